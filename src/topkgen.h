@@ -1,0 +1,160 @@
+/* topkgen: exact, repeatable top-k of score rows, on a GPU or the CPU.
+ *
+ * Structs carry their size and only grow at the end, and 0 is every optional field's default,
+ * so a program keeps working with later releases. Start from the _INIT macros. */
+#ifndef TOPKGEN_H
+#define TOPKGEN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TOPKGEN_VERSION_MAJOR 0
+#define TOPKGEN_VERSION_MINOR 1
+#define TOPKGEN_VERSION_PATCH 0
+
+#define TOPKGEN_MAX_K 4096
+#define TOPKGEN_MAX_WIDTH (1 << 24)
+
+#if defined(__GNUC__)
+#define TOPKGEN_API __attribute__((visibility("default")))
+#else
+#define TOPKGEN_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum topkgen_status {
+    TOPKGEN_OK = 0,
+    TOPKGEN_INVALID_ARGUMENT = 1, /* nothing was launched or written */
+    TOPKGEN_NO_DEVICE = 2,        /* no driver, or no such GPU */
+    TOPKGEN_NOT_BUILT = 3,        /* this build has no code for the GPU, or for this k */
+    TOPKGEN_BAD_TABLE = 4,        /* the tuning table is unreadable or damaged */
+    TOPKGEN_OUT_OF_MEMORY = 5,
+    TOPKGEN_CUDA_ERROR = 6
+} topkgen_status;
+
+/* A CUDA handle takes device pointers and a CPU handle host pointers, so the choice is explicit. */
+enum { TOPKGEN_BACKEND_CUDA = 0, TOPKGEN_BACKEND_CPU = 1 };
+enum { TOPKGEN_PDL_TUNED = 0, TOPKGEN_PDL_OFF = 1, TOPKGEN_PDL_ON = 2 };
+enum { TOPKGEN_F32 = 0, TOPKGEN_BF16 = 1, TOPKGEN_F16 = 2 };
+enum { TOPKGEN_TIES_LOW = 0, TOPKGEN_TIES_HIGH = 1 };
+enum { TOPKGEN_ZEROS_EQUAL = 0, TOPKGEN_ZEROS_ORDERED = 1 };
+enum { TOPKGEN_TAIL_PACKED = 0, TOPKGEN_TAIL_FIXED = 1 };
+
+typedef struct topkgen_handle topkgen_handle;
+
+typedef struct topkgen_options {
+    size_t size;            /* sizeof(topkgen_options) */
+    int32_t backend;        /* TOPKGEN_BACKEND_* */
+    int32_t device;         /* CUDA device ordinal */
+    int32_t cpu_threads;    /* threads that share a CPU call's rows; 0 means 1 */
+    int32_t pdl;            /* TOPKGEN_PDL_*: programmatic dependent launch, where the GPU has it */
+    const char *table_path; /* a tuning table; NULL means $TOPKGEN_TABLE, else the built-in one */
+} topkgen_options;
+
+/* Pitches count elements, and 0 means that rows are packed. Per-row arrays have `rows` entries. */
+typedef struct topkgen_args {
+    size_t size; /* sizeof(topkgen_args) */
+
+    const void *scores; /* [rows, width] */
+    int64_t rows;
+    int64_t width;
+    int64_t scores_pitch;
+    int32_t dtype; /* TOPKGEN_F32, _BF16 or _F16 */
+    int32_t k;     /* scores to select: pools, when pool_size is set */
+    int32_t ties;  /* TOPKGEN_TIES_*: which index wins between equal scores */
+    int32_t zeros; /* TOPKGEN_ZEROS_*: whether +0 outranks -0 */
+
+    /* The window of each row. Give at most one of lengths, row_ends and seq_lens. */
+    const int32_t *row_starts;
+    const int32_t *lengths;
+    const int32_t *row_ends;
+    const int32_t *seq_lens; /* [rows / next_n] */
+    int32_t next_n;          /* rows a request, with seq_lens; 0 means 1 */
+    int32_t compress_ratio;  /* tokens a score, with seq_lens; 0 means 1 */
+
+    int32_t *out; /* [rows, topkgen_columns()]: ascending winners, translated, then -1 */
+    int64_t out_pitch;
+    int32_t *out_indices; /* optional, shaped like out: the same, untranslated */
+    int64_t out_indices_pitch;
+    void *out_values; /* optional [rows, k] of dtype: the winners' own bits, then -inf */
+    int64_t out_values_pitch;
+
+    /* Translation. Give at most one of offsets and page_table. */
+    const int32_t *offsets;
+    const int32_t *page_table; /* [table_rows, table_width] */
+    int64_t table_rows;
+    int64_t table_width;
+    int64_t table_pitch;
+    const int32_t *row_to_batch; /* the table row of each score row */
+    const int32_t *table_starts; /* the table column of each row's first page */
+    int64_t page_size;           /* a power of two, at most 2^30; required with page_table */
+
+    /* Pools: each score stands for pool_size tokens, and out holds tokens. */
+    int32_t pool_size;         /* 0 means no pools */
+    int32_t tail;              /* TOPKGEN_TAIL_*: after the last winner, or at k * pool_size */
+    const int32_t *token_lens; /* adds the incomplete last pool, in pool_size - 1 more columns */
+
+    /* Optional, for speed alone: their contents never change a result. The CPU ignores both. */
+    const int32_t *plan; /* [rows + 1, 2], written by topkgen_plan() */
+    void *workspace;     /* 16-byte aligned, and not shared by calls that may overlap */
+    size_t workspace_bytes;
+} topkgen_args;
+
+#ifdef __cplusplus
+#define TOPKGEN_SIZED_(type)                                                                       \
+    ([] {                                                                                          \
+        type zeroed = {};                                                                          \
+        zeroed.size = sizeof(type);                                                                \
+        return zeroed;                                                                             \
+    }())
+#else
+#define TOPKGEN_SIZED_(type) {.size = sizeof(type)}
+#endif
+#define TOPKGEN_OPTIONS_INIT TOPKGEN_SIZED_(topkgen_options)
+#define TOPKGEN_ARGS_INIT TOPKGEN_SIZED_(topkgen_args)
+
+/* Loads the kernels and the tuning table; call it outside graph capture. NULL options mean CUDA
+ * device 0. A handle serves any number of threads and streams at once. */
+TOPKGEN_API topkgen_status topkgen_create(const topkgen_options *options, topkgen_handle **handle);
+
+/* Accepts NULL. Launches and captured graphs must not outlive their handle. */
+TOPKGEN_API void topkgen_destroy(topkgen_handle *handle);
+
+/* Selects. On a GPU it only enqueues on `stream` (a cudaStream_t or CUstream): it allocates
+ * nothing, never synchronises, and may be captured. On the CPU it returns when done. */
+TOPKGEN_API topkgen_status topkgen_select(topkgen_handle *handle, const topkgen_args *args,
+                                          void *stream);
+
+/* Writes a schedule for a batch of unequal rows into plan[rows + 1][2]. Run it once whenever the
+ * lengths change, and pass it to every layer's call. Reads only rows, width, dtype, k and the
+ * window fields of args. */
+TOPKGEN_API topkgen_status topkgen_plan(topkgen_handle *handle, const topkgen_args *args,
+                                        int32_t *plan, void *stream);
+
+/* The workspace that lets a few very long rows use the whole GPU; 0 for most shapes.
+ * Reads only rows, width, dtype and k. */
+TOPKGEN_API topkgen_status topkgen_workspace_bytes(topkgen_handle *handle, const topkgen_args *args,
+                                                   size_t *bytes);
+
+/* Columns that a call writes to out: k, or k * pool_size, plus pool_size - 1 with token_lens. */
+TOPKGEN_API int64_t topkgen_columns(const topkgen_args *args);
+
+/* Why this thread's last failed call failed. Never NULL; valid until its next failure. */
+TOPKGEN_API const char *topkgen_last_error(void);
+
+/* What topkgen_create() wants the user to know, such as a table tuned for older kernels, or "". */
+TOPKGEN_API const char *topkgen_warning(const topkgen_handle *handle);
+
+TOPKGEN_API const char *topkgen_status_name(topkgen_status status);
+
+/* The loaded library's version, "major.minor.patch". */
+TOPKGEN_API const char *topkgen_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

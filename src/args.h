@@ -1,0 +1,27 @@
+/* Argument checks, shared by every back end. */
+#ifndef TKG_ARGS_H
+#define TKG_ARGS_H
+
+#include "topkgen.h"
+
+/* Copies `given` into `checked`, which may be the same struct, and fills in the defaults: pitches,
+ * and 1 for next_n, compress_ratio and pool_size. With page_table, page_size is a power of two.
+ * Checked arguments pass the check again unchanged. */
+topkgen_status tkg_check_args(const topkgen_args *given, topkgen_args *checked);
+
+/* The same for what topkgen_plan() reads: rows, width, dtype, k and the window. The rest of
+ * `checked` is at its default, and checked->plan is `plan`. */
+topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *plan,
+                                   topkgen_args *checked);
+
+/* The same for rows, width, dtype and k alone. */
+topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *checked);
+
+/* NULL gives the defaults. */
+topkgen_status tkg_check_options(const topkgen_options *given, topkgen_options *checked);
+
+static inline size_t tkg_score_bytes(int32_t dtype) {
+    return dtype == TOPKGEN_F32 ? 4 : 2;
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* The running cluster, as the parts of the emulator share it. */
+#ifndef TKG_EMULATOR_MACHINE_H
+#define TKG_EMULATOR_MACHINE_H
+
+#include "emulator.h"
+#include "fiber.h"
+
+enum { EMU_LANES = 32, EMU_MAX_WARPS = EMU_MAX_CLUSTER * EMU_MAX_THREADS / EMU_LANES };
+
+typedef enum emu_wait {
+    EMU_WAIT_COLLECTIVE,
+    EMU_WAIT_BLOCK,
+    EMU_WAIT_CLUSTER,
+    EMU_WAIT_MAILBOX,
+    EMU_WAIT_PRODUCERS,
+    EMU_WAIT_KINDS
+} emu_wait;
+
+typedef struct emu_thread {
+    emu_fiber fiber;
+    const char *site;         /* where it last waited */
+    const void *awaited_box;  /* with EMU_WAIT_MAILBOX */
+    uint32_t cluster_arrivals, cluster_waits;
+} emu_thread;
+
+typedef struct emu_warp {
+    struct emu_block *block;
+    uint32_t first_thread;
+    uint32_t rank; /* its place in the scheduler's order */
+    uint32_t alive, ready, waiting[EMU_WAIT_KINDS]; /* lane masks */
+    /* The collective that lanes are gathering at. */
+    emu_operation operation;
+    const char *site;
+    uint32_t values[EMU_LANES], operands[EMU_LANES], results[EMU_LANES];
+    emu_thread lanes[EMU_LANES];
+} emu_warp;
+
+typedef struct emu_block {
+    uint32_t x, y;
+    uint8_t *shared;
+    emu_warp *warps;
+    uint32_t alive, at_barrier; /* thread counts */
+    const char *barrier_site;
+} emu_block;
+
+typedef struct emu_machine {
+    emu_launch launch;
+    uint32_t warps_per_block;
+    emu_block blocks[EMU_MAX_CLUSTER];
+    uint32_t cluster_phase, cluster_missing; /* threads that the cluster barrier still needs */
+    uint32_t alive;
+    bool producers_running;
+    emu_warp *warp; /* the running thread's; NULL outside a launch */
+    uint32_t lane;
+    uint64_t seed, random;
+} emu_machine;
+
+extern emu_machine emu;
+
+static inline uint32_t emu_random(void) {
+    emu.random = (emu.random * 6364136223846793005ULL) + 1442695040888963407ULL;
+    return (uint32_t)(emu.random >> 32);
+}
+static inline uint32_t emu_below(uint32_t limit) {
+    return (uint32_t)(((uint64_t)emu_random() * limit) >> 32);
+}
+
+/* scheduler.c */
+void emu_schedule_cluster(emu_warp *warps, uint32_t count);
+/* Marks the running thread as waiting. It stops at its next emu_yield(), until woken. */
+void emu_mark_waiting(emu_wait kind, const char *site);
+void emu_wake(emu_warp *warp, emu_wait kind, uint32_t lanes);
+void emu_wake_block(emu_block *block, emu_wait kind);
+/* Runs other threads. With `reconsider`, another warp may go first even if this one can run. */
+void emu_yield(bool reconsider);
+
+/* sync.c */
+void emu_sync_thread_exits(void);
+
+/* mailbox.c */
+void emu_mailboxes_reset(void);
+void emu_mailboxes_block_exits(const emu_block *block);
+/* Lands a random delivery; false if none is in flight. */
+bool emu_land_one(void);
+void emu_land_some(void);
+
+/* memory.c */
+void *emu_map(size_t bytes);
+void emu_fill_garbage(void *memory, size_t bytes);
+/* Memory for a block of the cluster, of which exactly `bytes` may be touched. */
+uint8_t *emu_shared_memory(uint32_t rank, uint32_t bytes);
+void emu_hide_device_memory(bool hidden);
+bool emu_is_readable(const void *start, size_t bytes);
+
+/* fault.c */
+__attribute__((noreturn, format(printf, 2, 3))) void emu_fault(const char *site, const char *format,
+                                                               ...);
+__attribute__((noreturn)) void emu_fault_deadlock(void);
+void emu_catch_bad_accesses(void);
+
+#endif

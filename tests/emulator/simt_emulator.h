@@ -1,0 +1,202 @@
+/* The back-end layer for the host compiler; device/simt_cuda.h says what each function does.
+ * Compile a unit with -x c -DTKG_EMULATOR -D__CUDA_ARCH__=900 (or 800). */
+#ifndef TKG_SIMT_EMULATOR_H
+#define TKG_SIMT_EMULATOR_H
+
+#include "emulator.h"
+
+#define TKG_DEVICE static inline
+#define TKG_KERNEL(name, type, threads, blocks_per_sm)                                             \
+    EMU_KERNEL(name, type, threads, blocks_per_sm)
+#define EMU_KERNEL(symbol, type, threads, blocks_per_sm)                                           \
+    static void symbol(const type params);                                                         \
+    static void symbol##_entry(const void *argument) {                                             \
+        symbol(*(const type *)argument);                                                           \
+    }                                                                                              \
+    static emu_kernel symbol##_kernel = {.name = #symbol,                                          \
+                                         .entry = symbol##_entry,                                  \
+                                         .argument_bytes = sizeof(type),                           \
+                                         .max_threads = (threads),                                 \
+                                         .min_blocks = (blocks_per_sm),                            \
+                                         .arch = __CUDA_ARCH__};                                   \
+    __attribute__((constructor)) static void symbol##_register(void) {                             \
+        emu_register(&symbol##_kernel);                                                            \
+    }                                                                                              \
+    static void symbol(const type params)
+#define TKG_PRAGMA(text)
+#define TKG_UNROLL
+#define TKG_UNROLL_BY(times)
+
+#define SIMT_ALL_LANES 0xFFFFFFFFU
+
+/* Calls that can block are macros, so that a report names the line in the kernel. */
+#define EMU_TEXT_(line) #line
+#define EMU_TEXT(line) EMU_TEXT_(line)
+#define EMU_SITE __FILE__ ":" EMU_TEXT(__LINE__)
+
+/* ---- Position. */
+
+TKG_DEVICE u32 simt_thread(void) {
+    return emu_here.thread;
+}
+TKG_DEVICE u32 simt_block_x(void) {
+    return emu_here.block_x;
+}
+TKG_DEVICE u32 simt_block_y(void) {
+    return emu_here.block_y;
+}
+TKG_DEVICE u32 simt_grid_x(void) {
+    return emu_here.grid_x;
+}
+TKG_DEVICE u32 simt_grid_y(void) {
+    return emu_here.grid_y;
+}
+TKG_DEVICE u32 simt_clock(void) {
+    return emu_clock();
+}
+
+/* ---- Memory. One thread runs at a time, so every plain update is atomic. */
+
+TKG_DEVICE void *simt_shared(void) {
+    return emu_here.shared;
+}
+TKG_DEVICE u32 simt_address(const void *shared) {
+    return (u32)((const u8 *)shared - emu_here.shared);
+}
+TKG_DEVICE void simt_shared_add(u32 *to, u32 value) {
+    *to += value;
+}
+TKG_DEVICE void simt_shared_or(u32 *to, u32 value) {
+    *to |= value;
+}
+TKG_DEVICE u32 simt_shared_ticket(u32 *counter) {
+    emu_maybe_preempt();
+    const u32 old = *counter;
+    *counter = old >= 0x7FFFFFFFU ? 0 : old + 1;
+    return old;
+}
+TKG_DEVICE void simt_global_add(u32 *to, u32 value) {
+    *to += value;
+}
+TKG_DEVICE void simt_prefetch(const void *global) {
+    (void)global;
+}
+
+/* ---- Blocks and warps. */
+
+#define simt_sync_block() emu_sync_block(EMU_SITE)
+#define simt_sync_warp() ((void)emu_collective(EMU_SYNC, 0, 0, EMU_SITE))
+#define simt_ballot(vote) emu_collective(EMU_BALLOT, (bool)(vote), 0, EMU_SITE)
+#define simt_shuffle(value, from_lane) emu_collective(EMU_SHUFFLE, value, from_lane, EMU_SITE)
+#define simt_shuffle_xor(value, mask) emu_collective(EMU_SHUFFLE_XOR, value, mask, EMU_SITE)
+#define simt_scan(value, width) emu_collective(EMU_SCAN, value, width, EMU_SITE)
+#define simt_sum(value) emu_collective(EMU_SUM, value, 0, EMU_SITE)
+#define simt_min(value) emu_collective(EMU_MIN, value, 0, EMU_SITE)
+#define simt_max(value) emu_collective(EMU_MAX, value, 0, EMU_SITE)
+
+/* ---- Programmatic dependent launch. */
+
+#define simt_await_producers() emu_await_producers(EMU_SITE)
+TKG_DEVICE void simt_release_consumers(void) {}
+
+/* ---- Mailboxes and clusters. */
+
+#define simt_mailbox_init(box) emu_mailbox_init(&(box)->state, EMU_SITE)
+#define simt_mailbox_wait(box, parity) emu_mailbox_wait(&(box)->state, parity, EMU_SITE)
+TKG_DEVICE void simt_fence_fetches(void) {}
+
+#if __CUDA_ARCH__ >= 900
+#define simt_fetch(shared, global, bytes, box)                                                     \
+    emu_fetch_bulk(shared, global, bytes, &(box)->state, EMU_SITE)
+#define simt_mailbox_expect(box, bytes) emu_mailbox_expect(&(box)->state, bytes, EMU_SITE)
+#define simt_cluster_arrive() emu_cluster_arrive(EMU_SITE)
+#define simt_cluster_wait() emu_cluster_wait(EMU_SITE)
+
+TKG_DEVICE void emu_send_u64(const char *site, u32 peer, u64 *to, u64 value, simt_mailbox *box) {
+    emu_send(peer, to, &value, sizeof value, &box->state, site);
+}
+TKG_DEVICE void emu_send_u32x4(const char *site, u32 peer, u32x4 *to, u32x4 value,
+                               simt_mailbox *box) {
+    emu_send(peer, to, &value, sizeof value, &box->state, site);
+}
+#define simt_send_u64(...) emu_send_u64(EMU_SITE, __VA_ARGS__)
+#define simt_send_u32x4(...) emu_send_u32x4(EMU_SITE, __VA_ARGS__)
+#else
+#define simt_fetch(shared, global, bytes, box)                                                     \
+    emu_fetch_by_lanes(shared, global, bytes, &(box)->state, EMU_SITE)
+#endif
+
+/* ---- Arithmetic, with the GPU's answers where the host's differ. */
+
+TKG_DEVICE u32 simt_popcount(u32 bits) {
+    return (u32)__builtin_popcount(bits);
+}
+TKG_DEVICE u32 simt_leading_zeros(u32 bits) {
+    return bits == 0 ? 32 : (u32)__builtin_clz(bits);
+}
+TKG_DEVICE u32 simt_top_bit(u32 bits) {
+    return 31 - simt_leading_zeros(bits);
+}
+TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift) {
+    return (u32)(((((u64)high << 32) | low) << (shift % 32)) >> 32);
+}
+TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
+    return (u32)(((u64)a * b) >> 32);
+}
+TKG_DEVICE u32 simt_dot_bytes(u32 a, u32 b, u32 sum) {
+    for (u32 shift = 0; shift < 32; shift += 8) sum += ((a >> shift) & 255) * ((b >> shift) & 255);
+    return sum;
+}
+
+typedef union emu_word {
+    u32 bits;
+    float value;
+} emu_word;
+
+TKG_DEVICE u32 simt_bits(float value) {
+    return (emu_word){.value = value}.bits;
+}
+TKG_DEVICE float simt_float(u32 bits) {
+    return (emu_word){.bits = bits}.value;
+}
+/* A GPU has one NaN result, with the sign clear; hosts pass payloads on or set the sign. */
+TKG_DEVICE float emu_canonical(float value) {
+    return __builtin_isnan(value) ? simt_float(0x7FFFFFFFU) : value;
+}
+TKG_DEVICE float simt_half(u32 bits) {
+    const u32 sign = (bits & 0x8000U) << 16;
+    const u32 magnitude = bits & 0x7FFFU;
+    if (magnitude > 0x7C00U) return simt_float(0x7FFFFFFFU);
+    if (magnitude == 0x7C00U) return simt_float(sign | 0x7F800000U);
+    if (magnitude < 0x400U) return simt_float(sign | simt_bits((float)magnitude * 0x1p-24F));
+    return simt_float(sign | ((magnitude << 13) + (112U << 23)));
+}
+TKG_DEVICE float simt_fma(float a, float b, float c) {
+    return emu_canonical(__builtin_fmaf(a, b, c));
+}
+TKG_DEVICE float simt_saturate(float value) {
+    if (value > 1.0F) return 1.0F;
+    return value > 0.0F ? value : 0.0F;
+}
+TKG_DEVICE float simt_fmax(float a, float b) {
+    if (a == b) return simt_float(simt_bits(a) & simt_bits(b));
+    return emu_canonical(a > b || __builtin_isnan(b) ? a : b);
+}
+TKG_DEVICE float simt_fmin(float a, float b) {
+    if (a == b) return simt_float(simt_bits(a) | simt_bits(b));
+    return emu_canonical(a < b || __builtin_isnan(b) ? a : b);
+}
+/* The fast division multiplies by a reciprocal, which is 0 for the largest divisors. */
+TKG_DEVICE float simt_divide(float a, float b) {
+    if (__builtin_fabsf(b) > 0x1p126F) return emu_canonical(a * __builtin_copysignf(0.0F, b));
+    if (__builtin_fabsf(b) < 0x1p-126F) return emu_canonical(a / b);
+    return emu_canonical(a * (1.0F / b));
+}
+TKG_DEVICE float simt_sqrt(float value) {
+    return __builtin_fabsf(value) < 0x1p-126F ? 0.0F : emu_canonical(__builtin_sqrtf(value));
+}
+TKG_DEVICE u32 simt_sign_if_above(float value, float limit) {
+    return simt_bits(emu_canonical(limit - value));
+}
+
+#endif

@@ -1,0 +1,189 @@
+"""Reads the options, finds the tools, and writes build.ninja from build.ninja.in."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from gen import ROOT, BuildError, edges, tools, variants
+from gen.config import Config, Toolkit
+from gen.graph import Graph, escape
+from gen.variants import ARCHS, Arch
+
+K_NAMES = {variants.k_name(k): k for k in variants.KS}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BuildError(f"{message}: see ./configure --help")
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="configure",
+        description="Writes build.ninja. Then run: ninja [test | tune | install | dist | lint]",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add(
+        "--arch",
+        metavar="LIST",
+        help=f"any of {', '.join(ARCHS)}, or all "
+        f"(default: the local GPUs', else {variants.DEFAULT_ARCH.name})",
+    )
+    add("--k", metavar="LIST", default="all", help=f"any of {', '.join(K_NAMES)} (default: all)")
+    add(
+        "--cuda",
+        metavar="DIR",
+        help="the CUDA Toolkit, or none for a CPU-only build "
+        "(default: $CUDA_HOME, nvcc on PATH, /usr/local/cuda, else none)",
+    )
+    add("--prefix", metavar="DIR", default="/usr/local", help="for install (default: /usr/local)")
+    add(
+        "--build-dir",
+        metavar="DIR",
+        default=".",
+        help="put build.ninja and all output there (default: the current folder, "
+        "with output under build/ if that is the source tree)",
+    )
+    for name, default in (("cc", "cc"), ("cflags", ""), ("ldflags", "")):
+        text = f"default: ${name.upper()}" + (default and f", else {default}")
+        add(f"--{name}", default=os.environ.get(name.upper()) or default, help=text)
+    add("--werror", action="store_true", help="make C warnings errors")
+    add("--quiet", action="store_true", help="print errors only")
+    return parser.parse_args(arguments)
+
+
+def _choose(option: str, given: str, choices: list[str]) -> list[str]:
+    """The named choices, in their own order."""
+    names = {name for name in re.split(r"[,;\s]+", given.lower()) if name} or {""}
+    for name in sorted(names - {*choices, "all"}):
+        raise BuildError(f"unknown {option} '{name}': choose from {', '.join(choices)}, or all")
+    return [choice for choice in choices if choice in names or "all" in names]
+
+
+def _local_archs() -> list[Arch]:
+    found = set()
+    for major, minor in tools.local_gpus():
+        arch = variants.arch_for_gpu(major, minor)
+        if arch is None:
+            raise BuildError(
+                f"this GPU (sm_{major}{minor}) is not supported: "
+                "name others with --arch, or use --cuda=none"
+            )
+        found.add(arch)
+    return [arch for arch in ARCHS.values() if arch in found] or [variants.DEFAULT_ARCH]
+
+
+def _toolkit(option: str | None) -> Toolkit | None:
+    if option == "none":
+        return None
+    folder = Path(option).expanduser() if option else tools.default_toolkit_dir()
+    return tools.toolkit_in(folder.absolute()) if folder else None
+
+
+def _archs(option: str | None, toolkit: Toolkit | None) -> list[Arch]:
+    named = [] if option is None else _choose("--arch", option, list(ARCHS))
+    if toolkit is None:
+        return []
+    archs = [ARCHS[name] for name in named] or _local_archs()
+    supported = tools.nvcc_targets(toolkit)
+    for arch in archs:
+        if arch.name.removesuffix("a") not in supported:
+            raise BuildError(
+                f"nvcc {toolkit.version} cannot compile {arch.name}: give --cuda a later toolkit"
+            )
+    return archs
+
+
+def _words(option: str, text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(text))
+    except ValueError as error:
+        raise BuildError(f"{option} is not valid shell syntax: {error}") from error
+
+
+def _decide(options: argparse.Namespace) -> Config:
+    ks = _choose("--k", options.k, list(K_NAMES))
+    toolkit = _toolkit(options.cuda)
+    archs = _archs(options.arch, toolkit)
+    ninja_dir = Path(options.build_dir).expanduser().resolve()
+    prefix = os.path.abspath(os.path.expanduser(options.prefix))
+    arguments = [
+        f"--cuda={toolkit.nvcc.parent.parent if toolkit else 'none'}",
+        *([f"--arch={','.join(arch.name for arch in archs)}"] if archs else []),
+        f"--k={','.join(ks)}",
+        f"--prefix={prefix}",
+        *(f"--{name}={getattr(options, name)}" for name in ("cc", "cflags", "ldflags")),
+        *(["--werror"] if options.werror else []),
+    ]
+    return Config(
+        ninja_dir=ninja_dir,
+        build_dir=ROOT / "build" if ninja_dir == ROOT else ninja_dir,
+        archs=tuple(archs),
+        ks=tuple(K_NAMES[name] for name in ks),
+        toolkit=toolkit,
+        prefix=prefix,
+        python=sys.executable,
+        cc=_words("--cc", options.cc) or ("cc",),
+        cflags=_words("--cflags", options.cflags),
+        ldflags=_words("--ldflags", options.ldflags),
+        werror=options.werror,
+        arguments=tuple(arguments),
+    )
+
+
+def _add_reconfiguration(graph: Graph) -> None:
+    inputs = [
+        graph.src("build.ninja.in"),
+        graph.src("src/topkgen.h"),
+        *graph.glob("gen", "**/*.py"),
+    ]
+    # A phony edge lets a watched path vanish without stopping Ninja.
+    watched = [graph.alias(path, []) for path in sorted({*inputs, *graph.watched})]
+    arguments = shlex.join([*graph.config.arguments, "--quiet"])
+    graph.edge("configure", "build.ninja", needs=watched, variables={"arguments": arguments})
+
+
+def _write(config: Config) -> None:
+    graph = Graph(config)
+    edges.add_all(graph)
+    _add_reconfiguration(graph)
+    values = {
+        "BUILD_DIR": escape(graph.out()),
+        "GEN": escape(shlex.join(graph.step())),
+        "AR": "ar",
+        "OBJCOPY": "objcopy",
+        "NVCC": escape(shlex.quote(str(config.toolkit.nvcc))) if config.toolkit else "false",
+        "TEMPLATES": escape(shlex.quote(graph.src("templates"))),
+        "EDGES": graph.text(),
+    }
+    template = (ROOT / "build.ninja.in").read_text(encoding="utf-8")
+    config.ninja_dir.mkdir(parents=True, exist_ok=True)
+    draft = config.ninja_dir / "build.ninja.draft"
+    draft.write_text(re.sub(r"@([A-Z_]+)@", lambda m: values[m[1]], template), encoding="utf-8")
+    draft.replace(config.ninja_dir / "build.ninja")
+
+
+def _summary(config: Config, cuda_option: str | None) -> str:
+    if config.toolkit:
+        what = (
+            f"{', '.join(arch.name for arch in config.archs)} and the CPU, "
+            f"k = {', '.join(map(variants.k_name, config.ks))}, with nvcc {config.toolkit.version}"
+        )
+    else:
+        what = "a CPU-only build" + ("" if cuda_option else ": no nvcc found (see --cuda)")
+    here = config.ninja_dir == Path.cwd()
+    ninja = ["ninja"] if here else ["ninja", "-C", str(config.ninja_dir)]
+    return f"Configured {what}. Now run: {shlex.join(ninja)}"
+
+
+def main(arguments: list[str]) -> None:
+    options = _parse(arguments)
+    config = _decide(options)
+    _write(config)
+    if not options.quiet:
+        print(_summary(config, options.cuda))

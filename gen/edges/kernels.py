@@ -1,0 +1,112 @@
+"""Kernel units, their device images, and the registry that embeds them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from gen import variants
+from gen.graph import Graph, Source
+from gen.variants import Arch, Unit
+
+TOOLS_TEMPLATE = "tools.cu.j2"
+
+
+def _templates(graph: Graph) -> set[str]:
+    return {Path(path).name for path in graph.glob("templates", "*.cu.j2")}
+
+
+def _units(graph: Graph, arch: Arch) -> list[Unit]:
+    present = _templates(graph)
+    return [
+        unit for unit in variants.units(arch, graph.config.ks) if unit.level.template in present
+    ]
+
+
+def _image_path(graph: Graph, name: str) -> str:
+    return graph.out(f"images/{name}.fatbin")
+
+
+def _add_image(
+    graph: Graph, template: str, name: str, arch: Arch, context: dict[str, object]
+) -> str:
+    toolkit = graph.config.toolkit
+    assert toolkit is not None
+    return graph.edge(
+        "nvcc",
+        _image_path(graph, name),
+        [graph.render(template, f"{name}.cu", context)],
+        needs=[str(toolkit.nvcc)],
+        variables={"gencode": arch.gencode},
+    )
+
+
+def _arch_context(arch: Arch) -> dict[str, object]:
+    return {**asdict(arch), "exact": arch.exact, "clusters": arch.clusters, "pdl": arch.pdl}
+
+
+def _hash_context(graph: Graph) -> dict[str, object]:
+    """What a tuning table's hash covers. It does not depend on --arch or --k."""
+    entry_points = graph.glob("templates", "*.j2")
+    return {
+        "files": graph.glob("templates/device", "*.*")
+        + [path for path in entry_points if _is_kernel_template(Path(path).name)],
+        "shapes": repr(
+            [(level.name, [tuple(s) for s in level.shapes]) for level in variants.LEVELS.values()]
+        ),
+    }
+
+
+def _is_kernel_template(name: str) -> bool:
+    return name.endswith(".cu.j2") and name != TOOLS_TEMPLATE
+
+
+def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
+    """A C file that embeds the images of these architectures, which are among those configured."""
+    units = {arch: _units(graph, arch) for arch in archs}
+    toolkit = graph.config.toolkit
+    context = {
+        "archs": [
+            {
+                **_arch_context(arch),
+                "units": [
+                    {**unit.context(), "image": _image_path(graph, unit.name)} for unit in built
+                ],
+            }
+            for arch, built in units.items()
+            if built
+        ],
+        "known_archs": [_arch_context(arch) for arch in variants.ARCHS.values()],
+        "levels": list(variants.LEVELS),
+        "hashed": _hash_context(graph),
+        "toolkit": toolkit.version if toolkit else "",
+    }
+    images = (_image_path(graph, unit.name) for built in units.values() for unit in built)
+    return Source(graph.render("registry/registry.c.j2", f"{name}.c", context), needs=tuple(images))
+
+
+def _tools_registry(graph: Graph) -> Source:
+    images = {}
+    for arch in graph.config.archs if TOOLS_TEMPLATE in _templates(graph) else ():
+        name = f"tools_{arch.name}"
+        unit = {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
+        images[arch.name] = _add_image(graph, TOOLS_TEMPLATE, name, arch, {"unit": unit})
+    path = graph.render("registry/tools.c.j2", "tools_registry.c", {"images": images})
+    return Source(path, needs=tuple(images.values()))
+
+
+def sources(graph: Graph) -> None:
+    images = [
+        _add_image(graph, unit.level.template, unit.name, arch, unit.context())
+        for arch in graph.config.archs
+        for unit in _units(graph, arch)
+    ]
+    graph.alias("kernels", images)
+    axes = {"levels": list(variants.LEVELS), "ks": [k for k in variants.KS if k != variants.ANY_K]}
+    graph.headers += [
+        graph.render("registry/variants.h.j2", "variants.h", axes),
+        graph.render(
+            "registry/registry.h.j2", "registry.h", {"have_cuda": bool(graph.config.toolkit)}
+        ),
+    ]
+    graph.library.append(registry(graph, "registry", graph.config.archs))
+    graph.tools.append(_tools_registry(graph))

@@ -1,0 +1,67 @@
+"""Criterion suites, tests/**/test_*.c, and pytest folders, tests/*/test_*.py.
+
+Each is a target: tests/cpu/test_select.c is `test-cpu-select`, and tests/build/ is `test-build`.
+"""
+
+import os
+from pathlib import Path
+
+from gen import tools
+from gen.graph import SANITIZED, Graph, Source, SuiteExtras
+
+
+def _extras(graph: Graph, suite: Path) -> list[SuiteExtras]:
+    return [extras for key, extras in graph.suite_extras.items() if suite.is_relative_to(key)]
+
+
+def _with_environment(graph: Graph, suite: Path, command: list[str]) -> list[str]:
+    environment = {"TOPKGEN_BUILD_DIR": str(graph.config.build_dir)}
+    for extras in _extras(graph, suite):
+        environment.update(extras.environment)
+    return ["env", *(f"{name}={value}" for name, value in environment.items()), *command]
+
+
+def _needs(graph: Graph, suite: Path) -> list[str]:
+    return [need for extras in _extras(graph, suite) for need in extras.needs]
+
+
+def _add_criterion_suites(graph: Graph) -> None:
+    cflags, libs = tools.criterion_flags()
+    found = graph.out("tests/criterion.found")
+    graph.run(found, graph.step("run_tests", "find-criterion", found), label="FIND criterion")
+    flags = (*cflags, f"-I{graph.src('tests')}")
+    support = [Source(path, flags, (found,)) for path in graph.glob("tests/support", "*.c")]
+    archive = graph.edge(
+        "archive",
+        graph.out("tests/libsanitized.a"),
+        graph.objects([*support, *graph.tools, *graph.library], SANITIZED),
+    )
+    for path in graph.glob("tests", "**/test_*.c"):
+        suite = Path(os.path.relpath(path, graph.src()))
+        extras = _extras(graph, suite)
+        own = Source(path, (*flags, *(flag for more in extras for flag in more.flags)), (found,))
+        inputs = [graph.compile(own, SANITIZED)]
+        for more in extras:
+            inputs += [*graph.objects(more.sources, SANITIZED), *more.inputs]
+        program = graph.out(str(suite.with_suffix("")))
+        graph.link(program, [*inputs, archive], SANITIZED, libs)
+        graph.test(
+            "-".join([*suite.parts[1:-1], suite.stem.removeprefix("test_")]),
+            _with_environment(graph, suite, graph.step("run_tests", "criterion", program)),
+            [program, *_needs(graph, suite)],
+        )
+
+
+def _add_pytest_folders(graph: Graph) -> None:
+    for folder in sorted({Path(path).parent for path in graph.glob("tests", "*/test_*.py")}):
+        suite = Path("tests", folder.name)
+        graph.test(
+            folder.name,
+            _with_environment(graph, suite, graph.step("run_tests", "pytest", str(folder))),
+            ["all", *_needs(graph, suite)],
+        )
+
+
+def targets(graph: Graph) -> None:
+    _add_criterion_suites(graph)
+    _add_pytest_folders(graph)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from gen import ROOT, BuildError, edges, tools, variants
+from gen import ROOT, BuildError, edges, prerequisites, tools, variants
 from gen.config import Config, Toolkit
 from gen.graph import Graph, escape
 from gen.variants import ARCHS, Arch
@@ -52,6 +52,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for name, default in (("cc", "cc"), ("cflags", ""), ("ldflags", "")):
         text = f"default: ${name.upper()}" + (default and f", else {default}")
         add(f"--{name}", default=os.environ.get(name.upper()) or default, help=text)
+    add(
+        "--install-missing",
+        action="store_true",
+        help="first install what the build and the tests lack, with apt-get and pip; "
+        "nvcc too, if there is a GPU or an --arch",
+    )
+    add("--install-linters", action="store_true", help="the same, and what `ninja lint` lacks")
     add("--werror", action="store_true", help="make C warnings errors")
     add("--quiet", action="store_true", help="print errors only")
     return parser.parse_args(arguments)
@@ -155,8 +162,6 @@ def _write(config: Config) -> None:
     values = {
         "BUILD_DIR": escape(graph.out()),
         "GEN": escape(shlex.join(graph.step())),
-        "AR": "ar",
-        "OBJCOPY": "objcopy",
         "NVCC": escape(shlex.quote(str(config.toolkit.nvcc))) if config.toolkit else "false",
         "TEMPLATES": escape(shlex.quote(graph.src("templates"))),
         "EDGES": graph.text(),
@@ -181,9 +186,20 @@ def _summary(config: Config, cuda_option: str | None) -> str:
     return f"Configured {what}. Now run: {shlex.join(ninja)}"
 
 
+def _install(options: argparse.Namespace, arguments: list[str]) -> None:
+    python = prerequisites.install(linters=options.install_linters)
+    if python != sys.executable:
+        os.execv(python, [python, "-B", str(ROOT / "gen"), "configure", *arguments])
+    if options.cuda is None and (options.arch or tools.local_gpus()):
+        prerequisites.install_toolkit_if_missing()
+
+
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
+    if options.install_missing or options.install_linters:
+        _install(options, arguments)
     config = _decide(options)
+    prerequisites.check(config)
     _write(config)
     if not options.quiet:
         print(_summary(config, options.cuda))

@@ -8,10 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from gen import BuildError
+from gen import ROOT, BuildError
 from gen.config import Toolkit
 
 OLDEST_TOOLKIT = (12, 8)  # the first with --compress-mode and Blackwell
+PIP_TOOLKIT = ROOT / ".cuda"  # --install-missing puts one there if none is usable
 
 
 def output_of(*command: str | Path) -> str | None:
@@ -38,6 +39,7 @@ def criterion_flags() -> tuple[list[str], list[str]]:
 def default_toolkit_dir() -> Path | None:
     nvcc = shutil.which("nvcc")
     folders = (
+        PIP_TOOLKIT / "nvidia/cu13",
         os.environ.get("CUDA_HOME"),
         os.environ.get("CUDA_PATH"),
         nvcc and Path(nvcc).resolve().parent.parent,
@@ -68,14 +70,25 @@ def nvcc_targets(toolkit: Toolkit) -> set[str]:
     return set((output_of(toolkit.nvcc, "--list-gpu-code") or "").split())
 
 
+def _driver() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+
+
+def driver_major_version() -> int | None:
+    """The newest CUDA release that the installed driver runs."""
+    driver, version = _driver(), ctypes.c_int()
+    if driver is None or driver.cuDriverGetVersion(ctypes.byref(version)):
+        return None
+    return version.value // 1000
+
+
 def local_gpus() -> list[tuple[int, int]]:
     """The compute capability of each GPU that the driver sees."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return []
-    count = ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+    driver, count = _driver(), ctypes.c_int()
+    if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
 
     def attribute(device: int, number: int) -> int:

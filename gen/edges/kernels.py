@@ -9,6 +9,8 @@ from gen.graph import Graph, Source
 from gen.variants import Arch, Unit
 
 TOOLS_TEMPLATE = "tools.cu.j2"
+REGISTRY = "registry"
+TOOLS_REGISTRY = "tools_registry"
 
 
 def _templates(graph: Graph) -> set[str]:
@@ -84,13 +86,16 @@ def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
     return Source(graph.render("registry/registry.c.j2", f"{name}.c", context), needs=tuple(images))
 
 
-def _tools_registry(graph: Graph) -> Source:
-    images = {}
-    for arch in graph.config.archs if TOOLS_TEMPLATE in _templates(graph) else ():
-        name = f"tools_{arch.name}"
-        unit = {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
-        images[arch.name] = _add_image(graph, TOOLS_TEMPLATE, name, arch, {"unit": unit})
-    path = graph.render("registry/tools.c.j2", "tools_registry.c", {"images": images})
+def _tools_archs(graph: Graph, archs: Iterable[Arch]) -> dict[str, Arch]:
+    """The tools' units, by name."""
+    return {f"tools_{arch.name}": arch for arch in archs if TOOLS_TEMPLATE in _templates(graph)}
+
+
+def tools_registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
+    images = {
+        arch.name: _image_path(graph, unit) for unit, arch in _tools_archs(graph, archs).items()
+    }
+    path = graph.render("registry/tools.c.j2", f"{name}.c", {"images": images})
     return Source(path, needs=tuple(images.values()))
 
 
@@ -100,6 +105,9 @@ def sources(graph: Graph) -> None:
         for arch in graph.config.archs
         for unit in _units(graph, arch)
     ]
+    for name, arch in _tools_archs(graph, graph.config.archs).items():
+        unit = {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
+        images.append(_add_image(graph, TOOLS_TEMPLATE, name, arch, {"unit": unit}))
     graph.alias("kernels", images)
     axes = {"levels": list(variants.LEVELS), "ks": [k for k in variants.KS if k != variants.ANY_K]}
     graph.headers += [
@@ -108,5 +116,5 @@ def sources(graph: Graph) -> None:
             "registry/registry.h.j2", "registry.h", {"have_cuda": bool(graph.config.toolkit)}
         ),
     ]
-    graph.library.append(registry(graph, "registry", graph.config.archs))
-    graph.tools.append(_tools_registry(graph))
+    graph.library.append(registry(graph, REGISTRY, graph.config.archs))
+    graph.tools.append(tools_registry(graph, TOOLS_REGISTRY, graph.config.archs))

@@ -7,6 +7,7 @@ LIBRARY_FOLDERS = ("src", "src/dispatch", "src/cuda", "src/cpu")
 TOOL_FOLDERS = ("src/cli", "src/check", "src/bench", "autotune")
 MAIN = "src/cli/main.c"
 
+PROGRAM = "bin/topkgen"
 STATIC_NAME = "libtopkgen.a"
 LINK_NAME = "libtopkgen.so"
 SONAME = f"{LINK_NAME}.{version().split('.')[0]}"
@@ -23,32 +24,22 @@ def sources(graph: Graph) -> None:
     graph.tools += _c_files(graph, TOOL_FOLDERS)
 
 
+def product_paths(graph: Graph, folder: str) -> list[str]:
+    libraries = (f"lib/{name}" for name in (SHARED_NAME, SONAME, LINK_NAME, STATIC_NAME))
+    return [graph.out(f"{folder}/{place}") for place in (*libraries, PROGRAM)]
+
+
 def products(graph: Graph, folder: str, library: list[Source], tools: list[Source]) -> list[str]:
     """Adds FOLDER/lib/libtopkgen.* and FOLDER/bin/topkgen, and returns their paths."""
+    paths = product_paths(graph, folder)
+    shared, *links, static, program = paths
     objects = graph.objects(library)
-    shared = graph.link(
-        graph.out(f"{folder}/lib/{SHARED_NAME}"),
-        objects,
-        flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"],
-    )
-    links = [
-        graph.edge(
-            "symlink",
-            graph.out(f"{folder}/lib/{name}"),
-            [shared],
-            variables={"target": SHARED_NAME},
-        )
-        for name in (SONAME, LINK_NAME)
-    ]
-    sealed = graph.seal(graph.out(f"{folder}/obj/topkgen.o"), objects)
-    static = graph.edge("archive", graph.out(f"{folder}/lib/{STATIC_NAME}"), [sealed])
-    if not graph.glob("src/cli", "main.c"):
-        return [shared, *links, static]
-    program = graph.link(
-        graph.out(f"{folder}/bin/topkgen"),
-        [*graph.objects([Source(graph.src(MAIN)), *tools]), *objects],
-    )
-    return [shared, *links, static, program]
+    graph.link(shared, objects, flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"])
+    for link in links:
+        graph.edge("symlink", link, [shared], variables={"target": SHARED_NAME})
+    graph.edge("archive", static, [graph.seal(graph.out(f"{folder}/obj/topkgen.o"), objects)])
+    graph.link(program, [*graph.objects([Source(graph.src(MAIN)), *tools]), *objects])
+    return paths
 
 
 def targets(graph: Graph) -> None:

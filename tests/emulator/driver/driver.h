@@ -1,0 +1,74 @@
+/* A libcuda.so.1 for tests, which runs the real kernels on the emulator. `ninja fake-driver`, then
+ *
+ *   LD_LIBRARY_PATH=build/tests/fake build/bin/topkgen verify --small     any program, or Python
+ *   build/tests/fake-sanitized/topkgen verify --small                     under ASan and UBSan
+ *
+ * The second is the command line built with the sanitizers, for every architecture and k.
+ *
+ *   TKG_FAKE_GPU=NAME          h100 (the default), a100, l40 (99 KB, no clusters), rtx5090 (99 KB),
+ *                              b200, future (an unknown architecture) or none
+ *   TKG_FAKE_SMS=N             that many SMs
+ *   TKG_FAKE_CLUSTERS=0        no cluster fits, as on some MIG slices
+ *   TKG_FAKE_GRAPH_LAUNCHES=N  a replay runs only its first N kernels, which hurries benchmarks
+ *   TKG_FAKE_TRACE=1           prints each launch
+ *
+ * emulator.h has more. Device images are ignored: kernels are found by name. Device pointers are
+ * host pointers, and kernels accept any host memory too. Work on the NULL stream runs at once; on
+ * other streams it runs when something waits for it. Times are made up. */
+#ifndef TKG_FAKE_DRIVER_H
+#define TKG_FAKE_DRIVER_H
+
+#include "cuda/driver.h"
+#include "emulator.h"
+
+/* Each entry point has the type and the symbol that the library expects. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator, not an expression */
+#define FAKE_DECLARE(name, suffix, version, parameters)                                            \
+    __attribute__((visibility("default"))) CUresult name parameters __asm__(#name suffix);
+/* NOLINTEND(bugprone-macro-parentheses) */
+TKG_CUDA_FUNCTIONS(FAKE_DECLARE)
+#undef FAKE_DECLARE
+
+enum {
+    FAKE_NOT_INITIALIZED = 3,
+    FAKE_ILLEGAL_STATE = 401,
+    FAKE_NOT_READY = 600,
+    FAKE_CAPTURE_UNSUPPORTED = 900,
+    FAKE_CAPTURE_INVALIDATED = 901,
+    FAKE_INVALID_CLUSTER_SIZE = 912
+};
+
+enum { FAKE_RESERVED_SHARED = 1024 };
+
+typedef struct fake_gpu {
+    const char *key, *name;
+    int major, minor, sm_count, shared_per_block, threads_per_sm;
+    int largest_cluster; /* 0 without cluster launch */
+} fake_gpu;
+
+/* One kernel of the variant space, and the emulated kernel that serves it. */
+typedef struct fake_stand_in {
+    const char *name, *emulated;
+    int major, minor;
+    bool exact; /* runs on that compute capability alone */
+    bool pdl;
+} fake_stand_in;
+
+extern const fake_stand_in fake_stand_ins[]; /* ended by a NULL name */
+extern fake_gpu fake_device;
+
+int fake_setting(const char *name, int otherwise);
+bool fake_has_context(void);
+
+/* Holds the driver's one lock until the function returns. */
+int fake_lock(void);
+void fake_unlock(const int *held);
+#define FAKE_LOCKED __attribute__((cleanup(fake_unlock))) const int fake_held = fake_lock()
+
+/* Says why on standard error, which a real driver does not. */
+__attribute__((format(printf, 2, 3))) CUresult fake_refuse(CUresult result, const char *format, ...);
+
+/* Copies the launch and its argument. */
+CUresult fake_enqueue_launch(CUstream stream, const emu_launch *launch);
+
+#endif

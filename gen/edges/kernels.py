@@ -1,6 +1,6 @@
 """Kernel units, their device images, and the registry that embeds them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -65,13 +65,19 @@ def _is_kernel_template(name: str) -> bool:
 def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
     """A C file that embeds the images of these architectures, which are among those configured."""
     units = {arch: _units(graph, arch) for arch in archs}
+    return registry_of(graph, name, units, lambda unit: _image_path(graph, unit.name))
+
+
+def registry_of(
+    graph: Graph, name: str, units: Mapping[Arch, list[Unit]], image: Callable[[Unit], str]
+) -> Source:
     toolkit = graph.config.toolkit
     context = {
         "archs": [
             {
                 **_arch_context(arch),
                 "units": [
-                    {**unit.context(), "image": _image_path(graph, unit.name)} for unit in built
+                    {**unit.context(), "image": image(unit)} for unit in built
                 ],
             }
             for arch, built in units.items()
@@ -82,7 +88,7 @@ def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
         "hashed": _hash_context(graph),
         "toolkit": toolkit.version if toolkit else "",
     }
-    images = (_image_path(graph, unit.name) for built in units.values() for unit in built)
+    images = sorted({image(unit) for built in units.values() for unit in built})
     return Source(graph.render("registry/registry.c.j2", f"{name}.c", context), needs=tuple(images))
 
 

@@ -2,28 +2,11 @@
 #ifndef TKG_HANDLE_H
 #define TKG_HANDLE_H
 
-#include "cuda/driver.h"
+#include "cuda/gpu.h"
 #include "dispatch/route.h"
 #include "dispatch/route_text.h"
+#include "dispatch/table.h"
 #include "topkgen.h"
-
-/* Makes a GPU look smaller, so that it takes the routes of another. Zero changes nothing. */
-typedef struct tkg_mask {
-    bool no_clusters;
-    bool no_pdl;
-    int32_t shared_per_block; /* at most this many bytes; shared_per_sm shrinks with it */
-    int32_t sm_count;         /* at most this many */
-} tkg_mask;
-
-typedef struct tkg_device {
-    char name[128];
-    int32_t ordinal;
-    int32_t capability;     /* 90 for 9.0 */
-    int32_t driver_version; /* 13000 for CUDA 13.0 */
-    size_t memory_bytes;
-    const char *arch;  /* the built architecture that runs on it, such as "sm_90a" */
-    CUcontext context; /* its primary context, which the handle retains but leaves not current */
-} tkg_device;
 
 /* topkgen_create() with a mask, which may be NULL. A masked GPU takes no built-in table. */
 topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,
@@ -33,11 +16,14 @@ topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,
 const tkg_limits *tkg_handle_limits(const topkgen_handle *handle);
 const tkg_device *tkg_handle_device(const topkgen_handle *handle);
 
+/* What a table tuned with this handle records. */
+tkg_origin tkg_handle_origin(const topkgen_handle *handle);
+
 /* A table file's path, "built-in NAME", or "untuned". */
 const char *tkg_handle_table_name(const topkgen_handle *handle);
 
 /* The table in use, or NULL if untuned. */
-const struct tkg_table *tkg_handle_table(const topkgen_handle *handle);
+const tkg_table *tkg_handle_table(const topkgen_handle *handle);
 
 /* The route that topkgen_select() takes for a shape with rows > 0. */
 topkgen_status tkg_handle_route(const topkgen_handle *handle, const tkg_shape *shape,

@@ -59,7 +59,7 @@ def _hash_context(graph: Graph) -> dict[str, object]:
 
 
 def _is_kernel_template(name: str) -> bool:
-    return name.endswith(".cu.j2") and name != TOOLS_TEMPLATE
+    return name != TOOLS_TEMPLATE and not name.endswith(".c.j2")
 
 
 def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
@@ -76,9 +76,7 @@ def registry_of(
         "archs": [
             {
                 **_arch_context(arch),
-                "units": [
-                    {**unit.context(), "image": image(unit)} for unit in built
-                ],
+                "units": [{**unit.context(), "image": image(unit)} for unit in built],
             }
             for arch, built in units.items()
             if built

@@ -1,6 +1,7 @@
 """libtopkgen and the command line."""
 
 from gen.config import version
+from gen.edges import tables
 from gen.graph import Graph, Source
 
 LIBRARY_FOLDERS = ("src", "src/dispatch", "src/cuda", "src/cpu")
@@ -34,11 +35,16 @@ def products(graph: Graph, folder: str, library: list[Source], tools: list[Sourc
     paths = product_paths(graph, folder)
     shared, *links, static, program = paths
     objects = graph.objects(library)
-    graph.link(shared, objects, flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"])
+    needs = [tables.checked(graph)]
+    graph.link(
+        shared, objects, flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"], needs=needs
+    )
     for link in links:
         graph.edge("symlink", link, [shared], variables={"target": SHARED_NAME})
-    graph.edge("archive", static, [graph.seal(graph.out(f"{folder}/obj/topkgen.o"), objects)])
-    graph.link(program, [*graph.objects([Source(graph.src(MAIN)), *tools]), *objects])
+    graph.edge(
+        "archive", static, [graph.seal(graph.out(f"{folder}/obj/topkgen.o"), objects)], needs=needs
+    )
+    graph.link(program, [*graph.objects([Source(graph.src(MAIN)), *tools]), *objects], needs=needs)
     return paths
 
 

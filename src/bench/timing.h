@@ -35,6 +35,7 @@ typedef struct tkg_trial {
     bool cold;              /* rotate over copies of the scores, and flush L2 before a replay */
     int32_t replays;        /* of the graph, whose median counts; 0 means 7 */
     int32_t launches;       /* in the graph; 0 means as many as suit the workload's size */
+    bool brief;             /* a shorter graph and 3 replays, for ranking many routes */
 } tkg_trial;
 
 typedef struct tkg_timing {
@@ -60,7 +61,7 @@ tkg_shape tkg_timer_shape(const tkg_timer *timer, bool planned);
 /* Bytes of live scores in the loaded workload. */
 int64_t tkg_timer_live_bytes(const tkg_timer *timer);
 
-/* Takes about 1 ms for each replay, more for inputs of over 256 MiB. */
+/* A replay takes up to 3 ms for inputs of up to 1 GiB, and a third of that when brief. */
 topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_timing *timing);
 
 /* The time to only read each live score and write each row's output, with the best of a few

@@ -13,6 +13,7 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
+    {"bench", tkg_command_bench, "time the GPU kernels against the floor"},
     {"info", tkg_command_info, "show the build, the GPU, its table and a shape's route"},
     {NULL, NULL, NULL},
 };

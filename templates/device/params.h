@@ -20,8 +20,65 @@ enum { TKG_MAX_BLOCKS = 16 };
 enum { TKG_RARE_PATHS(TKG_RARE_ENUM) TKG_RARE_COUNT };
 #undef TKG_RARE_ENUM
 
+enum { TKG_SCORES_F32, TKG_SCORES_BF16, TKG_SCORES_F16 };
+enum { TKG_COUNTS_LENGTHS, TKG_COUNTS_ENDS, TKG_COUNTS_SEQUENCES };
+/* A split call selects in each piece of a row, then among the pieces' winners. */
+enum { TKG_PASS_WHOLE, TKG_PASS_PIECES, TKG_PASS_MERGE };
+
+/* A plan is a header pair, then a pair for each n < rows: the row in slot n, and row n's slot.
+ * Slots run from the longest row down; the header counts those that take a whole cluster. */
+enum { TKG_PLAN_TEAM_ROWS = 0, TKG_PLAN_ROW_IN_SLOT = 2, TKG_PLAN_SLOT_OF_ROW = 3 };
+
+/* Fields that every row needs come first, to share constant-cache lines. */
 typedef struct tkg_params {
     const void *scores;
+    int64_t scores_pitch;
+    const int32_t *counts; /* lengths, in the form that counts_form names; or NULL */
+    const int32_t *row_starts;
+    uint32_t width, k;
+    uint32_t dtype;        /* TKG_SCORES_* */
+    uint32_t counts_form;  /* TKG_COUNTS_* */
+    uint32_t tie_flip;     /* index ^ tie_flip is larger for the index that wins a tie */
+    float zero;            /* added to a score: +0 merges the zeros, -0 keeps them apart */
+    uint32_t solo_max;     /* live length up to which a row takes one block */
+    uint32_t plain_output; /* no pools, second outputs or pieces */
+
+    int32_t *out;
+    int64_t out_pitch;
+    const int32_t *table;
+    int64_t table_pitch;
+    const int32_t *row_to_batch;
+    const int32_t *table_starts;
+    const int32_t *offsets;
+    uint32_t table_rows, table_width;
+    uint32_t page_shift;
+    uint32_t pool_size;
+
+    uint32_t pass;         /* TKG_PASS_* */
+    uint32_t resident_max; /* live length up to which a row is held in registers */
+    uint32_t ring_offset, ring_slots;
+    uint32_t kept_offset, kept_capacity; /* the survivors of the sieve */
+    float team_sample_rate;              /* share of a row to sample, when a cluster keeps it */
+    float solo_sample_rate;
+    float margin; /* in sigmas */
+    uint32_t rows;
+    int64_t scores_extent; /* elements from the tensor's first to its end */
+    const int32_t *plan;
+
+    uint32_t next_n, compress_ratio;
+    uint32_t columns, tail_is_fixed;
+    const int32_t *token_lens;
+    int32_t *out_indices;
+    int64_t out_indices_pitch;
+    void *out_values;
+    int64_t out_values_pitch;
+    const int32_t *piece_indices; /* merging: the index that each candidate stands for */
+    uint32_t pieces, least_piece;
+    uint32_t *rare_counts;
+
+    /* Planning. */
+    int32_t *plan_out;
+    uint32_t pool_clusters, pool_blocks, row_cost;
 } tkg_params;
 
 #endif

@@ -1,0 +1,130 @@
+/* A thread block's shared state, and its place in the team of blocks that shares a row.
+ * The unit defines TKG_MAX_K, TKG_FIXED_K (0 for any), TKG_PDL and TKG_CLUSTERS. */
+#ifndef TKG_DEVICE_BLOCK_H
+#define TKG_DEVICE_BLOCK_H
+
+#include "device/layout.h"
+#include "device/params.h"
+#include "device/simt.h"
+
+/* The bin that holds the cut. "Before" means in the team's earlier blocks. */
+typedef struct __attribute__((aligned(16))) tkg_found {
+    u32 bin;        /* 0 is the best; TKG_BINS if there were too few scores */
+    u32 need;       /* its members that win */
+    u32 population; /* its members */
+    u32 best_bin;   /* the first that is not empty, to within four; solo searches only */
+    u32 better_before, members_before;
+} tkg_found;
+
+typedef struct tkg_shared {
+    u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
+    u64 edge[TKG_EDGE_CAPACITY];
+    u32x4 bin_groups[8]; /* 32 partial sums of the bins, or any other message to the team */
+    u32 winners[32];     /* a warp's winners, one byte for each vector */
+    u32 members[32];     /* the same for a plateau's members */
+    u32 lows[32], highs[32];
+    u32 kept[2][32]; /* a warp's survivors in even and odd rounds */
+    tkg_found found;
+    u32 edge_count, late_before;
+    u32 low, high;
+    simt_mailbox inbox_ready[2], edge_ready;
+} tkg_shared;
+
+typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : -1];
+
+/* threads and vectors are constants of the kernel, and fold away when it is inlined. */
+typedef struct tkg_block {
+    u32 threads, vectors;
+    u32 rank, team_size;
+    u32 exchanges, edge_exchanges; /* so far: they give mailbox phases */
+    u32 ring_phases;               /* one bit for each of the warp's ring slots */
+} tkg_block;
+
+TKG_DEVICE u32 min_u32(u32 a, u32 b) {
+    return a < b ? a : b;
+}
+TKG_DEVICE u32 max_u32(u32 a, u32 b) {
+    return a > b ? a : b;
+}
+TKG_DEVICE u32 minus_or_zero(u32 a, u32 b) {
+    return max_u32(a, b) - b;
+}
+TKG_DEVICE u32 lane_id(void) {
+    return simt_thread() % 32;
+}
+TKG_DEVICE u32 warp_id(void) {
+    return simt_thread() / 32;
+}
+TKG_DEVICE u32 k_of(const tkg_params *params) {
+    return TKG_FIXED_K ? TKG_FIXED_K : params->k;
+}
+TKG_DEVICE bool is_team(const tkg_block *block) {
+    return TKG_CLUSTERS && block->team_size > 1;
+}
+/* Scores that the block's registers hold. */
+TKG_DEVICE u32 block_capacity(const tkg_block *block) {
+    return block->threads * block->vectors * 4;
+}
+
+TKG_DEVICE tkg_shared *shared(void) {
+    return (tkg_shared *)simt_shared();
+}
+TKG_DEVICE void *shared_at(u32 offset) {
+    return (u8 *)simt_shared() + offset;
+}
+/* For each thread, its members of the cut's bin that turned out to win. Zero between rows. */
+TKG_DEVICE u32 *late_marks(void) {
+    return (u32 *)shared_at(TKG_FIXED_SHARED_BYTES);
+}
+/* The slots of the block's winners, ascending. */
+TKG_DEVICE u16 *stage(const tkg_block *block) {
+    return (u16 *)shared_at(TKG_STAGE_OFFSET(block->threads));
+}
+TKG_DEVICE u32 *bin_counter(u32 bin) {
+    return (u32 *)shared()->bins + bin;
+}
+
+TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {
+    if (params->rare_counts && simt_thread() == 0) simt_global_add(params->rare_counts + path, 1);
+}
+
+/* With PDL, what comes before this overlaps the previous kernel and must not touch its output. */
+TKG_DEVICE void await_inputs(void) {
+#if TKG_PDL
+    simt_await_producers();
+    simt_release_consumers();
+#endif
+}
+
+/* Starts to set up shared memory; block_ready() finishes, once the first loads are under way. */
+TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
+    tkg_block block = {threads, vectors, 0, 1, 0, 0, 0};
+    const u32x4 zeros = {{0, 0, 0, 0}};
+    if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
+    late_marks()[simt_thread()] = 0;
+#if TKG_CLUSTERS
+    if (may_be_team) {
+        block.rank = simt_block_y();
+        block.team_size = simt_grid_y();
+    }
+    if (is_team(&block)) {
+        if (simt_thread() < 2) simt_mailbox_init(&shared()->inbox_ready[simt_thread()]);
+        if (simt_thread() == 2) simt_mailbox_init(&shared()->edge_ready);
+        simt_cluster_arrive();
+    }
+#else
+    (void)may_be_team;
+#endif
+    return block;
+}
+
+TKG_DEVICE void block_ready(const tkg_block *block) {
+#if TKG_CLUSTERS
+    if (is_team(block)) simt_cluster_wait();
+#else
+    (void)block;
+#endif
+    simt_sync_block();
+}
+
+#endif

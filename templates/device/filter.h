@@ -1,0 +1,179 @@
+/* The sieve's one pass: it keeps, in index order, every score of a slice that reaches a cut.
+ * A lane owns 32 neighbouring scores of its warp's tile; bit 31 - n of its mask is the n-th. */
+#ifndef TKG_DEVICE_FILTER_H
+#define TKG_DEVICE_FILTER_H
+
+#include "device/output.h"
+#include "device/ring.h"
+
+/* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
+enum { TKG_SPARSE_SURVIVORS = 12 };
+
+/* A full key, as limits to exceed. Lanes keep scores equal to its score if any of their positions
+ * would win the tie: that keeps up to 31 more, and is still a cut in the contract's order. */
+typedef struct tkg_cut {
+    float with_ties, without_ties;
+    u32 tie_order;
+    u32 ties_mask; /* all ones if the tied score is -inf, which no limit lies below */
+} tkg_cut;
+
+TKG_DEVICE float limit_of_key(const tkg_params *params, u32 key) {
+    const bool zeros_are_equal = simt_bits(params->zero) == 0;
+    return number_of_key(key == TKG_MINUS_ZERO_KEY && zeros_are_equal ? key - 1 : key);
+}
+
+TKG_DEVICE tkg_cut cut_at(const tkg_params *params, u64 full) {
+    const u32 key = (u32)(full >> 32);
+    const tkg_cut cut = {limit_of_key(params, key - 1), limit_of_key(params, key), (u32)full,
+                         key == TKG_LOWEST_KEY ? UINT32_MAX : 0};
+    return cut;
+}
+
+/* Lanes start at different vectors, so that their 16-byte reads fall in different banks. */
+TKG_DEVICE u32 first_vector(bool wide) {
+    return wide ? lane_id() % 8 : lane_id() / 2 % 4;
+}
+
+TKG_DEVICE u32 push_if_above(u32 mask, float score, float limit) {
+    return simt_funnel_left(simt_sign_if_above(score, limit), mask, 1);
+}
+
+TKG_DEVICE u32 mask_above(u32 dtype, const u8 *tile, float limit) {
+    const bool wide = dtype == TKG_SCORES_F32;
+    const u32 vectors = wide ? 8 : 4, first = first_vector(wide);
+    const u32x4 *mine = (const u32x4 *)tile + (size_t)(lane_id() * vectors);
+    u32 halves[2] = {0, 0};
+    TKG_UNROLL
+    for (u32 step = 0; step < vectors; step++) {
+        const u32x4 words = mine[(first + step) % vectors];
+        u32 *half = &halves[2 * step / vectors];
+        TKG_UNROLL
+        for (u32 word = 0; word < 4; word++) {
+            const u32 bits = words.at[word];
+            *half = push_if_above(*half, wide ? simt_float(bits) : widen_low(dtype, bits), limit);
+            if (!wide) *half = push_if_above(*half, widen_high(dtype, bits), limit);
+        }
+    }
+    const u32 rotated = halves[0] << 16 | halves[1];
+    return simt_funnel_left(rotated, rotated, 32 - first * (32 / vectors));
+}
+
+/* The mask bits of a lane's first n scores. */
+TKG_DEVICE u32 first_scores(u32 n) {
+    return n >= 32 ? UINT32_MAX : ~(UINT32_MAX >> n);
+}
+
+TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
+                             const u8 *tile, u32 position) {
+    const bool keeps_ties = ((position ^ params->tie_flip) | 31) >= cut->tie_order;
+    const float limit = keeps_ties ? cut->with_ties : cut->without_ties;
+    u32 mask = keeps_ties ? cut->ties_mask : 0;
+    if (scores_are_wide(params))
+        mask |= mask_above(TKG_SCORES_F32, tile, limit);
+    else if (params->dtype == TKG_SCORES_BF16)
+        mask |= mask_above(TKG_SCORES_BF16, tile, limit);
+    else
+        mask |= mask_above(TKG_SCORES_F16, tile, limit);
+    return mask & first_scores(minus_or_zero(slice->end, position)) &
+           ~first_scores(minus_or_zero(slice->begin, position));
+}
+
+TKG_DEVICE u32 *kept_scores(const tkg_params *params) {
+    return (u32 *)shared_at(params->kept_offset);
+}
+
+/* Two at a time, to overlap their loads; a lane's last one may be written twice. */
+TKG_DEVICE void keep_sparse(const tkg_params *params, u32 dtype, const u8 *tile, u32 mask,
+                            u32 index, u32 place) {
+    u32 *scores = kept_scores(params) + place, *indices = kept_indices(params) + place;
+    const u32 last = lane_id() * 32 + 31;
+    TKG_UNROLL_BY(1)
+    for (; mask != 0; scores += 2, indices += 2) {
+        const u32 bit = simt_top_bit(mask), rest = mask ^ 1U << bit;
+        const u32 next_bit = rest != 0 ? simt_top_bit(rest) : bit;
+        mask = rest & ~(1U << next_bit);
+        const float score = score_at(dtype, tile, last - bit);
+        const float next_score = score_at(dtype, tile, last - next_bit);
+        indices[0] = index + 31 - bit;
+        scores[0] = simt_bits(score);
+        if (rest == 0) break;
+        indices[1] = index + 31 - next_bit;
+        scores[1] = simt_bits(next_score);
+    }
+}
+
+TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *tile, u32 mask, u32 index,
+                           u32 place) {
+    TKG_UNROLL_BY(2)
+    for (u32 step = 0; step < 8; step++) {
+        const u32 first = (lane_id() + step) % 8 * 4;
+        u32x4 quad = {{0, 0, 0, 0}};
+        load_quad(scores_are_wide(params), tile + ((lane_id() * 32 + first) << score_shift(params)),
+                  &quad);
+        widen_quads(params, &quad, 1);
+        u32 next = place + simt_popcount(mask & first_scores(first));
+        TKG_UNROLL
+        for (u32 element = 0; element < 4; element++) {
+            if (!(mask << first & 0x80000000U >> element)) continue;
+            kept_scores(params)[next] = quad.at[element];
+            kept_indices(params)[next++] = index + first + element;
+        }
+    }
+}
+
+/* After fill_ring(). Returns how many scores reach the cut; they are all kept if that many fit. */
+TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_row *row,
+                            const tkg_slice *slice, tkg_cut cut) {
+    const u32 warps = block->threads / 32;
+    u32 total = 0, slot = 0, parity = 0;
+    TKG_UNROLL_BY(1)
+    for (u32 round = slice->first_tile; round < slice->end_tile; round += warps) {
+        const u32 tile = round + warp_id(), position = tile * TKG_TILE + lane_id() * 32;
+        const u8 *scores = ring_tile(params, slot);
+        u32 mask = 0;
+        if (tile < slice->end_tile) {
+            await_tile(params, block, slot);
+            mask = survivor_mask(params, slice, &cut, scores, position);
+        }
+        const u32 count = simt_popcount(mask), in_warp = simt_sum(count);
+        if (lane_id() == 0) shared()->kept[parity][warp_id()] = in_warp;
+        const bool dense = simt_max(count) > TKG_SPARSE_SURVIVORS;
+        u32 place = total + simt_scan(count, 32) - count;
+        simt_sync_block();
+
+        const u32 of_warp = lane_id() < warps ? shared()->kept[parity][lane_id()] : 0;
+        place += simt_sum(lane_id() < warp_id() ? of_warp : 0);
+        total += simt_sum(of_warp);
+        if (total <= params->kept_capacity) {
+            const u32 index = position - slice->skew;
+            if (dense)
+                keep_dense(params, scores, mask, index, place);
+            else if (scores_are_wide(params))
+                keep_sparse(params, TKG_SCORES_F32, scores, mask, index, place);
+            else
+                keep_sparse(params, params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16,
+                            scores, mask, index, place);
+        }
+        simt_sync_warp();
+        const u32 ahead = tile + params->ring_slots * warps;
+        if (ahead < slice->end_tile) fetch_tile(params, row, slice, ahead, slot);
+        slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
+        parity ^= 1;
+    }
+    simt_sync_block();
+    return total;
+}
+
+TKG_DEVICE void hold_survivors(const tkg_params *params, const tkg_block *block, u32 count,
+                               tkg_held *held) {
+    const u32x4 zeros = {{0, 0, 0, 0}};
+    held->count = count;
+    TKG_UNROLL
+    for (u32 vector = 0; vector < block->vectors; vector++) {
+        const u32 slot = slot_of(block, vector, 0);
+        held->quads[vector] = zeros;
+        if (slot < count) held->quads[vector] = *(const u32x4 *)(kept_scores(params) + slot);
+    }
+}
+
+#endif

@@ -1,0 +1,187 @@
+/* Guessing a cut that a little more than k scores reach. The guess is never trusted: the filter
+ * counts what it keeps. Each block samples alone; those that take the same sample agree. */
+#ifndef TKG_DEVICE_SAMPLE_H
+#define TKG_DEVICE_SAMPLE_H
+
+#include "device/filter.h"
+
+enum { TKG_SAMPLE_BATCH = 4 };
+
+typedef struct tkg_sample {
+    u32 skew;
+    u32 begin, end; /* the positions that it stands for */
+    u32 size;       /* scores in it */
+    u32 first_run, runs, stratum, seed;
+    bool is_complete; /* it is every score, so its cut is certain */
+} tkg_sample;
+
+/* The stretch holds at least two runs. */
+TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 skew, u32 begin, u32 end, float rate,
+                                u32 seed) {
+    const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
+    const u32 first_run = (begin + TKG_SAMPLE_RUN - 1) / TKG_SAMPLE_RUN;
+    const tkg_sample sample = {skew,
+                               begin,
+                               end,
+                               picks * TKG_SAMPLE_RUN,
+                               first_run,
+                               end / TKG_SAMPLE_RUN - first_run,
+                               UINT32_MAX / picks,
+                               seed,
+                               false};
+    return sample;
+}
+
+TKG_DEVICE u32 sampled_position(const tkg_sample *sample, u32 n) {
+    const u32 run = tkg_sample_run(n / TKG_SAMPLE_RUN, sample->stratum, sample->runs, sample->seed);
+    return (sample->first_run + run) * TKG_SAMPLE_RUN + n % TKG_SAMPLE_RUN;
+}
+
+TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                               const tkg_sample *sample, u32 first, u32x4 *quads) {
+    const u32x4 zeros = {{0, 0, 0, 0}};
+    TKG_UNROLL
+    for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++)
+        quads[vector] = zeros;
+    TKG_UNROLL
+    for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
+        if (first + vector * block->threads * 4 >= sample->size) break;
+        const u32 index = sampled_position(sample, first + slot_of(block, vector, 0)) - sample->skew;
+        load_quad(scores_are_wide(params), score_address(params, row->offset + index),
+                  &quads[vector]);
+    }
+}
+
+/* `quads` holds the first batch. */
+TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                           const tkg_sample *sample, tkg_range range, u32x4 *quads) {
+    for (u32 first = 0;;) {
+        widen_quads(params, quads, TKG_SAMPLE_BATCH);
+        TKG_UNROLL
+        for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
+            if (first + vector * block->threads * 4 >= sample->size) return;
+            TKG_UNROLL
+            for (u32 element = 0; element < 4; element++)
+                simt_shared_add(bin_counter(bin_of(range, simt_float(quads[vector].at[element]))), 1);
+        }
+        first += TKG_SAMPLE_BATCH * block->threads * 4;
+        if (first >= sample->size) return;
+        request_sample(params, block, row, sample, first, quads);
+    }
+}
+
+/* The sampled scores of one bin whose full keys lie in [low, high]. */
+typedef struct tkg_crowd {
+    tkg_range range;
+    u32 bin;
+    u64 low, high;
+} tkg_crowd;
+
+/* Reads the sample again. Bins the crowd's members by (high - key) >> shift if `binning`, and
+ * returns the bounds of the thread's members' score keys. */
+TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *block,
+                                  const tkg_row *row, const tkg_sample *sample,
+                                  const tkg_crowd *crowd, bool binning, u32 shift) {
+    tkg_bounds bounds = {UINT32_MAX, 0};
+    TKG_UNROLL_BY(1)
+    for (u32 first = 4 * simt_thread(); first < sample->size; first += 4 * block->threads) {
+        const u32 position =
+            sample->is_complete ? sample->begin + first : sampled_position(sample, first);
+        float scores[4];
+        TKG_UNROLL
+        for (u32 element = 0; element < 4; element++) {
+            const u32 index = min_u32(position + element, sample->end - 1) - sample->skew;
+            scores[element] = score_at(params->dtype, params->scores, row->offset + index);
+        }
+        TKG_UNROLL
+        for (u32 element = 0; element < 4; element++) {
+            const u64 key = full_key(params, scores[element], position + element);
+            if (first + element >= sample->size || key < crowd->low || key > crowd->high ||
+                bin_of(crowd->range, scores[element]) != crowd->bin)
+                continue;
+            if (binning) simt_shared_add(bin_counter((u32)((crowd->high - key) >> shift)), 1);
+            bounds.low = min_u32(bounds.low, (u32)(key >> 32));
+            bounds.high = max_u32(bounds.high, (u32)(key >> 32));
+        }
+    }
+    return bounds;
+}
+
+/* A full key that the crowd's best `need` members reach, and at most `slack` others. */
+TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                            const tkg_sample *sample, tkg_crowd crowd, u32 need, u32 slack) {
+    const u32 begin_order = sample->begin ^ params->tie_flip;
+    const u32 last_order = (sample->end - 1) ^ params->tie_flip;
+    for (;;) {
+        const tkg_bounds keys =
+            block_bounds(block, visit_crowd(params, block, row, sample, &crowd, false, 0));
+        const u64 low = (u64)keys.low << 32 | min_u32(begin_order, last_order);
+        const u64 high = (u64)keys.high << 32 | max_u32(begin_order, last_order);
+        if (low > crowd.low) crowd.low = low;
+        if (high < crowd.high) crowd.high = high;
+
+        const u64 width = crowd.high - crowd.low;
+        const u32 top_bit =
+            width >> 32 ? 32 + simt_top_bit((u32)(width >> 32)) : simt_top_bit((u32)width | 1);
+        const u32 shift = minus_or_zero(top_bit, 9);
+        visit_crowd(params, block, row, sample, &crowd, true, shift);
+        const tkg_found found = search_solo(block, need, false);
+
+        const u64 bin_width = ((u64)1 << shift) - 1;
+        crowd.high -= (u64)found.bin << shift;
+        if (crowd.high - crowd.low > bin_width) crowd.low = crowd.high - bin_width;
+        if (found.population - found.need <= slack || shift == 0) return crowd.low;
+        need = found.need;
+    }
+}
+
+typedef struct tkg_guess {
+    u64 cut;
+    tkg_range range; /* for binning the survivors */
+} tkg_guess;
+
+/* Fills the ring too, right behind the sample's loads. */
+TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                               const tkg_slice *slice, tkg_sample sample) {
+    const u32 length = sample.end - sample.begin;
+    const tkg_probe probe =
+        request_probe(params, row, sample.begin - sample.skew, sample.end - sample.skew);
+    u32x4 quads[TKG_SAMPLE_BATCH];
+    request_sample(params, block, row, &sample, 0, quads);
+    fill_ring(params, block, row, slice);
+
+    /* Aim so far past the winners expected in the sample that too few survivors are rare. */
+    const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
+    const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
+    u32 need = min_u32((u32)aim, sample.size), slack = need / 8 + 2;
+    const tkg_range range = guess_range(params, probe, UINT32_MAX - 1, length / 2);
+    bin_sample(params, block, row, &sample, range, quads);
+    const tkg_found found = search_solo(block, need, true);
+
+    const float low = score_of_bin(range, (float)found.bin + 0.5F);
+    const float top = score_of_bin(range, (float)found.best_bin);
+    tkg_guess guess = {(u64)key_of_score(params, low) << 32,
+                       range_from(low, simt_fma(top - low, 1.5F, range.span * (4.0F / TKG_BINS)))};
+    if (__builtin_expect(found.population - found.need <= slack && found.bin < TKG_BINS - 1 &&
+                             !sample.is_complete, 1))
+        return guess;
+
+    tkg_crowd crowd = {range, found.bin, 0, UINT64_MAX};
+    need = found.need;
+    if (sample.is_complete) {
+        const tkg_crowd everything = {{0, 0, 0, 0}, TKG_BINS - 1, 0, UINT64_MAX};
+        crowd = everything;
+        sample.size = length;
+        need = k_of(params);
+        slack = params->kept_capacity - need - 32;
+    }
+    count_rare_path(params, sample.is_complete ? TKG_RARE_FULL_COUNT : TKG_RARE_CROWDED_SAMPLE);
+    guess.cut = narrow_crowd(params, block, row, &sample, crowd, need, slack);
+    /* The outer bins are open-ended, so the cut may lie far from them. */
+    const float score = number_of_key((u32)(guess.cut >> 32));
+    if (found.bin == 0 && magnitude(score) < TKG_ORDINARY)
+        guess.range = range_from(score, simt_fmax(score - low, range.span));
+    return guess;
+}
+
+#endif

@@ -45,7 +45,8 @@ static void offer(listing *list, const tkg_route *route) {
 static bool sieves_well(const listing *list, const tkg_route *route) {
     tkg_geometry geometry;
     return tkg_route_geometry(route, list->shape->k, list->limits, &geometry) &&
-           tkg_sample_rate(route, list->shape->k, geometry.kept_capacity) * SPARSEST_RATE_NEEDED <= 1;
+           tkg_sample_rate(route, list->shape->k, geometry.kept_capacity) * SPARSEST_RATE_NEEDED <=
+               1;
 }
 
 static void offer_held(listing *list, const tkg_kernel *kernel) {
@@ -66,7 +67,8 @@ static void offer_clusters(listing *list, const tkg_kernel *kernel, tkg_route ro
     int32_t offered = 0;
     for (int32_t blocks = TKG_MAX_BLOCKS; blocks >= 1; blocks--) {
         const int64_t at_once = (int64_t)list->limits->clusters[blocks] * route.occupancy;
-        if (blocks > 1 && (shape->rows * pieces > at_once || shape->width / pieces / blocks < least_slice))
+        if (blocks > 1 &&
+            (shape->rows * pieces > at_once || shape->width / pieces / blocks < least_slice))
             continue;
         if (offered != 0 && blocks > offered / 2) continue;
         tkg_route sized = tkg_route_for_kernel(kernel, blocks);

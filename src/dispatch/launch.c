@@ -22,7 +22,7 @@ tkg_shape tkg_shape_of(const topkgen_args *args) {
 }
 
 static bool fields_in_range(const tkg_route *route) {
-#define OUT_OF_RANGE(name, least, most) route->name < (least) || route->name > (most) ||
+#define OUT_OF_RANGE(name, least, most) route->name<(least) || route->name>(most) ||
     return !(TKG_ROUTE_FIELDS(OUT_OF_RANGE) false);
 #undef OUT_OF_RANGE
 }
@@ -103,7 +103,8 @@ static void set_outputs(tkg_params *params, const topkgen_args *args) {
     params->table_width = (uint32_t)args->table_width;
     params->row_to_batch = args->row_to_batch;
     params->table_starts = args->table_starts;
-    params->page_shift = args->page_table ? (uint32_t)__builtin_ctzll((uint64_t)args->page_size) : 0;
+    params->page_shift =
+        args->page_table ? (uint32_t)__builtin_ctzll((uint64_t)args->page_size) : 0;
     params->pool_size = (uint32_t)args->pool_size;
     params->tail_is_fixed = args->tail == TOPKGEN_TAIL_FIXED;
     params->token_lens = args->token_lens;
@@ -115,8 +116,9 @@ static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geom
     const int32_t k = (int32_t)params->k;
     const uint32_t spread = route->blocks < TEAM_SPREAD ? 1 : TEAM_SPREAD;
     params->solo_max = (uint32_t)route->solo_max;
-    params->resident_max = (uint32_t)(route->resident_max > LEAST_RESIDENT_MAX ? route->resident_max
-                                                                               : LEAST_RESIDENT_MAX);
+    params->resident_max =
+        (uint32_t)(route->resident_max > LEAST_RESIDENT_MAX ? route->resident_max
+                                                            : LEAST_RESIDENT_MAX);
     params->ring_offset = geometry->ring_offset;
     params->ring_slots = (uint32_t)route->stages * (params->dtype == TKG_SCORES_F32 ? 1 : 2);
     params->kept_offset = geometry->kept_offset;

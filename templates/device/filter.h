@@ -151,7 +151,8 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
             else if (scores_are_wide(params))
                 keep_sparse(params, TKG_SCORES_F32, scores, mask, index, place);
             else
-                keep_sparse(params, params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16,
+                keep_sparse(params,
+                            params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16,
                             scores, mask, index, place);
         }
         simt_sync_warp();

@@ -84,8 +84,8 @@ TKG_DEVICE u32 winner_index(const tkg_params *params, const tkg_block *block,
     return winners->sieved ? kept_indices(params)[slot] : winners->origin + slot;
 }
 
-TKG_DEVICE u32 token_in_column(const tkg_params *params, const tkg_block *block,
-                               const tkg_row *row, const tkg_winners *winners, u32 column) {
+TKG_DEVICE u32 token_in_column(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                               const tkg_winners *winners, u32 column) {
     const u32 size = params->pool_size;
     const u32 n = (size & (size - 1)) == 0 ? column >> simt_top_bit(size) : column / size;
     u32 index = row->first_index + winner_index(params, block, winners, n);

@@ -66,12 +66,14 @@ TKG_DEVICE u32 choose_team_rows(const tkg_params *params, tkg_plan_shared *state
     for (u32 choice = warp_id(); choice < TKG_PLAN_CHOICES; choice += 32) {
         const u32 team_rows = min_u32(choice * step, params->rows);
         if (team_rows != 0 && state->lengths[team_rows - 1] <= params->solo_max) break;
-        const u32 time = min_u32(finish_time(params, state, team_rows), UINT32_MAX / TKG_PLAN_CHOICES);
+        const u32 time =
+            min_u32(finish_time(params, state, team_rows), UINT32_MAX / TKG_PLAN_CHOICES);
         best = min_u32(best, time * TKG_PLAN_CHOICES + choice);
     }
     if (lane_id() == 0) state->warp_choices[warp_id()] = best;
     simt_sync_block();
-    return min_u32(simt_min(state->warp_choices[lane_id()]) % TKG_PLAN_CHOICES * step, params->rows);
+    return min_u32(simt_min(state->warp_choices[lane_id()]) % TKG_PLAN_CHOICES * step,
+                   params->rows);
 }
 
 TKG_DEVICE void plan_level(const tkg_params *params) {
@@ -82,7 +84,8 @@ TKG_DEVICE void plan_level(const tkg_params *params) {
     const bool has_choice = params->pool_blocks > 1 && params->rows <= TKG_PLAN_SEARCHED_ROWS;
     const u32 team_rows = has_choice ? choose_team_rows(params, state) : 0;
     if (simt_thread() < 2)
-        params->plan_out[TKG_PLAN_TEAM_ROWS + simt_thread()] = simt_thread() == 0 ? (int32_t)team_rows : 0;
+        params->plan_out[TKG_PLAN_TEAM_ROWS + simt_thread()] =
+            simt_thread() == 0 ? (int32_t)team_rows : 0;
 }
 
 #endif

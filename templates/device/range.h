@@ -67,9 +67,9 @@ TKG_DEVICE tkg_range guess_range(const tkg_params *params, tkg_probe probe, u32 
     const u32 k = k_of(params);
     widen_quads(params, &probe.quad, 1);
     const float first = simt_float(probe.quad.at[0]);
-    const float best = simt_fmax(simt_fmax(first, simt_float(probe.quad.at[1])),
-                                 simt_fmax(simt_float(probe.quad.at[2]),
-                                           simt_float(probe.quad.at[3])));
+    const float best =
+        simt_fmax(simt_fmax(first, simt_float(probe.quad.at[1])),
+                  simt_fmax(simt_float(probe.quad.at[2]), simt_float(probe.quad.at[3])));
     /* With few winners some quad surely has none, and the scores below it need no bins. */
     const float floor = 4 * k > length && magnitude(first) < TKG_ORDINARY ? first : best;
     const bool usable = probe.end <= live_end && magnitude(best) < TKG_ORDINARY;

@@ -22,8 +22,8 @@ TKG_DEVICE u32 clamp_to(int32_t value, u32 most) {
 /* All but the length, so that scores can be requested before it arrives. */
 TKG_DEVICE tkg_row row_at(const tkg_params *params, u32 id) {
     const u32 start = params->row_starts ? clamp_to(params->row_starts[id], params->width) : 0;
-    const tkg_row row = {
-        id, id, id * params->scores_pitch + start, start, params->width - start, 0, 0, 0};
+    const tkg_row row = {id, id, id * params->scores_pitch + start, start, params->width - start, 0,
+                         0,  0};
     return row;
 }
 

@@ -46,7 +46,8 @@ TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block,
     TKG_UNROLL
     for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
         if (first + vector * block->threads * 4 >= sample->size) break;
-        const u32 index = sampled_position(sample, first + slot_of(block, vector, 0)) - sample->skew;
+        const u32 index =
+            sampled_position(sample, first + slot_of(block, vector, 0)) - sample->skew;
         load_quad(scores_are_wide(params), score_address(params, row->offset + index),
                   &quads[vector]);
     }
@@ -62,7 +63,8 @@ TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, con
             if (first + vector * block->threads * 4 >= sample->size) return;
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
-                simt_shared_add(bin_counter(bin_of(range, simt_float(quads[vector].at[element]))), 1);
+                simt_shared_add(bin_counter(bin_of(range, simt_float(quads[vector].at[element]))),
+                                1);
         }
         first += TKG_SAMPLE_BATCH * block->threads * 4;
         if (first >= sample->size) return;
@@ -163,7 +165,8 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     tkg_guess guess = {(u64)key_of_score(params, low) << 32,
                        range_from(low, simt_fma(top - low, 1.5F, range.span * (4.0F / TKG_BINS)))};
     if (__builtin_expect(found.population - found.need <= slack && found.bin < TKG_BINS - 1 &&
-                             !sample.is_complete, 1))
+                             !sample.is_complete,
+                         1))
         return guess;
 
     tkg_crowd crowd = {range, found.bin, 0, UINT64_MAX};

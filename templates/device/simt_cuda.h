@@ -116,7 +116,8 @@ TKG_DEVICE void simt_release_consumers(void) {
     asm volatile("griddepcontrol.launch_dependents;");
 }
 
-/* ---- Mailboxes. After init, a block or cluster barrier must come before any other thread's use. */
+/* ---- Mailboxes. After init, a block or cluster barrier must come before any other thread's use.
+ */
 
 TKG_DEVICE void simt_mailbox_init(simt_mailbox *box) {
     asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(simt_address(box)) : "memory");

@@ -9,31 +9,34 @@ typedef struct cut {
     int32_t key, ties;
 } cut;
 
-enum { COUNTERS = 32 }; /* independent sums: several vectors' worth */
+enum { SUMS = 4, COUNT_STEP = SUMS * LANES }; /* independent sums keep the adders busy */
 
-/* `keys` is padded to a multiple of COUNTERS. */
+/* `keys` is padded to a multiple of COUNT_STEP. */
 static int32_t count_above(const int32_t *keys, int32_t count, int32_t bar) {
-    int32_t counters[COUNTERS] = {0};
-    for (const int32_t *at = keys; at < keys + count; at += COUNTERS) {
-#pragma GCC unroll 1 /* GCC vectorises this well only if it does not unroll it first */
-        for (int lane = 0; lane < COUNTERS; lane++)
-            counters[lane] += at[lane] > bar;
+    int32_lanes sums[SUMS] = {{0}};
+    for (const int32_t *at = keys; at < keys + count; at += COUNT_STEP) {
+        for (ptrdiff_t i = 0; i < SUMS; i++) {
+            int32_lanes some;
+            memcpy(&some, at + i * LANES, sizeof some);
+            sums[i] -= some > bar; /* true is -1 */
+        }
     }
+    int32_lanes all = sums[0] + sums[1] + sums[2] + sums[3];
     int32_t total = 0;
-    for (int lane = 0; lane < COUNTERS; lane++)
-        total += counters[lane];
+    for (int lane = 0; lane < LANES; lane++)
+        total += all[lane];
     return total;
 }
 
 /* Bisects the keys' range: at most 33 counts whatever they hold, each a few vector instructions
- * for dozens of keys. Needs 1 <= k <= count, and overwrites COUNTERS keys past the end. */
+ * for dozens of keys. Needs 1 <= k <= count, and overwrites COUNT_STEP keys past the end. */
 static cut find_cut(int32_t *keys, int32_t count, int32_t k) {
     int32_t low = INT32_MAX, high = INT32_MIN;
     for (int32_t i = 0; i < count; i++) {
         low = keys[i] < low ? keys[i] : low;
         high = keys[i] > high ? keys[i] : high;
     }
-    for (int lane = 0; lane < COUNTERS; lane++)
+    for (int lane = 0; lane < COUNT_STEP; lane++)
         keys[count + lane] = INT32_MIN;
 
     /* The k-th best key is in [low, high]. Try low first: that is where a plateau usually lies. */

@@ -6,11 +6,11 @@
 #include "cpu/sample.h"
 #include "cpu/sieve.h"
 
-_Static_assert((int)TKG_CPU_MOST_RUNS + COUNTERS <= TKG_CPU_SLOTS, "the sample must fit");
+_Static_assert((int)TKG_CPU_MOST_RUNS + COUNT_STEP <= TKG_CPU_SLOTS, "the sample must fit");
 
 TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     int32_t best = INT32_MIN;
-#pragma GCC unroll 1 /* as in count_above() */
+#pragma GCC unroll 1 /* GCC vectorises this well only if it does not unroll it first */
     for (int32_t i = 0; i < TKG_CPU_LONG_RUN; i++) {
         int32_t key = key_of(format, bits_at(format, run, i));
         best = key > best ? key : best;

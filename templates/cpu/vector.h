@@ -14,6 +14,8 @@
 #if defined(TKG_CPU_AVX512)
 #include <immintrin.h>
 
+enum { LANES = 16 };
+
 TKG_CPU_INLINE uint64_t within32(const char *block, uint32_t first, uint32_t span) {
     __m512i firsts = _mm512_set1_epi32((int)first), spans = _mm512_set1_epi32((int)span);
     uint64_t mask = 0;
@@ -36,6 +38,8 @@ TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t spa
 
 #elif defined(TKG_CPU_AVX2)
 #include <immintrin.h>
+
+enum { LANES = 8 };
 
 /* AVX2 compares only signed numbers, so both sides get their sign bit flipped. */
 TKG_CPU_INLINE __m256i outside32(const char *scores, uint32_t first, uint32_t span) {
@@ -78,6 +82,8 @@ TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t spa
 
 #else
 
+enum { LANES = 4 };
+
 /* One multiplication moves eight bytes of 0 or 1 into the eight bits of the top byte. */
 TKG_CPU_INLINE uint64_t mask_of(const uint8_t flags[TKG_CPU_BLOCK]) {
     const uint64_t gather =
@@ -112,4 +118,7 @@ TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t spa
 }
 
 #endif
+
+typedef int32_t int32_lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
+
 #endif

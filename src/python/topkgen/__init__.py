@@ -1,0 +1,8 @@
+"""Exact, repeatable top-k of score rows, for PyTorch, NumPy and CuPy arrays."""
+
+from topkgen._api import plan, topk
+from topkgen._native import configure, version
+
+__version__: str = version()
+
+__all__ = ["__version__", "configure", "plan", "topk"]

@@ -1,0 +1,176 @@
+"""The public calls. They are on an engine's critical path, so the binding does the checking."""
+
+import math
+from typing import Any, Literal, TypeVar
+
+from topkgen import _arrays, _native
+
+Array = TypeVar("Array")
+Ties = Literal["low", "high"]
+Zeros = Literal["equal", "ordered"]
+
+_MAX_K = 4096
+_MAX_COLUMNS = 1 << 24
+
+_select_on_tensors = _native.SELECT.run_on_tensors
+_Tensor: object = None
+if _arrays.torch is not None:
+    from topkgen import _torch_ops
+
+    _Tensor = _arrays.torch.Tensor
+    _is_compiling = _arrays.torch.compiler.is_dynamo_compiling
+    _dispatch_modes = _arrays.torch._C._len_torch_dispatch_stack
+
+
+def _new_output(name: str, like: Any, shape: tuple[int, ...]) -> Any:
+    out = _arrays.new_ints(like, shape)
+    if out is None:
+        raise TypeError(
+            f"{name} is a {type(like).__name__}, but must be a PyTorch, NumPy or CuPy array"
+        )
+    return out
+
+
+def _columns(k: int, pool_size: int | None, has_tail: bool) -> int:
+    """The output's width, or 0 for arguments that the binding is about to refuse."""
+    pool = 1 if pool_size is None else pool_size
+    if isinstance(k, float) or isinstance(pool, float):
+        return 0
+    try:
+        valid = 0 < k <= _MAX_K and 0 < int(k) * int(pool) <= _MAX_COLUMNS
+    except (TypeError, ValueError):
+        return 0
+    return int(k) * int(pool) + (int(pool) - 1 if has_tail else 0) if valid else 0
+
+
+def topk(
+    scores: Array,
+    k: int,
+    *,
+    lengths: Array | None = None,
+    row_starts: Array | None = None,
+    row_ends: Array | None = None,
+    seq_lens: Array | None = None,
+    next_n: int = 1,
+    compress_ratio: int = 1,
+    offsets: Array | None = None,
+    page_table: Array | None = None,
+    page_size: int | None = None,
+    row_to_batch: Array | None = None,
+    table_starts: Array | None = None,
+    pool_size: int | None = None,
+    token_lens: Array | None = None,
+    tail: Literal["packed", "fixed"] = "packed",
+    ties: Ties = "low",
+    zeros: Zeros = "equal",
+    plan: Array | None = None,
+    out: Array | None = None,
+    out_indices: Array | None = None,
+    out_values: Array | None = None,
+) -> Array:
+    """Returns the int32 indices of each row's k largest scores, ascending, then -1.
+
+    NaN ranks as -inf. On a GPU the call only enqueues work on the current stream of the scores'
+    device, and may be captured in a graph. Every other array is on that device too, and is int32
+    with one entry a row unless said otherwise.
+
+    Args:
+        scores: `[..., width]` float32, bfloat16 or float16; rows may have any pitch.
+        k: Scores to select from each row, 1 to 4096.
+        lengths: Live scores of each row, clamped to what the row has.
+        row_starts: The column where each row's window starts. Indices are relative to it.
+        row_ends: The column where each row's window ends, in place of `lengths`.
+        seq_lens: One entry for every `next_n` rows, in place of `lengths`. Row `r` has
+            `(seq_lens[r // next_n] - next_n + r % next_n + 1) // compress_ratio` scores.
+        next_n: Rows a request, with `seq_lens`.
+        compress_ratio: Tokens a score, with `seq_lens`.
+        offsets: Added to each row's indices.
+        page_table: `[table_rows, pages]`, in place of `offsets`. Index `i` becomes
+            `page_table[r, i // page_size] * page_size + i % page_size`, or -1 outside the table.
+        page_size: A power of two; required with `page_table`.
+        row_to_batch: The table row of each score row.
+        table_starts: The table column of each row's first page.
+        pool_size: Each score stands for this many tokens, and the result holds `k * pool_size`.
+        token_lens: Adds each row's incomplete last pool, in `pool_size - 1` more columns.
+        tail: Whether that pool follows the last winner, or is fixed at column `k * pool_size`.
+        ties: Whether the low or the high index wins between equal scores.
+        zeros: Whether +0 and -0 are equal, or +0 ranks first.
+        plan: From `topkgen.plan`. It changes speed alone, even if stale.
+        out: Receives the result and is returned. Columns past the result are left alone.
+        out_indices: Shaped like `out`; receives the result before offsets or the page table.
+        out_values: `[..., k]` of the scores' dtype; receives the winners' scores, then -inf.
+
+    Raises:
+        TypeError: An argument has the wrong type or dtype.
+        ValueError: An argument has the wrong value, shape, stride or device.
+        RuntimeError: CUDA failed, or this build has no code for the GPU or for this k.
+    """
+    if out is None:
+        columns = _columns(k, pool_size, token_lens is not None)
+        out = _new_output("scores", scores, (*getattr(scores, "shape", ())[:-1], columns))
+    args = (
+        scores, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
+        offsets, page_table, page_size, row_to_batch, table_starts,
+        pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
+    )  # fmt: skip
+    # PyTorch's dispatcher would cost more than the rest of the call, so only tracing takes it.
+    if type(scores) is _Tensor and not _is_compiling() and not _dispatch_modes():
+        _select_on_tensors(args)
+    elif _arrays.is_torch(scores):
+        _torch_ops.topk_out(*args)
+    else:
+        _native.SELECT.run(args)
+    return out
+
+
+def plan(
+    lengths: Array | None = None,
+    *,
+    k: int = 2048,
+    width: int = 262144,
+    dtype: object = "float32",
+    row_starts: Array | None = None,
+    row_ends: Array | None = None,
+    seq_lens: Array | None = None,
+    next_n: int = 1,
+    compress_ratio: int = 1,
+    out: Array | None = None,
+) -> Array:
+    """Schedules a batch of unequal rows, and returns int32 `[rows + 1, 2]` for `topk(plan=...)`.
+
+    Run it whenever the lengths change, and pass the result to every layer's call. A plan that is
+    stale, or made for other arguments, costs time and never changes a result.
+
+    Args:
+        lengths: As for `topk`, and so are the other window arguments.
+        k: The k of the calls to come.
+        width: The last dimension of their scores.
+        dtype: The dtype of their scores, or its name.
+        out: Receives the plan and is returned.
+    """
+    windows = {
+        "lengths": lengths,
+        "row_ends": row_ends,
+        "seq_lens": seq_lens,
+        "row_starts": row_starts,
+    }
+    given = [name for name in windows if windows[name] is not None]
+    if not given:
+        raise TypeError("plan needs lengths, row_ends, seq_lens or row_starts")
+    if out is None:
+        window = windows[given[0]]
+        rows = math.prod(getattr(window, "shape", ()))
+        if given[0] == "seq_lens" and hasattr(next_n, "__index__") and next_n > 0:
+            rows *= next_n
+        out = _new_output(given[0], window, (rows + 1, 2))
+    dtype_name = (dtype.__name__ if isinstance(dtype, type) else str(dtype)).removeprefix("torch.")
+    args = (
+        out, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio, width, dtype_name,
+    )  # fmt: skip
+    if type(out) is _Tensor and not _is_compiling() and not _dispatch_modes():
+        _native.PLAN.run_on_tensors(args)
+    elif _arrays.is_torch(out):
+        _torch_ops.plan_out(*args)
+    else:
+        _native.PLAN.run(args)
+    return out

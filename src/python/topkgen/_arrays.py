@@ -1,0 +1,67 @@
+"""What differs between array libraries: allocation, streams and export."""
+
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+import tvm_ffi
+
+_NO_SYNC = -1  # DLPack's stream argument: we launch on the producer's own stream
+
+# tvm_ffi imports PyTorch wherever it is installed.
+torch: Any = sys.modules.get("torch")
+
+
+def is_torch(array: object) -> bool:
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def _library(array: object, name: str) -> Any:
+    """The module called `name` if `array` is its ndarray; it is never imported here."""
+    module = sys.modules.get(name)
+    return module if module is not None and isinstance(array, module.ndarray) else None
+
+
+def new_ints(like: Any, shape: tuple[int, ...]) -> Any:
+    """Uninitialised int32 from the allocator of `like`, or None if its library is unknown."""
+    if is_torch(like):
+        return torch.empty(shape, dtype=torch.int32, device=like.device)
+    if numpy := _library(like, "numpy"):
+        return numpy.empty(shape, "int32")
+    if cupy := _library(like, "cupy"):
+        with like.device:
+            return cupy.empty(shape, "int32")
+    return None
+
+
+def current_stream(array: Any) -> int | None:
+    """The stream to launch on, or None where tvm_ffi finds it."""
+    if cupy := _library(array, "cupy"):
+        return int(cupy.cuda.get_current_stream(array.device.id).ptr)
+    return None
+
+
+def check_tensor(name: str, value: Any) -> None:
+    """PyTorch's own refusal to export a tensor would not say which one."""
+    if is_torch(value) and (value.is_meta or value.layout != torch.strided):
+        raise TypeError(f"{name} must be a dense tensor on the CPU or a GPU") from None
+
+
+def export(name: str, value: Any, *, written: bool) -> Any:
+    """An argument in a form that tvm_ffi takes without a copy or a wait."""
+    check_tensor(name, value)
+    if is_torch(value) or not hasattr(value, "__dlpack__"):
+        return value
+    if (numpy := _library(value, "numpy")) and not value.flags.writeable:
+        if written:
+            raise ValueError(f"{name} is read-only")
+        # The DLPack version that tvm_ffi asks for cannot describe a read-only array.
+        interface = dict(value.__array_interface__)
+        interface["data"] = (interface["data"][0], False)
+        value = numpy.asarray(SimpleNamespace(__array_interface__=interface, owner=value))
+    try:
+        on_gpu = _library(value, "cupy") is not None
+        capsule = value.__dlpack__(stream=_NO_SYNC) if on_gpu else value.__dlpack__()
+    except (BufferError, TypeError) as error:
+        raise TypeError(f"{name} cannot be read in place: {error}") from None
+    return tvm_ffi.from_dlpack(capsule)

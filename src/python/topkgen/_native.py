@@ -1,0 +1,140 @@
+"""Calls into the compiled binding, which checks every argument."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tvm_ffi
+
+from topkgen import _arrays
+
+_NEEDS_HANDLE = -1
+_PDL = {None: 0, False: 1, True: 2}
+
+_binding = tvm_ffi.load_module(os.path.join(os.path.dirname(__file__), "_binding.so"))
+_handles_lock = threading.Lock()
+_options: list[object] = [1, _PDL[None], None]
+
+version: Callable[[], str] = _binding["version"]
+
+
+class Call:
+    """A function of the binding. `parameters` are in binding.c's order, as PyTorch declares them.
+
+    Its first argument decides the device.
+    """
+
+    def __init__(self, function: Callable[..., int | None], parameters: Sequence[str]) -> None:
+        self.parameters = parameters
+        self._function = function
+        self._array_slots = [
+            (at, parameter.split()[-1], "!" in parameter)
+            for at, parameter in enumerate(parameters)
+            if parameter.startswith("Tensor")
+        ]
+
+    def run(self, args: Sequence[Any]) -> None:
+        """Calls with arrays of any library."""
+        exported = list(args)
+        for at, name, written in self._array_slots:
+            if args[at] is not None:
+                exported[at] = _arrays.export(name, args[at], written=written)
+        exported.append(_arrays.current_stream(args[0]))
+        self._supply(self._function(*exported), args[0], exported)
+
+    def run_on_tensors(self, args: Sequence[Any]) -> None:
+        """The quick way for PyTorch, whose tensors and stream tvm_ffi reads by itself."""
+        try:
+            need = self._function(*args)
+        except BufferError:
+            self.run(args)  # an array of another library needs help, or an error that names it
+            return
+        except RuntimeError:
+            for at, name, _ in self._array_slots:
+                _arrays.check_tensor(name, args[at])
+            raise
+        if need is not None:
+            self._supply(need, args[0], [*args, None])
+
+    def _supply(self, need: int | None, lead: Any, args: list[Any]) -> None:
+        workspace = []
+        while need is not None:
+            if need == _NEEDS_HANDLE:
+                _open(args[0])
+            else:
+                # Both GPU libraries reuse freed memory in stream order, and keep what a graph
+                # captured, so this may be dropped as soon as the launch is queued.
+                ints = _arrays.new_ints(lead, ((need + 3) // 4,))
+                workspace = [_arrays.export("workspace", ints, written=True)]
+            need = self._function(*args, *workspace)
+
+
+_COMMON = (
+    "SymInt k",
+    "Tensor? lengths",
+    "Tensor? row_starts",
+    "Tensor? row_ends",
+    "Tensor? seq_lens",
+    "int next_n",
+    "int compress_ratio",
+)
+
+SELECT = Call(
+    _binding["select"],
+    (
+        "Tensor scores",
+        *_COMMON,
+        "Tensor? offsets",
+        "Tensor? page_table",
+        "int? page_size",
+        "Tensor? row_to_batch",
+        "Tensor? table_starts",
+        "int? pool_size",
+        "Tensor? token_lens",
+        "str tail",
+        "str ties",
+        "str zeros",
+        "Tensor? plan",
+        "Tensor(a!) out",
+        "Tensor(b!)? out_indices",
+        "Tensor(c!)? out_values",
+    ),
+)
+PLAN = Call(_binding["plan"], ("Tensor(a!) out", *_COMMON, "SymInt width", "str dtype"))
+
+
+def _open(array: Any) -> None:
+    with _handles_lock:
+        warning = _binding["open"](array, *_options)
+    if warning:
+        warnings.warn(f"topkgen: {warning}", RuntimeWarning, stacklevel=1)
+
+
+def configure(
+    *,
+    cpu_threads: int = 1,
+    pdl: bool | None = None,
+    table: str | os.PathLike[str] | None = None,
+) -> None:
+    """Sets how later calls run, in every thread. No setting changes a result.
+
+    Call it once, at start-up: each GPU loads its kernels again, and keeps the old ones for
+    graphs already captured. A setting that is left out returns to its default.
+
+    Args:
+        cpu_threads: Threads that share the rows of a call on the CPU.
+        pdl: Whether to use programmatic dependent launch; None leaves it to the tuning table.
+        table: A file from `topkgen tune`; None means $TOPKGEN_TABLE, else the built-in table.
+    """
+    if not isinstance(cpu_threads, int) or not 1 <= cpu_threads < 2**31:
+        raise ValueError(f"cpu_threads is {cpu_threads!r}, but must be a positive integer")
+    if pdl not in _PDL:
+        raise ValueError(f"pdl is {pdl!r}, but must be True, False or None")
+    path = None if table is None else os.path.abspath(table)
+    if path is not None and not os.path.isfile(path):
+        raise FileNotFoundError(f"table {path} is not a file")
+    with _handles_lock:
+        _options[:] = int(cpu_threads), _PDL[pdl], path
+        _binding["forget"]()

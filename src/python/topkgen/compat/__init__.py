@@ -1,0 +1,1 @@
+"""Engines' top-k calls under their own names and arguments: `sglang`, `vllm` and `flashinfer`."""

@@ -1,0 +1,245 @@
+"""SGLang's top-k calls.
+
+Results are always exact, ascending and repeatable with the low index winning ties, so
+`deterministic` has nothing left to ask for. Scores are never written.
+"""
+
+import torch
+
+import topkgen
+
+__all__ = [
+    "fast_kpool_topk_transform_fused",
+    "fast_topk",
+    "fast_topk_v2",
+    "plan_topk_v2",
+    "topk_transform_512_v2",
+    "topk_transform_bf16_small",
+    "topk_transform_kpool_ragged_v2",
+    "topk_transform_kpool_v2",
+    "topk_transform_packed_v2",
+    "topk_transform_paged",
+    "topk_transform_paged_v2",
+    "topk_transform_ragged_v2",
+]
+
+
+def _pools_in(name: str, columns: int, pool_size: int, tail_columns: int = 0) -> int:
+    if pool_size < 1 or (columns - tail_columns) % pool_size:
+        raise ValueError(
+            f"{name} gives {columns - tail_columns} tokens: not whole pools of {pool_size}"
+        )
+    return (columns - tail_columns) // pool_size
+
+
+def _pools_out(out: torch.Tensor, pool_size: int, token_seq_lens: torch.Tensor | None) -> int:
+    return _pools_in(
+        "out", out.shape[-1], pool_size, 0 if token_seq_lens is None else pool_size - 1
+    )
+
+
+def plan_topk_v2(
+    seq_lens: torch.Tensor, static_threshold: int = -1, *, out: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Returns the int32 `[rows + 1, 2]` plan. The tuning table replaces `static_threshold`."""
+    return topkgen.plan(seq_lens, out=out)
+
+
+def topk_transform_paged_v2(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    page_tables: torch.Tensor | None,
+    out_page_indices: torch.Tensor,
+    page_size: int,
+    metadata: torch.Tensor | None,
+    out_raw_indices: torch.Tensor | None = None,
+    *,
+    deterministic: bool = False,
+    trigger_at_entry: bool = False,
+) -> None:
+    """Decode: k is the output's width, and without a table the indices are raw.
+
+    `trigger_at_entry` only allows a later kernel to start early, and has no effect.
+    """
+    topkgen.topk(
+        scores,
+        out_page_indices.shape[-1],
+        lengths=seq_lens,
+        page_table=page_tables,
+        page_size=None if page_tables is None else page_size,
+        plan=metadata,
+        out=out_page_indices,
+        out_indices=out_raw_indices,
+    )
+
+
+topk_transform_512_v2 = topk_transform_paged_v2  # its name in earlier releases
+
+
+def topk_transform_paged(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    page_tables: torch.Tensor,
+    out_page_indices: torch.Tensor,
+    page_size: int,
+    out_raw_indices: torch.Tensor | None = None,
+) -> None:
+    """Decode without a plan."""
+    topk_transform_paged_v2(
+        scores, seq_lens, page_tables, out_page_indices, page_size, None, out_raw_indices
+    )
+
+
+def topk_transform_bf16_small(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    page_table: torch.Tensor,
+    out_page_indices: torch.Tensor,
+    page_size: int,
+) -> None:
+    """The second stage of a two-level indexer."""
+    topk_transform_paged_v2(scores, seq_lens, page_table, out_page_indices, page_size, None)
+
+
+def topk_transform_ragged_v2(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    *,
+    out_offsets: torch.Tensor,
+    out_indices: torch.Tensor,
+    row_starts: torch.Tensor | None = None,
+    deterministic: bool = False,
+) -> None:
+    """Prefill: writes each index within its row's window, plus the row's offset."""
+    topkgen.topk(
+        scores,
+        out_indices.shape[-1],
+        lengths=seq_lens,
+        row_starts=row_starts,
+        offsets=out_offsets,
+        out=out_indices,
+    )
+
+
+def topk_transform_packed_v2(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    page_tables: torch.Tensor,
+    out_page_indices: torch.Tensor,
+    page_size: int,
+    *,
+    row_starts: torch.Tensor,
+    row_to_batch: torch.Tensor | None = None,
+    deterministic: bool = False,
+) -> None:
+    """Prefill through a page table; `row_starts` moves only the score window."""
+    topkgen.topk(
+        scores,
+        out_page_indices.shape[-1],
+        lengths=seq_lens,
+        row_starts=row_starts,
+        page_table=page_tables,
+        page_size=page_size,
+        row_to_batch=row_to_batch,
+        out=out_page_indices,
+    )
+
+
+def topk_transform_kpool_v2(
+    scores: torch.Tensor,
+    pool_lens: torch.Tensor,
+    out: torch.Tensor,
+    pool_size: int,
+    metadata: torch.Tensor | None,
+    *,
+    token_seq_lens: torch.Tensor | None = None,
+    page_table: torch.Tensor | None = None,
+    page_size: int = 1,
+    out_offsets: torch.Tensor | None = None,
+) -> None:
+    """Decode over pools: fills `out` with their tokens, then the incomplete last pool."""
+    topkgen.topk(
+        scores,
+        _pools_out(out, pool_size, token_seq_lens),
+        lengths=pool_lens,
+        pool_size=pool_size,
+        token_lens=token_seq_lens,
+        page_table=page_table,
+        page_size=None if page_table is None else page_size,
+        offsets=out_offsets,
+        plan=metadata,
+        out=out,
+    )
+
+
+def topk_transform_kpool_ragged_v2(
+    scores: torch.Tensor,
+    pool_lens: torch.Tensor,
+    out: torch.Tensor,
+    pool_size: int,
+    *,
+    row_starts: torch.Tensor | None = None,
+    token_seq_lens: torch.Tensor | None = None,
+    page_table: torch.Tensor | None = None,
+    page_table_row_index: torch.Tensor | None = None,
+    page_size: int = 1,
+    out_offsets: torch.Tensor | None = None,
+) -> None:
+    """Prefill over pools."""
+    topkgen.topk(
+        scores,
+        _pools_out(out, pool_size, token_seq_lens),
+        lengths=pool_lens,
+        row_starts=row_starts,
+        pool_size=pool_size,
+        token_lens=token_seq_lens,
+        page_table=page_table,
+        page_size=None if page_table is None else page_size,
+        row_to_batch=page_table_row_index,
+        offsets=out_offsets,
+        out=out,
+    )
+
+
+def fast_kpool_topk_transform_fused(
+    score: torch.Tensor,
+    lengths: torch.Tensor,
+    kpool: int | None = None,
+    topk: int | None = None,
+    page_table: torch.Tensor | None = None,
+    topk_indices_offset: torch.Tensor | None = None,
+    row_starts: torch.Tensor | None = None,
+    seq_lens: torch.Tensor | None = None,
+    page_table_row_index: torch.Tensor | None = None,
+    *,
+    pool_size: int | None = None,
+) -> torch.Tensor:
+    """Returns the `topk` tokens of the best pools. The table has one entry a token.
+
+    `pool_size` is the name that earlier releases give `kpool`.
+    """
+    pool = pool_size if kpool is None else kpool
+    if pool is None or topk is None or (kpool is not None and pool_size is not None):
+        raise TypeError("give topk, and one of kpool and pool_size")
+    return topkgen.topk(
+        score,
+        _pools_in("topk", topk, pool),
+        lengths=lengths,
+        row_starts=row_starts,
+        pool_size=pool,
+        token_lens=seq_lens,
+        page_table=page_table,
+        page_size=None if page_table is None else 1,
+        row_to_batch=page_table_row_index,
+        offsets=topk_indices_offset,
+    )
+
+
+def fast_topk_v2(
+    score: torch.Tensor, lengths: torch.Tensor, topk: int, row_starts: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Returns the indices within each row's window."""
+    return topkgen.topk(score, topk, lengths=lengths, row_starts=row_starts)
+
+
+fast_topk = fast_topk_v2  # in sglang.kernels.ops.attention.fast_topk

@@ -1,0 +1,240 @@
+#include "python/values.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "error.h"
+
+typedef struct label {
+    char text[48];
+} label;
+
+bool tkg_raise(const char *kind, const char *format, ...) {
+    char message[TKG_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    TVMFFIErrorSetRaisedFromCStr(kind, message);
+    return false;
+}
+
+bool tkg_succeeded(topkgen_status status) {
+    switch (status) {
+    case TOPKGEN_OK:
+        return true;
+    case TOPKGEN_INVALID_ARGUMENT:
+    case TOPKGEN_BAD_TABLE:
+        return tkg_raise("ValueError", "%s", topkgen_last_error());
+    case TOPKGEN_OUT_OF_MEMORY:
+        return tkg_raise("MemoryError", "%s", topkgen_last_error());
+    default:
+        return tkg_raise("RuntimeError", "%s", topkgen_last_error());
+    }
+}
+
+const char *tkg_text_of(const TVMFFIAny *value) {
+    switch (value->type_index) {
+    case kTVMFFISmallStr:
+        return value->v_bytes;
+    case kTVMFFIRawStr:
+        return value->v_c_str;
+    case kTVMFFIStr:
+        return ((const TVMFFIByteArray *)(value->v_obj + 1))->data;
+    default:
+        return NULL;
+    }
+}
+
+bool tkg_read_int(const char *name, const TVMFFIAny *value, int32_t least, int32_t most,
+                  int32_t *result) {
+    if (value->type_index != kTVMFFIInt) {
+        return tkg_raise("TypeError", "%s must be an integer from %d to %d", name, least, most);
+    }
+    if (value->v_int64 < least || value->v_int64 > most) {
+        return tkg_raise("ValueError", "%s is %" PRId64 ", but must be from %d to %d", name,
+                         value->v_int64, least, most);
+    }
+    *result = (int32_t)value->v_int64;
+    return true;
+}
+
+bool tkg_read_choice(const char *name, const TVMFFIAny *value, const char *const *choices,
+                     int32_t *result) {
+    const char *text = tkg_text_of(value);
+    for (int32_t i = 0; text && choices[i]; i++) {
+        if (strcmp(text, choices[i]) == 0) {
+            *result = i;
+            return true;
+        }
+    }
+    char list[128] = "";
+    for (int i = 0; choices[i]; i++) {
+        const size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s'%s'", i ? " or " : "", choices[i]);
+    }
+    return text ? tkg_raise("ValueError", "%s is '%s', but must be %s", name, text, list)
+                : tkg_raise("TypeError", "%s must be %s", name, list);
+}
+
+static label dtype_label(DLDataType dtype) {
+    static const char *const families[] = {[kDLInt] = "int",         [kDLUInt] = "uint",
+                                           [kDLFloat] = "float",     [kDLBfloat] = "bfloat",
+                                           [kDLComplex] = "complex", [kDLBool] = "bool"};
+    label name;
+    if (dtype.code < sizeof families / sizeof *families && families[dtype.code]) {
+        snprintf(name.text, sizeof name.text, "%s%.0d", families[dtype.code],
+                 dtype.code == kDLBool ? 0 : dtype.bits);
+    } else {
+        snprintf(name.text, sizeof name.text, "of another %d-bit type", dtype.bits);
+    }
+    return name;
+}
+
+static label device_label(int32_t device) {
+    label name = {"the CPU"};
+    if (device != TKG_HOST) {
+        snprintf(name.text, sizeof name.text, "cuda:%d", device);
+    }
+    return name;
+}
+
+static bool same_dtype(DLDataType a, DLDataType b) {
+    return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+static const DLTensor *tensor_of(const TVMFFIAny *value) {
+    if (value->type_index == kTVMFFITensor) {
+        return (const DLTensor *)(value->v_obj + 1);
+    }
+    return value->type_index == kTVMFFIDLTensorPtr ? value->v_ptr : NULL;
+}
+
+static bool read_device(const DLTensor *tensor, tkg_matrix *matrix) {
+    switch (tensor->device.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost:
+        matrix->device = TKG_HOST;
+        return true;
+    case kDLCUDA:
+    case kDLCUDAManaged:
+        matrix->device = tensor->device.device_id;
+        return true;
+    default:
+        return tkg_raise("ValueError",
+                         "%s is on a device (DLPack type %d) that is neither the CPU nor CUDA",
+                         matrix->name, (int)tensor->device.device_type);
+    }
+}
+
+/* A dimension of one element may have any stride. */
+static bool read_pitch(const DLTensor *tensor, tkg_matrix *matrix) {
+    const int last = tensor->ndim - 1;
+    if (matrix->columns > 1 && tensor->strides[last] != 1) {
+        return tkg_raise("ValueError",
+                         "%s has stride %" PRId64 " in its last dimension, but needs 1: pass a "
+                         "contiguous copy",
+                         matrix->name, tensor->strides[last]);
+    }
+    int64_t inner_rows = 1;
+    for (int axis = last - 1; axis >= 0; inner_rows *= tensor->shape[axis--]) {
+        if (tensor->shape[axis] == 1) {
+            continue;
+        }
+        if (inner_rows == 1) {
+            matrix->pitch = tensor->strides[axis];
+        }
+        if (matrix->pitch < matrix->columns ||
+            tensor->strides[axis] != matrix->pitch * inner_rows) {
+            return tkg_raise("ValueError",
+                             "%s has stride %" PRId64 " in dimension %d, but its rows must ascend "
+                             "evenly without overlap: pass a contiguous copy",
+                             matrix->name, tensor->strides[axis], axis);
+        }
+    }
+    return true;
+}
+
+bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix) {
+    /* An empty array may have no address, which the library would take for an absent argument. */
+    static int64_t never_touched;
+    *matrix = (tkg_matrix){.name = name, .data = &never_touched, .rows = 1, .columns = 1};
+    const DLTensor *tensor = tensor_of(value);
+    if (!tensor) {
+        return tkg_raise("TypeError", "%s must be a PyTorch, NumPy or CuPy array", name);
+    }
+    if (tensor->ndim < 1) {
+        return tkg_raise("ValueError", "%s must have at least one dimension", name);
+    }
+    for (int axis = 0; axis < tensor->ndim - 1; axis++) {
+        matrix->rows *= tensor->shape[axis];
+    }
+    matrix->columns = matrix->pitch = tensor->shape[tensor->ndim - 1];
+    matrix->dtype = tensor->dtype;
+    if (!read_device(tensor, matrix)) {
+        return false;
+    }
+    if (matrix->rows == 0 || matrix->columns == 0) {
+        return true;
+    }
+    if (!tensor->data) {
+        return tkg_raise("ValueError", "%s has no memory behind it", name);
+    }
+    matrix->data = (char *)tensor->data + tensor->byte_offset;
+    return !tensor->strides || read_pitch(tensor, matrix);
+}
+
+bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
+                          DLDataType dtype, tkg_matrix *matrix) {
+    if (!tkg_read_matrix(name, value, matrix)) {
+        return false;
+    }
+    if (!same_dtype(matrix->dtype, dtype)) {
+        return tkg_raise("TypeError", "%s is %s, but must be %s", name,
+                         dtype_label(matrix->dtype).text, dtype_label(dtype).text);
+    }
+    if (matrix->device != lead->device) {
+        return tkg_raise("ValueError", "%s is on %s, but %s is on %s", name,
+                         device_label(matrix->device).text, lead->name,
+                         device_label(lead->device).text);
+    }
+    return true;
+}
+
+bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *lead, int64_t *count,
+                   const int32_t **result) {
+    if (tkg_is_none(value)) {
+        return true;
+    }
+    tkg_matrix ints;
+    if (!tkg_read_matrix_like(name, value, lead, TKG_INT32, &ints)) {
+        return false;
+    }
+    if (ints.pitch != ints.columns) {
+        return tkg_raise("ValueError", "%s has gaps between its rows: pass a contiguous copy",
+                         name);
+    }
+    const int64_t size = ints.rows * ints.columns;
+    if (*count >= 0 && size != *count) {
+        return tkg_raise("ValueError", "%s has %" PRId64 " entries, but needs %" PRId64, name, size,
+                         *count);
+    }
+    *count = size;
+    *result = ints.data;
+    return true;
+}
+
+bool tkg_read_score_type(const tkg_matrix *scores, int32_t *dtype) {
+    static const DLDataType types[] = {[TOPKGEN_F32] = {kDLFloat, 32, 1},
+                                       [TOPKGEN_BF16] = {kDLBfloat, 16, 1},
+                                       [TOPKGEN_F16] = {kDLFloat, 16, 1}};
+    for (*dtype = TOPKGEN_F32; *dtype <= TOPKGEN_F16; ++*dtype) {
+        if (same_dtype(scores->dtype, types[*dtype])) {
+            return true;
+        }
+    }
+    return tkg_raise("TypeError", "%s is %s, but must be float32, bfloat16 or float16",
+                     scores->name, dtype_label(scores->dtype).text);
+}

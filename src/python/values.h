@@ -1,0 +1,60 @@
+/* Reads a call's tvm-ffi values. A reader that returns false has raised an error naming `name`. */
+#ifndef TKG_PYTHON_VALUES_H
+#define TKG_PYTHON_VALUES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <tvm/ffi/c_api.h>
+
+#include "topkgen.h"
+
+enum { TKG_HOST = -1 }; /* a device: the CPU, or else a CUDA ordinal */
+
+/* An array seen as rows: its last dimension is contiguous, and the others step by one pitch. */
+typedef struct tkg_matrix {
+    const char *name;
+    void *data;
+    int64_t rows, columns, pitch;
+    int32_t device;
+    DLDataType dtype;
+} tkg_matrix;
+
+/* Raises the Python exception called `kind`, and returns false. */
+bool tkg_raise(const char *kind, const char *format, ...)
+    __attribute__((format(printf, 2, 3), cold));
+
+/* True for TOPKGEN_OK; otherwise raises the library's last error. */
+bool tkg_succeeded(topkgen_status status);
+
+static inline bool tkg_is_none(const TVMFFIAny *value) {
+    return value->type_index == kTVMFFINone;
+}
+
+/* NULL if the value is no string. The text ends with a NUL. */
+const char *tkg_text_of(const TVMFFIAny *value);
+
+bool tkg_read_int(const char *name, const TVMFFIAny *value, int32_t least, int32_t most,
+                  int32_t *result);
+
+/* `choices` ends with NULL; the result is the position of the one given. */
+bool tkg_read_choice(const char *name, const TVMFFIAny *value, const char *const *choices,
+                     int32_t *result);
+
+/* Any array on the CPU or a CUDA device. */
+bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix);
+
+/* An array of this dtype, on the device of `lead`. */
+bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
+                          DLDataType dtype, tkg_matrix *matrix);
+
+/* None, or contiguous int32 of any shape on the device of `lead`. A negative `*count` takes the
+ * array's size; any other must match it. */
+bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *lead, int64_t *count,
+                   const int32_t **result);
+
+bool tkg_read_score_type(const tkg_matrix *scores, int32_t *dtype);
+
+#define TKG_INT32 ((DLDataType){kDLInt, 32, 1})
+
+#endif

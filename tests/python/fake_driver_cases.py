@@ -1,0 +1,155 @@
+"""The GPU path, through a stand-in for CuPy whose arrays claim a CUDA device.
+
+The fake driver runs kernels on host memory, and holds a stream's work until it is waited for.
+"""
+
+import contextlib
+import ctypes
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import topkgen
+import tvm_ffi
+from numpy.testing import assert_array_equal
+from oracle import check_call, expect
+
+DL_CUDA, DL_ROCM = 2, 10
+SCORES = np.random.default_rng(0).standard_normal((3, 3000), np.float32)
+
+driver = ctypes.CDLL("libcuda.so.1")
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Device(contextlib.nullcontext):
+    id = 0
+
+
+class Foreign:
+    def __init__(self, host, device=(DL_CUDA, 0)):
+        self.host, self.shape, self.place, self.device = host, host.shape, device, Device()
+
+    def __dlpack__(self, stream=None):
+        capsule = self.host.__dlpack__()
+        after_data = capsule_pointer(capsule, b"dltensor") + ctypes.sizeof(ctypes.c_void_p)
+        (ctypes.c_int32 * 2).from_address(after_data)[:] = self.place
+        return capsule
+
+
+class Array(Foreign):
+    def __dlpack__(self, stream=None):
+        assert stream == -1, "any other makes CuPy join streams, which spoils a capture"
+        return super().__dlpack__()
+
+
+def call(name, *arguments):
+    assert getattr(driver, name)(*arguments) == 0, name
+
+
+def made_by(name, *arguments):
+    handle = ctypes.c_void_p()
+    call(name, ctypes.byref(handle), *arguments)
+    return handle
+
+
+@pytest.fixture(autouse=True)
+def cupy(monkeypatch):
+    def empty(shape, dtype):
+        module.allocated.append(Array(np.full(shape, -7, dtype)))
+        return module.allocated[-1]
+
+    current = SimpleNamespace(ptr=0)
+    cuda = SimpleNamespace(get_current_stream=lambda device: current)
+    module = SimpleNamespace(ndarray=Array, empty=empty, cuda=cuda, current=current, allocated=[])
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    topkgen.configure()
+    return module
+
+
+@pytest.fixture
+def stream():
+    call("cuInit", 0)
+    call("cuCtxSetCurrent", made_by("cuDevicePrimaryCtxRetain", 0))
+    return made_by("cuStreamCreate", 1)
+
+
+def test_the_whole_contract():
+    for seed in range(30):
+        check_call(seed, Array, lambda array: array.host)
+
+
+def test_launches_on_the_current_stream(cupy, stream):
+    cupy.current.ptr = stream.value
+    out = topkgen.topk(Array(SCORES), 512)
+    assert (out.host == -7).all()
+    call("cuStreamSynchronize", stream)
+    assert_array_equal(out.host, expect(SCORES, 512).out)
+    assert cupy.allocated == [out]
+
+
+def test_takes_the_stream_from_tvm_ffi_as_for_pytorch(stream):
+    out = np.zeros((3, 512), np.int32)
+    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda:0"), stream.value):
+        topkgen.topk(Foreign(SCORES), 512, out=Foreign(out))
+    assert not out.any()
+    call("cuStreamSynchronize", stream)
+    assert_array_equal(out, expect(SCORES, 512).out)
+
+
+def test_the_first_call_may_be_captured_with_its_plan(cupy, stream):
+    cupy.current.ptr = stream.value
+    lengths, graph = np.zeros(3, np.int32), ctypes.c_void_p()
+    call("cuStreamBeginCapture_v2", stream, 0)
+    plan = topkgen.plan(Array(lengths), k=512, width=3000)
+    out = topkgen.topk(Array(SCORES), 512, lengths=Array(lengths), plan=plan)
+    call("cuStreamEndCapture", stream, ctypes.byref(graph))
+    assert (plan.host == -7).all()
+    replay = made_by("cuGraphInstantiateWithFlags", graph, ctypes.c_ulonglong(0))
+    topkgen.configure(pdl=False)  # the graph's kernels must outlive this
+    for lengths[:] in ([3000, 7, 900], [0, 2999, 513]):
+        call("cuGraphLaunch", replay, stream)
+        call("cuStreamSynchronize", stream)
+        assert_array_equal(out.host, expect(SCORES, 512, lengths=lengths).out)
+    assert (plan.host != -7).any()
+
+
+def test_a_long_row_gets_a_workspace_from_the_arrays_library(cupy):
+    scores = np.zeros((1, 1 << 23), np.float16)
+    scores[0, :9000] = SCORES.ravel()
+    lengths = np.array([9000], np.int32)
+    want = expect(scores, 100, lengths=lengths).out
+    out = topkgen.topk(Array(scores), 100, lengths=Array(lengths))
+    assert_array_equal(out.host, want)
+    _, workspace = cupy.allocated
+    assert (workspace.host != -7).any()
+
+    out.host[:] = 0  # an unknown library has no allocator, and does without
+    topkgen.topk(Foreign(scores), 100, lengths=Foreign(lengths), out=Foreign(out.host))
+    assert_array_equal(out.host, want)
+
+
+def test_wrong_devices_are_named():
+    lengths = np.ones(3, np.int32)
+    with pytest.raises(ValueError, match="lengths is on the CPU, but scores is on cuda:0"):
+        topkgen.topk(Array(SCORES), 8, lengths=lengths)
+    with pytest.raises(ValueError, match="lengths is on cuda:1, but scores is on cuda:0"):
+        topkgen.topk(Array(SCORES), 8, lengths=Array(lengths, (DL_CUDA, 1)))
+    with pytest.raises(ValueError, match="scores is on a device"):
+        topkgen.topk(Array(SCORES, (DL_ROCM, 0)), 8)
+    for ordinal in (5, 500):
+        scores, out = (Array(x, (DL_CUDA, ordinal)) for x in (SCORES, lengths[:, None]))
+        with pytest.raises(RuntimeError, match=str(ordinal)):
+            topkgen.topk(scores, 1, out=out)
+
+
+def test_a_damaged_table_is_refused_until_it_is_withdrawn(tmp_path):
+    table = tmp_path / "damaged.txt"
+    table.write_text("not a table\n")
+    topkgen.configure(table=table)
+    with pytest.raises(ValueError, match="damaged"):
+        topkgen.topk(Array(SCORES), 8)
+    topkgen.configure()
+    assert_array_equal(topkgen.topk(Array(SCORES), 8).host, expect(SCORES, 8).out)

@@ -1,0 +1,75 @@
+"""Prints what the Python package costs on the host: `python tests/python/host_time.py`."""
+
+import statistics
+import time
+from functools import partial
+
+import torch
+
+CALLS = 200  # few enough that the launch queue never fills
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+wait = torch.cuda.synchronize if DEVICE == "cuda" else lambda: None
+
+
+def microseconds(call):
+    samples = []
+    for _ in range(25):
+        wait()
+        start = time.perf_counter()
+        for _ in range(CALLS):
+            call()
+        samples.append((time.perf_counter() - start) / CALLS * 1e6)
+    return statistics.median(samples)
+
+
+def problem(rows, width, k):
+    def ints(value, *shape):
+        return torch.full(shape, value, dtype=torch.int32, device=DEVICE)
+
+    scores = torch.randn(rows, width, device=DEVICE)
+    return scores, ints(width, rows), ints(1, rows, width // 64 + 1), ints(0, rows, k)
+
+
+def report(topkgen, rows, width, k):
+    from topkgen.compat import sglang
+
+    scores, lengths, table, out = problem(rows, width, k)
+    plan, topk = topkgen.plan(lengths), topkgen.topk
+    calls = {
+        "out=": lambda: topk(scores, k, out=out),
+        "out=, lengths, page table": lambda: topk(
+            scores, k, lengths=lengths, page_table=table, page_size=64, out=out
+        ),
+        "SGLang drop-in, with a plan": lambda: sglang.topk_transform_paged_v2(
+            scores, lengths, table, out, 64, plan
+        ),
+        "new output, lengths": lambda: topk(scores, k, lengths=lengths),
+        "plan, out=": lambda: topkgen.plan(lengths, out=plan),
+        "torch's fill_, for scale": partial(out.fill_, 0),
+    }
+    for name, call in calls.items():
+        print(f"{microseconds(call):6.2f} us  {DEVICE} {rows} x {width}, k = {k}: {name}")
+
+
+def main():
+    # On the CPU the call does the work, so there is next to none.
+    shapes = [(8, 32768, 2048), (1, 1 << 22, 2048)] if DEVICE == "cuda" else [(1, 1, 1)]
+    scores, lengths, _, out = problem(*shapes[0])
+    wait()
+    start = time.perf_counter()
+    import topkgen
+
+    imported = time.perf_counter()
+    topkgen.topk(scores, out.shape[1], lengths=lengths, out=out)
+    wait()
+    end = time.perf_counter()
+    print(
+        f"{end - start:6.3f} s   import ({imported - start:.3f}) and first call "
+        f"({end - imported:.3f}), after PyTorch's and CUDA's own start"
+    )
+    for shape in shapes:
+        report(topkgen, *shape)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+"""Each drop-in against the contract. test_against_peers.py has the engines' own kernels."""
+
+from types import SimpleNamespace
+
+import pytest
+from oracle import expect
+
+torch = pytest.importorskip("torch")
+
+from topkgen.compat import flashinfer, sglang, vllm  # noqa: E402
+
+ROWS, WIDTH, K = 6, 3000, 512
+
+
+@pytest.fixture
+def b(device):
+    def ints(high, *shape):
+        return torch.randint(high, shape, dtype=torch.int32, device=device)
+
+    def check(out, k=K, scores=None, **options):
+        scores = b.scores if scores is None else scores
+        host = {name: x.cpu().numpy() if torch.is_tensor(x) else x for name, x in options.items()}
+        assert out.tolist() == expect(scores.cpu().numpy(), k, **host).out.tolist()
+
+    b = SimpleNamespace(
+        scores=ints(50, ROWS, WIDTH).float(),
+        lengths=ints(WIDTH, ROWS),
+        starts=ints(200, ROWS),
+        offsets=ints(9999, ROWS),
+        batch=ints(ROWS, ROWS),
+        table=ints(9999, ROWS, 4 * WIDTH),
+        out=lambda columns=K, rows=ROWS: -2 - ints(1, rows, columns),
+        check=check,
+    )
+    return b
+
+
+def test_sglang_decode(b):
+    plan = sglang.plan_topk_v2(b.lengths)
+    assert (plan.shape, plan.dtype) == ((ROWS + 1, 2), torch.int32)
+    assert sglang.plan_topk_v2(b.lengths, 0, out=plan) is plan
+    outs, raw, untranslated = [b.out() for _ in range(3)], b.out(), b.out()
+    sglang.topk_transform_paged_v2(b.scores, b.lengths, b.table, outs[0], 64, plan, raw)
+    sglang.topk_transform_paged(b.scores, b.lengths, b.table, outs[1], 64)
+    sglang.topk_transform_bf16_small(b.scores.bfloat16(), b.lengths, b.table, outs[2], 64)
+    sglang.topk_transform_512_v2(b.scores, b.lengths, None, untranslated, 64, plan)
+    for out in outs:
+        b.check(out, lengths=b.lengths, page_table=b.table, page_size=64)
+    b.check(raw, lengths=b.lengths)
+    b.check(untranslated, lengths=b.lengths)
+
+
+def test_sglang_prefill(b):
+    window, out = {"lengths": b.lengths, "row_starts": b.starts}, b.out()
+    b.check(sglang.fast_topk_v2(b.scores, b.lengths, K, b.starts), **window)
+    sglang.topk_transform_ragged_v2(
+        b.scores, b.lengths, out_offsets=b.offsets, out_indices=out, row_starts=b.starts
+    )
+    b.check(out, offsets=b.offsets, **window)
+    sglang.topk_transform_packed_v2(
+        b.scores, b.lengths, b.table, out, 8, row_starts=b.starts, row_to_batch=b.batch
+    )
+    b.check(out, page_table=b.table, page_size=8, row_to_batch=b.batch, **window)
+
+
+def test_sglang_pools(b):
+    fused, tokens = sglang.fast_kpool_topk_transform_fused, 4 * b.lengths + b.batch % 4
+    pools = {"lengths": b.lengths, "pool_size": 4}
+    paged = {"page_table": b.table, "row_starts": b.starts, "token_lens": tokens, **pools}
+    out = fused(b.scores, b.lengths, 4, 2044, b.table, None, b.starts, tokens, b.batch)
+    b.check(out, 511, page_size=1, row_to_batch=b.batch, **paged)
+    out = fused(b.scores, b.lengths, pool_size=4, topk=2048, topk_indices_offset=b.offsets)
+    b.check(out, offsets=b.offsets, **pools)
+    plan = sglang.plan_topk_v2(b.lengths)
+    sglang.topk_transform_kpool_v2(b.scores, b.lengths, out, 4, plan, page_table=b.table)
+    b.check(out, page_table=b.table, page_size=1, **pools)
+    out = b.out(2051)
+    sglang.topk_transform_kpool_ragged_v2(
+        *(b.scores, b.lengths, out, 4),
+        row_starts=b.starts,
+        token_seq_lens=tokens,
+        page_table=b.table,
+        page_table_row_index=b.batch,
+        page_size=64,
+    )
+    b.check(out, page_size=64, row_to_batch=b.batch, **paged)
+    with pytest.raises(ValueError, match="topk gives 2047 tokens"):
+        fused(b.scores, b.lengths, 4, 2047)
+
+
+@pytest.mark.parametrize("call", ["persistent_topk", "cooperative_topk"])
+def test_vllm_clamps_to_max_seq_len(b, call):
+    out, workspace = b.out(), b.out(64)
+    getattr(vllm, call)(b.scores, b.lengths.view(3, 2), out, workspace, K, 1500)
+    b.check(out, lengths=b.lengths.clamp(max=1500))
+    assert (workspace == -2).all()
+
+
+def test_vllm_prefill_takes_ends_and_only_num_rows(b):
+    out = b.out(K + 8)
+    vllm.top_k_per_row_prefill(b.scores, b.starts, b.lengths, out, 4, WIDTH, 1, K)
+    b.check(out[:4, :K], scores=b.scores[:4], row_starts=b.starts, row_ends=b.lengths)
+    assert (out[4:] == -2).all()
+    assert (out[:, K:] == -2).all()
+
+
+def test_vllm_decode_lengths(b):
+    for seq_lens, window in (
+        (b.lengths[:3], {"seq_lens": b.lengths, "next_n": 2}),
+        (b.lengths[:3, None], {"seq_lens": b.lengths, "next_n": 2}),
+        (b.lengths.view(3, 2), {"lengths": b.lengths}),
+    ):
+        out = b.out()
+        vllm.top_k_per_row_decode(b.scores, 2, seq_lens, out, ROWS, WIDTH, 1, K)
+        b.check(out, **window)
+
+
+def test_vllm_refuses_what_it_cannot_honour(b):
+    for name, sizes in (
+        ("num_rows", (7, WIDTH, 1)),
+        ("stride0", (6, 9, 1)),
+        ("stride1", (1, 1, 2)),
+    ):
+        with pytest.raises(ValueError, match=name):
+            vllm.top_k_per_row_decode(b.scores, 1, b.lengths, b.out(), *sizes, K)
+
+
+def test_flashinfer_top_k(b):
+    values, indices = flashinfer.top_k(b.scores, K, tie_break=flashinfer.TopKTieBreak.LARGE)
+    b.check(indices, ties="high")
+    assert indices.dtype == torch.int64
+    assert torch.equal(values, b.scores.gather(1, indices))
+    values, indices = flashinfer.top_k(b.scores, K, sorted=True)
+    want = b.scores.sort(descending=True, stable=True)
+    assert torch.equal(values, want.values[:, :K])
+    assert torch.equal(indices, want.indices[:, :K])
+    with_nan = b.scores.new_tensor([[torch.nan, -1, 3]])
+    assert flashinfer.top_k(with_nan, 3, sorted=True)[1].tolist() == [[2, 1, 0]]
+    with pytest.raises(ValueError, match="k is 4"):
+        flashinfer.top_k(with_nan, 4)
+    with pytest.raises(ValueError, match="tie_break is 3"):
+        flashinfer.top_k(with_nan, 1, tie_break=3)
+
+
+def test_flashinfer_transforms(b):
+    window = {"lengths": b.lengths, "row_starts": b.starts}
+    out = flashinfer.top_k_ragged_transform(b.scores, b.offsets, k=K, tie_break=2, **window)
+    b.check(out, offsets=b.offsets, ties="high", **window)
+
+    def paged(**options):
+        return flashinfer.top_k_page_table_transform(b.scores, b.table, k=K, **window, **options)
+
+    table = {"page_table": b.table, **window}
+    b.check(
+        paged(row_to_batch=b.batch),
+        page_size=1,
+        table_starts=b.starts,
+        row_to_batch=b.batch,
+        **table,
+    )
+    out, raw = b.out(), b.out()
+    assert paged(page_size=64, page_table_row_starts=b.batch, out=out, out_raw_indices=raw) is out
+    b.check(out, page_size=64, table_starts=b.batch, **table)
+    b.check(raw, **window)
+    with pytest.raises(ValueError, match="page_table_row_starts"):
+        paged(page_size=64)
+
+
+def test_the_drop_ins_compile():
+    def step(scores, lengths, outs):
+        sglang.topk_transform_paged_v2(
+            scores, lengths, None, outs[0], 1, sglang.plan_topk_v2(lengths)
+        )
+        vllm.top_k_per_row_decode(scores, 1, lengths, outs[1], 2, scores.stride(0), 1, 2)
+        return flashinfer.top_k(scores, 2, sorted=True)[1]
+
+    scores, outs = torch.tensor([[1.0, 0, 2, 9], [5, 6, 7, 0]]), torch.zeros(2, 2, 2).int()
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    assert compiled(scores, torch.tensor([3, 1]).int(), outs).tolist() == [[3, 2], [2, 1]]
+    assert outs.tolist() == [[[0, 2], [0, -1]]] * 2

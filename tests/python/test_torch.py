@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import topkgen
+from oracle import by_stable_sort, check_call
+
+torch = pytest.importorskip("torch")
+
+
+def batch(device, rows=8, width=5000, dtype=torch.float32):
+    lengths = torch.randint(-2, width + 1, (rows,), dtype=torch.int32)
+    lengths[0] = width
+    return torch.randn(rows, width).to(device, dtype), lengths.to(device)
+
+
+def test_the_whole_contract(device):
+    for seed in range(40):
+        check_call(seed, lambda x: torch.from_numpy(x).to(device), lambda x: x.cpu().numpy())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+def test_equals_a_stable_sort(device, dtype):
+    for rows, width, k in ((33, 4099, 512), (4, 70001, 2048), (1, 1 << 20, 100)):
+        scores, lengths = batch(device, rows, width, dtype)
+        out = topkgen.topk(scores, k, lengths=lengths)
+        assert (out.dtype, out.device) == (torch.int32, scores.device)
+        assert torch.equal(out, by_stable_sort(scores, k, lengths))
+
+
+def test_scores_may_be_parameters_or_need_gradients(device):
+    scores, _ = batch(device)
+    want = by_stable_sort(scores, 16)
+    assert torch.equal(topkgen.topk(torch.nn.Parameter(scores), 16), want)
+    assert torch.equal(topkgen.topk(scores.requires_grad_(), 16), want)
+
+
+def test_an_empty_page_table_is_still_a_page_table(device):
+    scores, lengths = batch(device)
+    assert (topkgen.topk(scores, 4, page_table=lengths.new_empty(8, 0), page_size=1) == -1).all()
+
+
+def test_numpy_arguments_beside_tensors():
+    scores, lengths = batch("cpu")
+    frozen = np.broadcast_to(lengths.numpy(), 8)
+    assert torch.equal(
+        topkgen.topk(scores, 16, lengths=frozen), by_stable_sort(scores, 16, lengths)
+    )
+
+
+def test_opcheck(device):
+    scores, lengths = batch(device)
+    window = (lengths, None, None, None, 1, 1)
+    plan = lengths.new_zeros(9, 2)
+    torch.library.opcheck(torch.ops.topkgen.plan_out.default, (plan, 16, *window, 5000, "float32"))
+    options = (lengths + 1, *[None] * 6, "packed", "low", "equal", plan)
+    outs = (lengths.new_zeros(8, 16), lengths.new_zeros(8, 16), scores.new_zeros(8, 16))
+    torch.library.opcheck(
+        torch.ops.topkgen.topk_out.default, (scores, 16, *window, *options, *outs)
+    )
+
+
+def test_compiles_to_one_graph_for_any_batch(device):
+    def layer(scores, lengths, out):
+        plan = topkgen.plan(lengths, k=out.shape[1], width=scores.shape[1], dtype=scores.dtype)
+        topkgen.topk(scores[:, 1:], out.shape[1], ties="high", out=out)
+        return topkgen.topk(scores, 512, lengths=lengths, plan=plan)
+
+    # Inductor would build C++ for the CPU, which is slow and adds nothing here.
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
+    with torch._dynamo.config.patch(error_on_recompile=device == "cpu"):
+        for rows in (8, 5):
+            scores, lengths = batch(device, rows)
+            out = lengths.new_zeros(rows, 16)
+            assert torch.equal(compiled(scores, lengths, out), by_stable_sort(scores, 512, lengths))
+            assert torch.equal(out, by_stable_sort(scores[:, 1:], 16))
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+def test_tracing_records_the_call(mode):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def layer(scores, lengths):
+        return topkgen.topk(scores, 16, lengths=lengths, plan=topkgen.plan(lengths))
+
+    traced = make_fx(layer, tracing_mode=mode)(*batch("cpu"))
+    scores, lengths = batch("cpu")
+    assert torch.equal(traced(scores, lengths), by_stable_sort(scores, 16, lengths))
+
+
+def test_a_tensor_without_dense_memory_is_named():
+    scores, lengths = batch("cpu")
+    with pytest.raises(TypeError, match="scores must be a dense tensor"):
+        topkgen.topk(scores.to("meta"), 5)
+    with pytest.raises(TypeError, match="lengths must be a dense tensor"):
+        topkgen.topk(scores, 5, lengths=lengths.to_sparse())

@@ -15,6 +15,7 @@ typedef struct command {
 static const command commands[] = {
     {"select", tkg_command_select, "select the top k of each row of a .npy file"},
     {"generate", tkg_command_generate, "write synthetic scores to try it on"},
+    {"verify", tkg_command_verify, "check every back end and kernel against the reference"},
     {"bench", tkg_command_bench, "time the GPU kernels against the floor"},
     {"info", tkg_command_info, "show the build, the GPU, its table and a shape's route"},
     {NULL, NULL, NULL},

@@ -15,7 +15,6 @@ DRIVER = "libcuda.so.1"
 # Device code only asks whether it has clusters, so two architectures stand for all.
 WITH_CLUSTERS = variants.ARCHS["sm_90a"]
 WITHOUT_CLUSTERS = variants.ARCHS["sm_80"]
-EMULATED_FIXED_K = 512
 DEVICE_FLAGS = ("-x", "c", "-DTKG_EMULATOR", "-O1", "-g1", "-fno-strict-aliasing")
 
 
@@ -40,11 +39,16 @@ _REGISTRIES = ("registry", "tools_registry")
 
 
 def _stand_in(unit: Unit) -> Unit:
-    """Each unit costs seconds to compile, so one fixed k and the general units serve for all."""
     arch = WITH_CLUSTERS if unit.arch.clusters else WITHOUT_CLUSTERS
-    if arch.clusters and unit.k == EMULATED_FIXED_K and not unit.pdl:
-        return Unit(unit.level, unit.k, arch, pdl=False)
-    return Unit(unit.level, ANY_K, arch, pdl=arch.pdl and unit.level.specialised)
+    return Unit(unit.level, ANY_K, arch, unit.pdl)
+
+
+def _context(unit: Unit) -> dict[str, object]:
+    """Each unit costs seconds to compile, so one serves every k: the launch sets its constants."""
+    context = unit.context()
+    constants = context["unit"]
+    assert isinstance(constants, dict)
+    return {**context, "unit": {**constants, "k": "emu_here.k", "max_k": "emu_here.max_k"}}
 
 
 def _has_template(graph: Graph, name: str) -> bool:
@@ -65,7 +69,7 @@ def _device_flags(graph: Graph, arch: Arch) -> tuple[str, ...]:
 
 def _device_sources(graph: Graph, units: list[Unit]) -> list[Source]:
     jobs = [
-        (unit.level.template, unit.name, unit.arch, unit.context())
+        (unit.level.template, unit.name, unit.arch, _context(unit))
         for unit in dict.fromkeys(map(_stand_in, units))
     ]
     if _has_template(graph, kernels.TOOLS_TEMPLATE):
@@ -81,7 +85,7 @@ def _device_sources(graph: Graph, units: list[Unit]) -> list[Source]:
 
 def _stand_ins(graph: Graph, units: list[Unit]) -> str:
     rows = [
-        (own.name, other.name, unit.arch.major, unit.arch.minor, unit.arch.exact, unit.pdl)
+        (own.name, other.name, unit.k, unit.arch.major, unit.arch.minor, unit.arch.exact, unit.pdl)
         for unit in units
         for own, other in zip(unit.kernels, _stand_in(unit).kernels, strict=True)
     ]

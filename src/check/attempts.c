@@ -41,7 +41,8 @@ static bool offer(listing *list, tkg_attempt attempt, bool with_workspace) {
 }
 
 static bool offer_route(listing *list, int32_t view, tkg_route route) {
-    const tkg_plan_kind plan = route.level == TKG_LEVEL_POOL ? any_plan(list->random) : TKG_PLAN_NONE;
+    const tkg_plan_kind plan =
+        route.level == TKG_LEVEL_POOL ? any_plan(list->random) : TKG_PLAN_NONE;
     return offer(list, (tkg_attempt){.view = view, .forced = true, .route = route, .plan = plan},
                  true);
 }
@@ -83,7 +84,8 @@ static void offer_kernel(listing *list, const tkg_kernel *kernel) {
     tkg_random *random = list->random;
     const int32_t most = list->session->options->small ? MOST_SMALL_BLOCKS : TKG_MAX_BLOCKS;
     int32_t fewest = 1;
-    while (fewest <= most && !offer_route(list, 0, tkg_route_for_kernel(kernel, fewest))) fewest++;
+    while (fewest <= most && !offer_route(list, 0, tkg_route_for_kernel(kernel, fewest)))
+        fewest++;
     if (fewest >= most) return;
     offer_route(list, 0, tkg_route_for_kernel(kernel, tkg_random_scale(random, fewest + 1, most)));
     if (!tkg_level_sieves(kernel->level)) return;
@@ -138,7 +140,8 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
                                : tkg_random_between(random, 0, session->view_count - 1));
     offer(&list, (tkg_attempt){0}, true);
     offer(&list, (tkg_attempt){.plan = TKG_PLAN_FRESH, .in_graph = true}, true);
-    for (int32_t view = 0; view < session->view_count; view++) offer_tuned(&list, view);
+    for (int32_t view = 0; view < session->view_count; view++)
+        offer_tuned(&list, view);
     if (!of->tuned_only) offer_every_kernel(&list);
     return list.count;
 }

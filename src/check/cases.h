@@ -27,7 +27,7 @@
     X(KERNELS, "kernels") /* every k and score type, at widths for every level */                  \
     X(SAMPLER, "sampler") /* winners only where the sample looks, or only elsewhere */             \
     X(RANDOM, "random")                                                                            \
-    X(REPLAYS, "replays") /* these last three run on two streams at once */           \
+    X(REPLAYS, "replays") /* these last three run on two streams at once */                        \
     X(PDL, "pdl")                                                                                  \
     X(BUSY, "busy")
 

@@ -39,7 +39,8 @@ topkgen_status tkg_device_problem_open(tkg_problem *problem, CUstream stream,
 
 void tkg_device_problem_close(tkg_device_problem *device) {
     if (device->stream) tkg_cuda.cuStreamSynchronize(device->stream);
-    for (int id = 0; id < TKG_ARRAY_COUNT; id++) tkg_device_free(device->memory.at[id]);
+    for (int id = 0; id < TKG_ARRAY_COUNT; id++)
+        tkg_device_free(device->memory.at[id]);
     tkg_device_free(device->plan);
     tkg_device_free(device->stale_lengths);
     tkg_device_free(device->workspace);
@@ -51,7 +52,8 @@ static topkgen_status upload_random(const tkg_device_problem *device, int32_t *t
                                     tkg_random *random, int32_t least, int32_t most) {
     int32_t *values = malloc((size_t)count * sizeof *values);
     if (!values) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
-    for (int32_t i = 0; i < count; i++) values[i] = tkg_random_between(random, least, most);
+    for (int32_t i = 0; i < count; i++)
+        values[i] = tkg_random_between(random, least, most);
     const topkgen_status status = TKG_CUDA(cuMemcpyHtoDAsync, tkg_device_address(to), values,
                                            (size_t)count * sizeof *values, device->stream);
     free(values);
@@ -101,16 +103,18 @@ topkgen_status tkg_device_prepare(const tkg_session *session, tkg_device_problem
                          TKG_RANDOM_ITEM(random, dirt), attempt->workspace_bytes / 4,
                          device->stream));
     }
-    return attempt->plan == TKG_PLAN_NONE ? TOPKGEN_OK : prepare_plan(session, device, attempt, random);
+    return attempt->plan == TKG_PLAN_NONE ? TOPKGEN_OK
+                                          : prepare_plan(session, device, attempt, random);
 }
 
 topkgen_status tkg_device_poison_outputs(const tkg_device_problem *device) {
     for (int id = 0; id < TKG_OUTPUT_COUNT; id++) {
         const tkg_array *array = &device->problem->arrays[id];
         for (size_t span = 0; span < array->spans; span++)
-            TKG_TRY(TKG_CUDA(cuMemsetD8Async,
-                             tkg_device_address(device->memory.at[id] + (span * array->pitch_bytes)),
-                             TKG_POISON, array->span_bytes, device->stream));
+            TKG_TRY(
+                TKG_CUDA(cuMemsetD8Async,
+                         tkg_device_address(device->memory.at[id] + (span * array->pitch_bytes)),
+                         TKG_POISON, array->span_bytes, device->stream));
     }
     return TOPKGEN_OK;
 }

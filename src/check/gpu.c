@@ -38,8 +38,10 @@ topkgen_status tkg_session_open_gpu(tkg_session *session) {
 }
 
 static bool can_run(const tkg_kernel *kernel, const tkg_limits *limits) {
-    const tkg_shape least = {.rows = 1, .width = 1, .k = kernel->k ? kernel->k : 1, .planned = true};
-    const tkg_route route = tkg_route_for_kernel(kernel, kernel->level == TKG_LEVEL_CLUSTER ? 2 : 1);
+    const tkg_shape least = {
+        .rows = 1, .width = 1, .k = kernel->k ? kernel->k : 1, .planned = true};
+    const tkg_route route =
+        tkg_route_for_kernel(kernel, kernel->level == TKG_LEVEL_CLUSTER ? 2 : 1);
     return kernel->level == TKG_LEVEL_PLAN || tkg_route_fits(&route, &least, limits);
 }
 
@@ -67,7 +69,8 @@ topkgen_status tkg_session_close_gpu(tkg_session *session) {
                                        sizeof session->report->rare_counts);
     tkg_device_free(session->rare_counts);
     if (session->stream) tkg_cuda.cuStreamDestroy(session->stream);
-    for (int32_t i = 1; i < session->view_count; i++) topkgen_destroy(session->views[i].handle);
+    for (int32_t i = 1; i < session->view_count; i++)
+        topkgen_destroy(session->views[i].handle);
     free((void *)session->kernel_runs);
     return tkg_cuda_status(result, "reading the counts of rare paths");
 }
@@ -82,7 +85,8 @@ static void count_run(tkg_session *session, const tkg_attempt *attempt) {
     if (attempt->plan != TKG_PLAN_FRESH) return;
     report->level_runs[TKG_LEVEL_PLAN]++;
     for (int32_t i = 0; i < limits->kernel_count; i++)
-        if (limits->kernels[i].level == TKG_LEVEL_PLAN) session->kernel_runs[i][attempt->in_graph]++;
+        if (limits->kernels[i].level == TKG_LEVEL_PLAN)
+            session->kernel_runs[i][attempt->in_graph]++;
 }
 
 static topkgen_status solve(const tkg_session *session, tkg_device_problem *device,
@@ -119,7 +123,8 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
 }
 
 /* Instantiating a graph is slow, so each kernel gets one early and few after that. */
-static bool wants_graph(const tkg_session *session, const tkg_attempt *attempt, tkg_random *random) {
+static bool wants_graph(const tkg_session *session, const tkg_attempt *attempt,
+                        tkg_random *random) {
     const int64_t *runs = session->kernel_runs[attempt->kernel];
     const bool by_chance = tkg_random_one_in(random, GRAPH_ODDS);
     return runs[0] > 0 && (runs[1] == 0 || by_chance);
@@ -147,8 +152,9 @@ topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, bool
     tkg_random random = tkg_random_for(problem->seed, 1);
     tkg_attempt attempts[TKG_MOST_ATTEMPTS];
     attempts[0] = (tkg_attempt){0}; /* an empty batch has no route */
-    const int32_t count = problem->of.rows > 0 ? tkg_list_attempts(session, problem, &random, attempts)
-                                               : !session->options->route;
+    const int32_t count = problem->of.rows > 0
+                              ? tkg_list_attempts(session, problem, &random, attempts)
+                              : !session->options->route;
     if (count == 0) return TOPKGEN_OK;
 
     pthread_mutex_lock(&session->gpu_lock);

@@ -17,9 +17,9 @@ static int32_t clamped(int64_t value, int32_t least, int32_t most) {
 /* In a wild case, a third of the values are replaced by ones that no caller should pass. */
 static int32_t maybe_wild(const tkg_case *of, tkg_random *random, int32_t value) {
     if (!of->wild || !tkg_random_one_in(random, 3)) return value;
-    const int32_t nonsense[] = {INT32_MIN, INT32_MIN + 1, INT32_MAX,     INT32_MAX - 1,
-                                -1,        -7,            of->width + 1, of->rows,
-                                1 << 30,   (int32_t)tkg_random_bits(random)};
+    const int32_t nonsense[] = {
+        INT32_MIN, INT32_MIN + 1, INT32_MAX, INT32_MAX - 1, -1,
+        -7,        of->width + 1, of->rows,  1 << 30,       (int32_t)tkg_random_bits(random)};
     return TKG_RANDOM_ITEM(random, nonsense);
 }
 
@@ -30,14 +30,20 @@ static int32_t choose_length(const tkg_case *of, tkg_random *random, int32_t row
     const int32_t step = tkg_random_between(random, -1, 1);
     const int32_t any = tkg_random_between(random, 0, room);
     switch (tkg_random_between(random, 0, 9)) {
-    case 0: return tkg_random_between(random, -2, 9);
-    case 1: return of->k + step;
-    case 2: return (any / TKG_TILE * TKG_TILE) + step;
+    case 0:
+        return tkg_random_between(random, -2, 9);
+    case 1:
+        return of->k + step;
+    case 2:
+        return (any / TKG_TILE * TKG_TILE) + step;
     case 3:
-    case 4: return tkg_random_scale(random, 1, room + 1);
+    case 4:
+        return tkg_random_scale(random, 1, room + 1);
     case 5:
-    case 6: return room + step;
-    default: return any;
+    case 6:
+        return room + step;
+    default:
+        return any;
     }
 }
 
@@ -112,7 +118,8 @@ static void fill_outside(const tkg_problem *problem, tkg_random *random) {
         uint8_t *at = problem->host.at[TKG_ARRAY_scores] + (span * array->pitch_bytes);
         tkg_store_scores(at, problem->of.dtype, &outside, 1);
         for (size_t done = array->element_bytes; done < array->span_bytes; done *= 2)
-            memcpy(at + done, at, done < array->span_bytes - done ? done : array->span_bytes - done);
+            memcpy(at + done, at,
+                   done < array->span_bytes - done ? done : array->span_bytes - done);
     }
 }
 

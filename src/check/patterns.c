@@ -36,26 +36,38 @@ static bool is_chosen(tkg_random *random, int32_t *wanted, int32_t left) {
 static float chosen_score(const tkg_pattern *pattern, tkg_random *random, int32_t nth) {
     const uint32_t bits = (uint32_t)tkg_random_bits(random);
     switch (pattern->shape) {
-    case TKG_PATTERN_CLUSTER: return ulps_above(high_score, bits % (uint32_t)pattern->count);
+    case TKG_PATTERN_CLUSTER:
+        return ulps_above(high_score, bits % (uint32_t)pattern->count);
     case TKG_PATTERN_TWO_CLUSTERS:
         return ulps_above(high_score, (((uint32_t)nth % 2) << pattern->bit) |
                                           (bits & ((1U << pattern->bit) - 1) & 15));
-    case TKG_PATTERN_PLATEAU: return high_score;
-    case TKG_PATTERN_INFINITIES: return INFINITY;
-    case TKG_PATTERN_PAST_HALF: return 65505 + (1e6F * tkg_random_unit(random));
-    case TKG_PATTERN_FEW_FINITE: return -1e4F * tkg_random_unit(random);
-    default: return (float)(1 + (((int64_t)nth * 7919) % pattern->count)) / 64;
+    case TKG_PATTERN_PLATEAU:
+        return high_score;
+    case TKG_PATTERN_INFINITIES:
+        return INFINITY;
+    case TKG_PATTERN_PAST_HALF:
+        return 65505 + (1e6F * tkg_random_unit(random));
+    case TKG_PATTERN_FEW_FINITE:
+        return -1e4F * tkg_random_unit(random);
+    default:
+        return (float)(1 + (((int64_t)nth * 7919) % pattern->count)) / 64;
     }
 }
 
 static float other_score(const tkg_pattern *pattern, tkg_random *random, float base) {
     switch (pattern->shape) {
-    case TKG_PATTERN_NARROW: return 1 + (tkg_random_unit(random) / 256);
-    case TKG_PATTERN_RELU: return base > 1.28F ? base - 1.28F : 0;
-    case TKG_PATTERN_POSITIVES: return 0;
-    case TKG_PATTERN_SIGNED_ZEROS: return tkg_random_one_in(random, 2) ? 0.0F : -0.0F;
-    case TKG_PATTERN_FEW_FINITE: return -INFINITY;
-    default: return base;
+    case TKG_PATTERN_NARROW:
+        return 1 + (tkg_random_unit(random) / 256);
+    case TKG_PATTERN_RELU:
+        return base > 1.28F ? base - 1.28F : 0;
+    case TKG_PATTERN_POSITIVES:
+        return 0;
+    case TKG_PATTERN_SIGNED_ZEROS:
+        return tkg_random_one_in(random, 2) ? 0.0F : -0.0F;
+    case TKG_PATTERN_FEW_FINITE:
+        return -INFINITY;
+    default:
+        return base;
     }
 }
 
@@ -64,7 +76,8 @@ static void scatter(const tkg_pattern *pattern, tkg_random *random, int32_t k, f
     const bool straddles_cut =
         pattern->shape == TKG_PATTERN_CLUSTER || pattern->shape == TKG_PATTERN_PLATEAU;
     int32_t above = straddles_cut ? k / 3 : 0;
-    int32_t wanted = above + (pattern->count * (pattern->shape == TKG_PATTERN_TWO_CLUSTERS ? 2 : 1));
+    int32_t wanted =
+        above + (pattern->count * (pattern->shape == TKG_PATTERN_TWO_CLUSTERS ? 2 : 1));
     for (int32_t i = 0; i < length; i++) {
         if (!is_chosen(random, &wanted, length - i))
             scores[i] = other_score(pattern, random, scores[i]);
@@ -103,8 +116,8 @@ static uint32_t raw_score(tkg_pattern_shape shape, tkg_random *random, int32_t d
     if (shape == TKG_PATTERN_ANY_BITS) return bits;
     if (shape == TKG_PATTERN_SUBNORMALS) return (bits & sign) | fraction;
     if (shape == TKG_PATTERN_ALL_NAN) return (bits & sign) | infinity | (fraction ? fraction : 1);
-    const uint32_t specials[] = {0,        0,       1,        least_normal - 1, least_normal,
-                                 infinity - 1, infinity, infinity + 1,     sign - 1};
+    const uint32_t specials[] = {
+        0, 0, 1, least_normal - 1, least_normal, infinity - 1, infinity, infinity + 1, sign - 1};
     return (bits & sign) | TKG_RANDOM_ITEM(random, specials);
 }
 
@@ -123,7 +136,8 @@ void tkg_fill_pattern(const tkg_pattern *pattern, tkg_random *random, int32_t k,
     }
     tkg_generate_scores(pattern->distribution, tkg_random_bits(random), scratch, length);
     if (shape == TKG_PATTERN_SPREAD) {
-        for (int64_t i = 0; i < k && length > 0; i++) scratch[i * length / k] += high_score;
+        for (int64_t i = 0; i < k && length > 0; i++)
+            scratch[i * length / k] += high_score;
     } else if (shape == TKG_PATTERN_LAST_WINS) {
         if (length > 0) scratch[length - 1] = high_score;
     } else if (shape == TKG_PATTERN_SAMPLED || shape == TKG_PATTERN_UNSAMPLED) {

@@ -93,7 +93,8 @@ static void describe_call(tkg_problem *problem) {
     declare_list(problem, TKG_ARRAY_row_starts, of->starts, of->rows);
     declare_list(problem, TKG_ARRAY_lengths, of->form == TKG_FORM_LENGTHS, of->rows);
     declare_list(problem, TKG_ARRAY_row_ends, of->form == TKG_FORM_ENDS, of->rows);
-    declare_list(problem, TKG_ARRAY_seq_lens, of->form == TKG_FORM_SEQ_LENS, of->rows / args->next_n);
+    declare_list(problem, TKG_ARRAY_seq_lens, of->form == TKG_FORM_SEQ_LENS,
+                 of->rows / args->next_n);
     declare_list(problem, TKG_ARRAY_offsets, of->translation == TKG_TRANSLATE_OFFSETS, of->rows);
     declare_list(problem, TKG_ARRAY_row_to_batch, of->row_to_batch, of->rows);
     declare_list(problem, TKG_ARRAY_table_starts, of->table_starts, of->rows);
@@ -171,7 +172,8 @@ void tkg_problem_destroy(tkg_problem *problem) {
     *problem = (tkg_problem){0};
 }
 
-static void describe_element(const tkg_array *array, const uint8_t *at, bool as_bits, char text[16]) {
+static void describe_element(const tkg_array *array, const uint8_t *at, bool as_bits,
+                             char text[16]) {
     uint32_t bits = 0;
     memcpy(&bits, at, array->element_bytes);
     if (at[0] == TKG_POISON && memcmp(at, at + 1, array->element_bytes - 1) == 0)
@@ -184,7 +186,8 @@ static void describe_element(const tkg_array *array, const uint8_t *at, bool as_
 
 static void describe_difference(const tkg_problem *problem, int id, size_t at, char *difference) {
     const tkg_array *array = &problem->arrays[id];
-    while (problem->host.at[id][at] == problem->actual.at[id][at]) at++;
+    while (problem->host.at[id][at] == problem->actual.at[id][at])
+        at++;
     at -= at % array->element_bytes;
     const size_t offset = at < array->lead ? 0 : at - array->lead;
     const size_t row = offset / array->pitch_bytes;
@@ -208,7 +211,8 @@ bool tkg_problem_is_solved(const tkg_problem *problem, char difference[TKG_DIFFE
         const tkg_array *array = &problem->arrays[id];
         for (size_t span = 0; span < array->spans; span++) {
             const size_t at = span * array->pitch_bytes;
-            if (memcmp(problem->host.at[id] + at, problem->actual.at[id] + at, array->span_bytes) == 0)
+            if (memcmp(problem->host.at[id] + at, problem->actual.at[id] + at, array->span_bytes) ==
+                0)
                 continue;
             describe_difference(problem, id, at, difference);
             return false;

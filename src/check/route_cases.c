@@ -27,7 +27,8 @@ static void add_table_case(tkg_case_list *list, const topkgen_handle *handle, tk
                      .tuned_only = true};
     const int32_t thresholds[] = {route.solo_max, route.resident_max};
     for (int32_t i = 0; i < TKG_COUNT_OF(thresholds); i++)
-        for (int32_t step = -1; step <= 1 && thresholds[i] > 0 && thresholds[i] < shape.width; step++)
+        for (int32_t step = -1; step <= 1 && thresholds[i] > 0 && thresholds[i] < shape.width;
+             step++)
             item.lengths[item.length_count++] = thresholds[i] + step;
     item.lengths[item.length_count++] = shape.k + 1;
     tkg_add_case(list, TKG_KIND_TABLE, item);

@@ -22,7 +22,8 @@ typedef struct tkg_session {
     const tkg_verify_options *options;
     tkg_verify_report *report;
 
-    pthread_mutex_t lock; /* the log, what is running, and the report's counts that are not a GPU's */
+    pthread_mutex_t
+        lock; /* the log, what is running, and the report's counts that are not a GPU's */
     char running[TKG_RUN_TEXT_SIZE];
     time_t running_since; /* 0 while the GPU is idle */
 

@@ -90,7 +90,8 @@ static void close_stage(stage *run) {
     tkg_cuda.cuCtxSynchronize();
     for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
         drop_graph(on);
-        for (int i = 0; i < VARIANTS; i++) tkg_device_problem_close(&on->variants[i]);
+        for (int i = 0; i < VARIANTS; i++)
+            tkg_device_problem_close(&on->variants[i]);
         tkg_device_problem_close(&on->call);
         tkg_device_free(on->results);
         if (on->stream) tkg_cuda.cuStreamDestroy(on->stream);
@@ -101,12 +102,14 @@ static void close_stage(stage *run) {
 /* The table's routes in the first rounds, and then any. False if none suits. */
 static bool choose_attempt(stage *run, lane *on, int round) {
     tkg_attempt attempts[TKG_MOST_ATTEMPTS];
-    const int32_t listed = tkg_list_attempts(run->session, &on->problems[1], &run->random, attempts);
+    const int32_t listed =
+        tkg_list_attempts(run->session, &on->problems[1], &run->random, attempts);
     int32_t count = 0;
     for (int32_t i = 0; i < listed; i++)
         if (run->of->kind != TKG_KIND_PDL || attempts[i].route.pdl) attempts[count++] = attempts[i];
     if (count == 0) return false;
-    on->attempt = attempts[round < 2 ? round % count : tkg_random_between(&run->random, 0, count - 1)];
+    on->attempt =
+        attempts[round < 2 ? round % count : tkg_random_between(&run->random, 0, count - 1)];
     on->attempt.in_graph = run->of->kind == TKG_KIND_REPLAYS || round % 2 == 1;
     return true;
 }
@@ -144,7 +147,8 @@ static topkgen_status enqueue_call(stage *run, lane *on, int slot) {
 }
 
 static topkgen_status enqueue_calls(stage *run, lane *on, int calls) {
-    for (int slot = 0; slot < calls; slot++) TKG_TRY(enqueue_call(run, on, slot));
+    for (int slot = 0; slot < calls; slot++)
+        TKG_TRY(enqueue_call(run, on, slot));
     return TOPKGEN_OK;
 }
 
@@ -221,7 +225,8 @@ static topkgen_status run_rounds(stage *run, bool *ran) {
             if (!choose_attempt(run, on, round)) return TOPKGEN_OK;
         *ran = true;
         /* The other kinds are slow by design, and need only a few calls a route. */
-        TKG_TRY(run_round(run, run->of->kind == TKG_KIND_REPLAYS ? (lane_calls + round) / rounds : 2));
+        TKG_TRY(
+            run_round(run, run->of->kind == TKG_KIND_REPLAYS ? (lane_calls + round) / rounds : 2));
     }
     return TOPKGEN_OK;
 }

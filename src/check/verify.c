@@ -21,13 +21,15 @@ typedef struct work {
 
 uint64_t tkg_rare_total(const tkg_verify_report *report, int path) {
     uint64_t total = 0;
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++) total += report->rare_counts[level][path];
+    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
+        total += report->rare_counts[level][path];
     return total;
 }
 
 static void add_stream_cases(tkg_case_list *list, const tkg_limits *limits, bool small) {
     int32_t k = 0;
-    for (int32_t i = 0; i < limits->kernel_count && k == 0; i++) k = limits->kernels[i].k;
+    for (int32_t i = 0; i < limits->kernel_count && k == 0; i++)
+        k = limits->kernels[i].k;
     const tkg_case item = {.rows = small ? 2 : 6,
                            .width = small ? 20000 : 65536,
                            .k = k ? k : 500,
@@ -71,7 +73,8 @@ static topkgen_status check_on_cpu(tkg_session *session, tkg_problem *problem) {
         TKG_TRY(tkg_cpu_select(&args, isa, threads));
         if (!tkg_problem_is_solved(problem, difference)) {
             char how[64];
-            (void)snprintf(how, sizeof how, "the CPU, %s, threads=%d", tkg_cpu_isa_name(isa), threads);
+            (void)snprintf(how, sizeof how, "the CPU, %s, threads=%d", tkg_cpu_isa_name(isa),
+                           threads);
             tkg_session_failed(session, &problem->of, how, NULL, difference);
         }
         pthread_mutex_lock(&session->lock);
@@ -161,7 +164,8 @@ static topkgen_status run_workers(work *shared) {
     shared->workers = started;
     watch_workers(shared);
     pthread_mutex_unlock(&shared->session.lock);
-    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    for (int i = 0; i < started; i++)
+        pthread_join(threads[i], NULL);
     if (started == 0) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "cannot start a thread");
     return shared->status ? tkg_fail(shared->status, "%s", shared->error) : TOPKGEN_OK;
 }

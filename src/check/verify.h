@@ -34,7 +34,8 @@ typedef struct tkg_verify_report {
     int64_t stream_runs[TKG_KIND_COUNT]; /* of the kinds that run on streams */
     int64_t level_runs[TKG_LEVEL_COUNT];
     uint32_t rare_counts[TKG_LEVEL_COUNT][TKG_RARE_COUNT];
-    /* The built kernels that can run on this GPU; those that ran; and both eagerly and in a graph. */
+    /* The built kernels that can run on this GPU; those that ran; and both eagerly and in a graph.
+     */
     int32_t kernels, kernels_run, kernels_run_both_ways;
     const char *missed_kernel; /* one that did not run both ways, or NULL */
 } tkg_verify_report;

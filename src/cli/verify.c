@@ -49,8 +49,8 @@ static void print_gpu_summary(const tkg_verify_options *options, const tkg_verif
     printf("  runs      %" PRId64 " eager and %" PRId64 " in a graph; %" PRId64
            " with features masked\n",
            report->eager_runs, report->graph_runs, report->masked_runs);
-    printf("  streams   %" PRId64 " graph replays, %" PRId64 " calls behind a PDL producer, %" PRId64
-           " on a busy GPU\n",
+    printf("  streams   %" PRId64 " graph replays, %" PRId64
+           " calls behind a PDL producer, %" PRId64 " on a busy GPU\n",
            report->stream_runs[TKG_KIND_REPLAYS], report->stream_runs[TKG_KIND_PDL],
            report->stream_runs[TKG_KIND_BUSY]);
     printf("  kernels   %d of %d ran; %d both eagerly and in a graph\n", report->kernels_run,
@@ -59,7 +59,8 @@ static void print_gpu_summary(const tkg_verify_options *options, const tkg_verif
         printf("  skipped   %" PRId64 " cases: their k is not built, or they do not fit\n",
                report->skipped);
     printf("\n  %-26s", "");
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++) printf("%10s", tkg_level_name(level));
+    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
+        printf("%10s", tkg_level_name(level));
     printf("\n  %-26s", "runs");
     for (int level = 0; level < TKG_LEVEL_COUNT; level++)
         printf("%10" PRId64, report->level_runs[level]);
@@ -75,7 +76,8 @@ static void print_gpu_summary(const tkg_verify_options *options, const tkg_verif
 /* Returns the number of runs. */
 static int64_t print_summary(const tkg_verify_options *options, const tkg_verify_report *report) {
     int64_t runs = report->eager_runs + report->graph_runs;
-    for (int kind = 0; kind < TKG_KIND_COUNT; kind++) runs += report->stream_runs[kind];
+    for (int kind = 0; kind < TKG_KIND_COUNT; kind++)
+        runs += report->stream_runs[kind];
     for (int isa = 0; isa < TKG_ISA_COUNT; isa++) {
         if (report->cpu_runs[isa] > 0)
             printf("CPU (%s): %" PRId64 " runs\n", tkg_cpu_isa_name(isa), report->cpu_runs[isa]);
@@ -114,8 +116,8 @@ static int verify(const tkg_verify_options *options) {
                              report.failures, runs);
     if (runs == 0) return tkg_cli_error("nothing ran: no case suits these options and back ends");
     if (check_coverage(options, &report) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
-    printf("OK: %" PRId64 " runs of %" PRId64 " cases (%" PRId64 " rows) equal the reference\n", runs,
-           report.cases, report.rows);
+    printf("OK: %" PRId64 " runs of %" PRId64 " cases (%" PRId64 " rows) equal the reference\n",
+           runs, report.cases, report.rows);
     return TKG_EXIT_OK;
 }
 

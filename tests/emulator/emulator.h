@@ -34,8 +34,9 @@ typedef struct emu_launch {
     const emu_kernel *kernel;
     const void *argument;
     uint32_t grid_x, grid_y, threads, shared_bytes;
-    uint32_t cluster; /* blocks along y that run together; it divides grid_y */
-    bool pdl;         /* device memory faults until the kernel awaits its producers */
+    uint32_t cluster;  /* blocks along y that run together; it divides grid_y */
+    uint32_t k, max_k; /* the constants of the unit that the kernel stands in for */
+    bool pdl;          /* device memory faults until the kernel awaits its producers */
 } emu_launch;
 
 void emu_register(emu_kernel *kernel);
@@ -57,6 +58,7 @@ size_t emu_allocated_bytes(void);
 
 typedef struct emu_position {
     uint32_t thread, block_x, block_y, grid_x, grid_y;
+    uint32_t k, max_k;
     uint8_t *shared;
 } emu_position;
 

@@ -56,7 +56,8 @@ static void print_waiters(const emu_block *block) {
 }
 
 void emu_fault_deadlock(void) {
-    for (uint32_t rank = 0; rank < emu.launch.cluster; rank++) print_waiters(&emu.blocks[rank]);
+    for (uint32_t rank = 0; rank < emu.launch.cluster; rank++)
+        print_waiters(&emu.blocks[rank]);
     emu_fault(NULL, "deadlock");
 }
 

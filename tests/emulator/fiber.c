@@ -21,7 +21,8 @@ void emu_fiber_init(emu_fiber *fiber, void *stack, size_t bytes, void (*start)(v
     uintptr_t *top = (uintptr_t *)((char *)stack + bytes);
     *--top = 0; /* start's return address, which ends a backtrace */
     *--top = (uintptr_t)start;
-    for (int i = 0; i < SAVED_REGISTERS; i++) *--top = 0;
+    for (int i = 0; i < SAVED_REGISTERS; i++)
+        *--top = 0;
     fiber->stack_pointer = top;
 }
 

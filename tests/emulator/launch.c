@@ -68,7 +68,8 @@ static void run_cluster(uint32_t x, uint32_t first_y) {
     static char *stacks;
     const size_t warp_stacks = (size_t)EMU_LANES * STACK_BYTES;
     /* A sanitizer's report needs more stack than a thread has: it may spill downwards. */
-    if (!stacks) stacks = (char *)emu_map(STACK_MARGIN + (EMU_MAX_WARPS * warp_stacks)) + STACK_MARGIN;
+    if (!stacks)
+        stacks = (char *)emu_map(STACK_MARGIN + (EMU_MAX_WARPS * warp_stacks)) + STACK_MARGIN;
 
     uint32_t count = 0;
     for (uint32_t rank = 0; rank < emu.launch.cluster; rank++) {
@@ -97,6 +98,8 @@ void emu_run(const emu_launch *launch) {
     emu.warps_per_block = (launch->threads + EMU_LANES - 1) / EMU_LANES;
     emu_here.grid_x = launch->grid_x;
     emu_here.grid_y = launch->grid_y;
+    emu_here.k = launch->k;
+    emu_here.max_k = launch->max_k;
     emu.producers_running = launch->pdl;
     if (launch->pdl) emu_hide_device_memory(true);
 

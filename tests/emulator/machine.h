@@ -18,15 +18,15 @@ typedef enum emu_wait {
 
 typedef struct emu_thread {
     emu_fiber fiber;
-    const char *site;         /* where it last waited */
-    const void *awaited_box;  /* with EMU_WAIT_MAILBOX */
+    const char *site;        /* where it last waited */
+    const void *awaited_box; /* with EMU_WAIT_MAILBOX */
     uint32_t cluster_arrivals, cluster_waits;
 } emu_thread;
 
 typedef struct emu_warp {
     struct emu_block *block;
     uint32_t first_thread;
-    uint32_t rank; /* its place in the scheduler's order */
+    uint32_t rank;                                  /* its place in the scheduler's order */
     uint32_t alive, ready, waiting[EMU_WAIT_KINDS]; /* lane masks */
     /* The collective that lanes are gathering at. */
     emu_operation operation;

@@ -75,7 +75,8 @@ void emu_mailbox_init(uint64_t *box, const char *site) {
     const ptrdiff_t rank = emu.warp->block - emu.blocks;
     const uint32_t offset = shared_offset(box, sizeof *box, sizeof *box, site);
     uint32_t index = 0;
-    while (index < mailbox_counts[rank] && mailboxes[rank][index].offset != offset) index++;
+    while (index < mailbox_counts[rank] && mailboxes[rank][index].offset != offset)
+        index++;
     if (index == MAX_MAILBOXES) emu_fault(site, "more mailboxes than the emulator holds");
     if (index == mailbox_counts[rank])
         mailbox_counts[rank]++;
@@ -137,7 +138,8 @@ bool emu_land_one(void) {
 }
 
 void emu_land_some(void) {
-    while (flight.count > 0 && emu_below(256) < flight.haste) emu_land_one();
+    while (flight.count > 0 && emu_below(256) < flight.haste)
+        emu_land_one();
 }
 
 static void issue(const delivery *item) {

@@ -27,7 +27,8 @@ static void set_poison(const void *start, size_t bytes, bool poisoned) {
 }
 
 static void *try_map(size_t bytes, int protection) {
-    void *memory = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory =
+        mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -48,7 +49,8 @@ void emu_fill_garbage(void *memory, size_t bytes) {
     for (size_t i = 0; i < WORDS && i * sizeof *words < bytes; i++)
         words[i] = (emu_random() & mask) ^ flip;
     for (size_t at = 0; at < bytes; at += sizeof words)
-        memcpy((uint8_t *)memory + at, words, bytes - at < sizeof words ? bytes - at : sizeof words);
+        memcpy((uint8_t *)memory + at, words,
+               bytes - at < sizeof words ? bytes - at : sizeof words);
 }
 
 uint8_t *emu_shared_memory(uint32_t rank, uint32_t bytes) {
@@ -105,7 +107,8 @@ bool emu_free(void *memory) {
 /* The allocation that `address` lies in or, by at most `reach` bytes, beside. */
 static const allocation *allocation_near(const void *address, size_t reach) {
     for (const allocation *at = allocations; at; at = at->next)
-        if ((uintptr_t)address - (uintptr_t)at->start + reach < mapped_bytes(at->bytes) + (2 * reach))
+        if ((uintptr_t)address - (uintptr_t)at->start + reach <
+            mapped_bytes(at->bytes) + (2 * reach))
             return at;
     return NULL;
 }
@@ -123,7 +126,8 @@ bool emu_is_readable(const void *start, size_t bytes) {
 
 size_t emu_allocated_bytes(void) {
     size_t total = 0;
-    for (const allocation *at = allocations; at; at = at->next) total += at->bytes;
+    for (const allocation *at = allocations; at; at = at->next)
+        total += at->bytes;
     return total;
 }
 

@@ -29,9 +29,11 @@ static void swap_warps(uint32_t a, uint32_t b) {
 static void shuffle_order(void) {
     const uint32_t group = scheduler.whole_blocks ? emu.warps_per_block : scheduler.count;
     for (uint32_t first = 0; first < scheduler.count; first += group) {
-        for (uint32_t i = 1; i < group; i++) swap_warps(first + i, first + emu_below(i + 1));
+        for (uint32_t i = 1; i < group; i++)
+            swap_warps(first + i, first + emu_below(i + 1));
         const uint32_t other = group * emu_below((first / group) + 1);
-        for (uint32_t i = 0; i < group; i++) swap_warps(first + i, other + i);
+        for (uint32_t i = 0; i < group; i++)
+            swap_warps(first + i, other + i);
     }
     memset(scheduler.runnable, 0, sizeof scheduler.runnable);
     for (uint32_t rank = 0; rank < scheduler.count; rank++) {
@@ -124,7 +126,8 @@ void emu_wake(emu_warp *warp, emu_wait kind, uint32_t lanes) {
 }
 
 void emu_wake_block(emu_block *block, emu_wait kind) {
-    for (uint32_t i = 0; i < emu.warps_per_block; i++) emu_wake(&block->warps[i], kind, ~0U);
+    for (uint32_t i = 0; i < emu.warps_per_block; i++)
+        emu_wake(&block->warps[i], kind, ~0U);
 }
 
 void emu_schedule_cluster(emu_warp *warps, uint32_t count) {
@@ -133,7 +136,8 @@ void emu_schedule_cluster(emu_warp *warps, uint32_t count) {
     scheduler.by_rank = emu_below(3) != 0;
     scheduler.whole_blocks = emu_below(2) != 0;
     scheduler.switch_odds = switch_odds[emu_below(4)];
-    for (uint32_t i = 0; i < count; i++) scheduler.order[i] = &warps[i];
+    for (uint32_t i = 0; i < count; i++)
+        scheduler.order[i] = &warps[i];
     shuffle_order();
     emu_fiber_switch(&scheduler.host, enter_warp(choose_warp()));
     emu.warp = NULL;

@@ -97,13 +97,15 @@ TKG_DEVICE void simt_prefetch(const void *global) {
 /* ---- Programmatic dependent launch. */
 
 #define simt_await_producers() emu_await_producers(EMU_SITE)
-TKG_DEVICE void simt_release_consumers(void) {}
+TKG_DEVICE void simt_release_consumers(void) {
+}
 
 /* ---- Mailboxes and clusters. */
 
 #define simt_mailbox_init(box) emu_mailbox_init(&(box)->state, EMU_SITE)
 #define simt_mailbox_wait(box, parity) emu_mailbox_wait(&(box)->state, parity, EMU_SITE)
-TKG_DEVICE void simt_fence_fetches(void) {}
+TKG_DEVICE void simt_fence_fetches(void) {
+}
 
 #if __CUDA_ARCH__ >= 900
 #define simt_fetch(shared, global, bytes, box)                                                     \
@@ -144,7 +146,8 @@ TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return (u32)(((u64)a * b) >> 32);
 }
 TKG_DEVICE u32 simt_dot_bytes(u32 a, u32 b, u32 sum) {
-    for (u32 shift = 0; shift < 32; shift += 8) sum += ((a >> shift) & 255) * ((b >> shift) & 255);
+    for (u32 shift = 0; shift < 32; shift += 8)
+        sum += ((a >> shift) & 255) * ((b >> shift) & 255);
     return sum;
 }
 

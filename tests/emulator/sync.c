@@ -17,10 +17,18 @@ static uint32_t reduce(const emu_warp *warp) {
     for (uint32_t lane = 0; lane < EMU_LANES; lane++) {
         const uint32_t value = warp->values[lane];
         switch (warp->operation) {
-        case EMU_BALLOT: total |= value << lane; break;
-        case EMU_MIN: total = value < total ? value : total; break;
-        case EMU_MAX: total = value > total ? value : total; break;
-        default: total += value; break;
+        case EMU_BALLOT:
+            total |= value << lane;
+            break;
+        case EMU_MIN:
+            total = value < total ? value : total;
+            break;
+        case EMU_MAX:
+            total = value > total ? value : total;
+            break;
+        default:
+            total += value;
+            break;
         }
     }
     return total;
@@ -49,7 +57,8 @@ static void finish_collective(emu_warp *warp) {
             warp->results[lane] = warp->values[(warp->operands[lane] ^ (lane & own)) % EMU_LANES];
     } else if (warp->operation != EMU_SYNC) {
         const uint32_t total = reduce(warp);
-        for (uint32_t lane = 0; lane < EMU_LANES; lane++) warp->results[lane] = total;
+        for (uint32_t lane = 0; lane < EMU_LANES; lane++)
+            warp->results[lane] = total;
     }
     emu_wake(warp, EMU_WAIT_COLLECTIVE, ~0U);
 }

@@ -49,6 +49,7 @@ typedef struct fake_gpu {
 /* One kernel of the variant space, and the emulated kernel that serves it. */
 typedef struct fake_stand_in {
     const char *name, *emulated;
+    uint32_t k; /* 0: any */
     int major, minor;
     bool exact; /* runs on that compute capability alone */
     bool pdl;
@@ -66,7 +67,8 @@ void fake_unlock(const int *held);
 #define FAKE_LOCKED __attribute__((cleanup(fake_unlock))) const int fake_held = fake_lock()
 
 /* Says why on standard error, which a real driver does not. */
-__attribute__((format(printf, 2, 3))) CUresult fake_refuse(CUresult result, const char *format, ...);
+__attribute__((format(printf, 2, 3))) CUresult fake_refuse(CUresult result, const char *format,
+                                                           ...);
 
 /* Copies the launch and its argument. */
 CUresult fake_enqueue_launch(CUstream stream, const emu_launch *launch);

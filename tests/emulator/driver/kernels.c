@@ -5,11 +5,17 @@
 
 #include "driver.h"
 
-enum { SHARED_WITHOUT_OPT_IN = 48 * 1024, PORTABLE_CLUSTER = 8, SMS_PER_GPC = 18, MAX_GRID_Y = 65535 };
+enum {
+    SHARED_WITHOUT_OPT_IN = 48 * 1024,
+    PORTABLE_CLUSTER = 8,
+    SMS_PER_GPC = 18,
+    MAX_GRID_Y = 65535
+};
 
 struct CUkern_st {
     const emu_kernel *code;
     const char *name;
+    uint32_t k;
     bool may_use_pdl;
     unsigned shared_limit;
     bool large_clusters;
@@ -43,13 +49,15 @@ CUresult cuLibraryUnload(CUlibrary library) {
 
 static bool runs_here(const fake_stand_in *kernel) {
     return kernel->major == fake_device.major &&
-           (kernel->exact ? kernel->minor == fake_device.minor : kernel->minor <= fake_device.minor);
+           (kernel->exact ? kernel->minor == fake_device.minor
+                          : kernel->minor <= fake_device.minor);
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
     FAKE_LOCKED;
     const fake_stand_in *entry = fake_stand_ins;
-    while (entry->name && strcmp(entry->name, name) != 0) entry++;
+    while (entry->name && strcmp(entry->name, name) != 0)
+        entry++;
     if (entry->name && !runs_here(entry)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
     const emu_kernel *code =
         emu_find_kernel(entry->name ? entry->emulated : name, fake_device.major >= 9 ? 900 : 800);
@@ -62,6 +70,7 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     if (!*kernel) return CUDA_ERROR_OUT_OF_MEMORY;
     **kernel = (struct CUkern_st){.code = code,
                                   .name = own_name,
+                                  .k = entry->k,
                                   .may_use_pdl = !entry->name || entry->pdl,
                                   .shared_limit = SHARED_WITHOUT_OPT_IN,
                                   .next = library->kernels};
@@ -80,11 +89,20 @@ CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkern
     FAKE_LOCKED;
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = 0; break;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: *value = 32; break;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = (int)kernel->shared_limit; break;
-    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: *value = kernel->large_clusters; break;
-    default: return CUDA_ERROR_INVALID_VALUE;
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+        *value = 0;
+        break;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+        *value = 32;
+        break;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+        *value = (int)kernel->shared_limit;
+        break;
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+        *value = kernel->large_clusters;
+        break;
+    default:
+        return CUDA_ERROR_INVALID_VALUE;
     }
     return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
@@ -129,7 +147,9 @@ static CUresult read_config(const CUlaunchConfig *config, CUkernel kernel, emu_l
                            .grid_y = config->gridDimY,
                            .threads = config->blockDimX,
                            .shared_bytes = config->sharedMemBytes,
-                           .cluster = 1};
+                           .cluster = 1,
+                           .k = kernel->k,
+                           .max_k = kernel->k ? kernel->k : TOPKGEN_MAX_K};
     const CUresult result = read_attributes(config, launch);
     if (result != CUDA_SUCCESS) return result;
     if (config->gridDimZ != 1 || config->blockDimY != 1 || config->blockDimZ != 1)

@@ -63,7 +63,8 @@ static void perform(const work *item) {
     } else if (item->kind == WORK_FILL) {
         uint8_t *to = item->to;
         const size_t whole = item->bytes / 4 * 4;
-        for (size_t at = 0; at < whole; at += 4) memcpy(to + at, &item->pattern, 4);
+        for (size_t at = 0; at < whole; at += 4)
+            memcpy(to + at, &item->pattern, 4);
         memcpy(to + whole, &item->pattern, item->bytes - whole);
     } else {
         item->event->microseconds = now_microseconds;
@@ -142,7 +143,8 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 CUresult cuStreamDestroy(CUstream stream) {
     FAKE_LOCKED;
     CUstream *link = &streams;
-    while (*link && *link != stream) link = &(*link)->next;
+    while (*link && *link != stream)
+        link = &(*link)->next;
     if (!*link) return CUDA_ERROR_INVALID_HANDLE;
     if (stream->capture) return spoil_capture(stream, "cuStreamDestroy");
     drain(&stream->waiting, true);
@@ -363,7 +365,8 @@ static CUresult fill(CUdeviceptr to, uint32_t pattern, size_t bytes, CUstream st
     FAKE_LOCKED;
     const CUresult result = check_range(to, bytes);
     if (result != CUDA_SUCCESS || bytes == 0) return result;
-    const work item = {.kind = WORK_FILL, .to = host_address(to), .bytes = bytes, .pattern = pattern};
+    const work item = {
+        .kind = WORK_FILL, .to = host_address(to), .bytes = bytes, .pattern = pattern};
     return enqueue(stream, &item, NULL);
 }
 

@@ -14,10 +14,12 @@ typedef struct tkg_cpu_row {
     bool ties_high, zeros_ordered;
 } tkg_cpu_row;
 
+/* How many candidates are held before the worse ones are dropped. */
+#define TKG_CPU_ROOM(k) ((k) + (k) / 2 + 2048)
+
 enum {
-    TKG_CPU_BLOCK = 64,   /* scores tested at once: one bit each in a mask */
-    TKG_CPU_SPARE = 2048, /* candidates held beyond 2 k before the worse ones are dropped */
-    TKG_CPU_SLOTS = 2 * TOPKGEN_MAX_K + TKG_CPU_SPARE + 2 * TKG_CPU_BLOCK,
+    TKG_CPU_BLOCK = 64, /* scores tested at once: one bit each in a mask */
+    TKG_CPU_SLOTS = TKG_CPU_ROOM(TOPKGEN_MAX_K) + 3 * TKG_CPU_BLOCK,
 };
 
 /* A thread's whole working memory. What it holds before a row does not matter. */

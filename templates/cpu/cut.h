@@ -54,11 +54,9 @@ static cut find_cut(int32_t *keys, int32_t count, int32_t k) {
     return (cut){high, k - above_high};
 }
 
-/* Moves the k best of `count` candidates to the front, in the order they were in. Returns a key
- * that none of them is below. */
-static int32_t keep_best(tkg_cpu_scratch *scratch, int32_t count, int32_t k) {
+/* Moves the k candidates that win at `found` to the front, in the order they were in. */
+static void keep_winners(tkg_cpu_scratch *scratch, cut found, int32_t k) {
     int32_t *keys = scratch->keys, *indices = scratch->indices;
-    cut found = find_cut(keys, count, k);
     ptrdiff_t kept = 0;
     int32_t bar = found.key - 1;
     for (int32_t i = 0; kept < k; i++) {
@@ -68,7 +66,6 @@ static int32_t keep_best(tkg_cpu_scratch *scratch, int32_t count, int32_t k) {
         kept += key > bar;
         if (__builtin_expect(key == found.key, 0) && --found.ties == 0) bar = found.key;
     }
-    return found.key;
 }
 
 #endif

@@ -7,6 +7,8 @@
 #include "cpu/sieve.h"
 
 _Static_assert((int)TKG_CPU_MOST_RUNS + COUNT_STEP <= TKG_CPU_SLOTS, "the sample must fit");
+_Static_assert(2 * TOPKGEN_MAX_K + TKG_CPU_BLOCK + COUNT_STEP <= TKG_CPU_SLOTS,
+               "so must the piles");
 
 TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     int32_t best = INT32_MIN;
@@ -18,11 +20,13 @@ TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     return best;
 }
 
-/* A key that, nearly always, somewhat more than k scores reach. */
-TKG_CPU_INLINE int32_t sampled_least(score_format format, const tkg_cpu_row *row, int32_t *keys) {
+/* Sets state->least to a key that, nearly always, somewhat more than k scores reach. */
+TKG_CPU_INLINE void sample_row(score_format format, sieve *state) {
+    const tkg_cpu_row *row = state->row;
+    int32_t *keys = state->scratch->keys;
     const tkg_cpu_sample sample = tkg_cpu_sample_of(row->length, row->k);
     const char *scores = row->scores;
-    if (sample.rank >= sample.runs) return lowest_key(format);
+    if (sample.rank >= sample.runs) return;
     if (sample.run_length == 1) {
         for (int32_t run = 0; run < sample.runs; run++)
             keys[run] = bits_at(format, scores, tkg_cpu_run_start(sample, run));
@@ -34,7 +38,9 @@ TKG_CPU_INLINE int32_t sampled_least(score_format format, const tkg_cpu_row *row
             keys[run] = best_key_of_run(format, score_at(format, scores, start));
         }
     }
-    return find_cut(keys, sample.runs, sample.rank).key;
+    state->least = find_cut(keys, sample.runs, sample.rank).key;
+    /* On a plateau, the first k candidates already show that the rest of it cannot win. */
+    if (count_above(keys, sample.runs, state->least - 1) > 2 * sample.rank) state->room = row->k;
 }
 
 TKG_CPU_INLINE int32_t worst_key_of(score_format format, const char *scores, int32_t count) {
@@ -46,7 +52,8 @@ TKG_CPU_INLINE int32_t worst_key_of(score_format format, const char *scores, int
     return worst;
 }
 
-/* Raises `least` to the worst of the k scores from `start` on, if that is higher. */
+/* Raises `least` to the worst of the k scores from `start` on, if that is higher. Where scores rise
+ * or fall along the row, the winners crowd between two sampled runs, and an end tells more. */
 TKG_CPU_INLINE int32_t raised_by_stretch(score_format format, const tkg_cpu_row *row, int32_t start,
                                          int32_t least) {
     const char *stretch = score_at(format, row->scores, start);
@@ -56,20 +63,13 @@ TKG_CPU_INLINE int32_t raised_by_stretch(score_format format, const tkg_cpu_row 
     return worst > least ? worst : least;
 }
 
-/* Where scores rise or fall along the row, the winners crowd between two sampled runs, and one
- * end of the row tells more than the sample. */
-TKG_CPU_INLINE int32_t guessed_least(score_format format, const tkg_cpu_row *row, int32_t *keys) {
-    int32_t least = raised_by_stretch(format, row, 0, sampled_least(format, row, keys));
-    return raised_by_stretch(format, row, row->length - row->k, least);
-}
-
 /* A key that k scores are certain to reach, at the cost of a pass. Deals the row into more than
  * 2 k interleaved piles and takes the k-th best of the piles' best scores. Fewer than k piles hold
- * anything better, so under half of the row does; of a ramp, nothing but winners. */
+ * anything better, so under half of the row does; of a ramp, hardly more than k. */
 TKG_CPU_INLINE int32_t certain_least(score_format format, const tkg_cpu_row *row,
                                      int32_t *restrict keys) {
     const int32_t length = row->length;
-    int32_t piles = (2 * row->k + TKG_CPU_SPARE) / TKG_CPU_BLOCK * TKG_CPU_BLOCK;
+    int32_t piles = (2 * row->k / TKG_CPU_BLOCK + 1) * TKG_CPU_BLOCK;
     if (piles > length) piles = length;
     for (int32_t pile = 0; pile < piles; pile++)
         keys[pile] = INT32_MIN;
@@ -94,17 +94,22 @@ static void reverse(int32_t *indices, int32_t count) {
 
 TKG_CPU_INLINE tkg_cpu_effort select_as(score_format format, const tkg_cpu_row *row,
                                         tkg_cpu_scratch *scratch) {
-    sieve state = {row, scratch, .least = guessed_least(format, row, scratch->keys)};
+    sieve state = {row, scratch, .least = lowest_key(format), .room = TKG_CPU_ROOM(row->k)};
+    sample_row(format, &state);
+    state.least = raised_by_stretch(format, row, 0, state.least);
+    state.least = raised_by_stretch(format, row, row->length - row->k, state.least);
+
     int32_t passes = 1;
-    /* Give up on a low guess once it has cost about what starting again would. */
-    int32_t patience = 2 * (2 * row->k + TKG_CPU_SPARE) + row->length / 32;
+    /* This many candidates cost about as much as starting again. */
+    int32_t patience = row->length / 16;
     while (!sieve_row(format, &state, patience)) {
         state.least = certain_least(format, row, scratch->keys);
         state.count = 0;
+        state.room = TKG_CPU_ROOM(row->k);
         patience = INT32_MAX;
         passes += 2;
     }
-    keep_best(scratch, state.count, row->k);
+    keep_winners(scratch, find_cut(scratch->keys, state.count, row->k), row->k);
     if (row->ties_high) reverse(scratch->indices, row->k);
     return (tkg_cpu_effort){passes, state.taken};
 }

@@ -20,6 +20,7 @@ typedef struct sieve {
     tkg_cpu_scratch *scratch;
     int32_t least; /* the least key that may still win */
     int32_t count; /* candidates in scratch */
+    int32_t room;  /* the buffer is full at this many */
     int32_t taken; /* candidates ever added */
 } sieve;
 
@@ -96,7 +97,7 @@ TKG_CPU_INLINE int32_t sieve_chunk(score_format format, sieve *state, int32_t fi
     }
 
     int32_t *end = state->scratch->indices + state->count;
-    const int32_t *full = state->scratch->indices + 2 * (ptrdiff_t)row.k + TKG_CPU_SPARE;
+    const int32_t *full = state->scratch->indices + state->room;
     size_t hit = 0;
     for (; hit < hits && end < full; hit++) {
         int32_t start = block_start(&row, blocks[hit]);
@@ -106,10 +107,6 @@ TKG_CPU_INLINE int32_t sieve_chunk(score_format format, sieve *state, int32_t fi
                             : append_indices(end, mask, start, false);
     }
     add_keys(format, state, end);
-    if (end >= full) {
-        state->least = keep_best(state->scratch, state->count, row.k) + 1;
-        state->count = row.k;
-    }
     return hit < hits ? blocks[hit] : last;
 }
 
@@ -126,18 +123,24 @@ TKG_CPU_INLINE void sieve_remainder(score_format format, sieve *state) {
     add_keys(format, state, append_indices(end, mask, start, row->ties_high));
 }
 
-/* True if scratch now holds all the winners. False if fewer than k scores reach state->least, or
- * as soon as more than `patience` have. */
+/* True if scratch now holds all the winners. False if the first state->least was a bad guess:
+ * fewer than k scores reach it, or more than `patience` do and are not merely its equals. */
 TKG_CPU_INLINE bool sieve_row(score_format format, sieve *state, int32_t patience) {
-    int32_t blocks = state->row->length / TKG_CPU_BLOCK;
+    const int32_t k = state->row->k, blocks = state->row->length / TKG_CPU_BLOCK;
     for (int32_t block = 0; block < blocks;) {
         int32_t last = block + CHUNK_BLOCKS < blocks ? block + CHUNK_BLOCKS : blocks;
         block = sieve_chunk(format, state, block, last);
-        if (state->least > format.infinity) return true; /* all k are +inf */
-        if (state->taken > patience) return false;
+        if (state->count < state->room) continue;
+        cut found = find_cut(state->scratch->keys, state->count, k);
+        if (found.key > state->least && state->taken > patience) return false;
+        keep_winners(state->scratch, found, k);
+        state->least = found.key + 1;
+        state->count = k;
+        state->room = TKG_CPU_ROOM(k);
+        if (found.key >= format.infinity) return true; /* nothing can beat them */
     }
     sieve_remainder(format, state);
-    return state->count >= state->row->k;
+    return state->count >= k;
 }
 
 #endif

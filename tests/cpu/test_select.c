@@ -94,7 +94,8 @@ Test(cpu, every_distribution) {
 }
 
 Test(cpu, lengths_around_blocks_chunks_and_the_buffer) {
-    static const int32_t edges[] = {1, 64, 128, 2048 + 2 * 4, 2048 + 2 * 63, 4096, 8064, 8192};
+    static const int32_t edges[] = {1,    64,   128, TKG_CPU_ROOM(4), TKG_CPU_ROOM(63),
+                                    4096, 8064, 8192};
     static float row[8200];
     for (size_t edge = 0; edge < COUNT_OF(edges); edge++) {
         for (int32_t length = edges[edge] - 1; length <= edges[edge] + 1; length++) {

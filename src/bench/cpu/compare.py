@@ -33,7 +33,8 @@ HARD = (
     *("crowded", "exponents", "hugemask", "nan83", "sparse", "burst", "sample-high", "sample-low"),
 )
 MOST_ROWS, MOST_SCORES = 8, 1 << 20
-ROUNDS, SECONDS_A_TURN = 3, 0.002
+ROUNDS, SECONDS_A_TURN = 4, 0.002
+HOPELESS_US = 30_000  # one turn is enough for a call this slow
 COLUMNS = ("topkgen", "numpy", "torch", "read")
 BACKEND_CPU = 1
 
@@ -66,6 +67,8 @@ def best_times(calls: dict[str, list[Call]]) -> Times:
     best = dict.fromkeys(calls, math.inf)
     for _ in range(ROUNDS):
         for name, row_calls in calls.items():
+            if math.isfinite(best[name]) and best[name] > HOPELESS_US:
+                continue
             deadline = time.perf_counter() + SECONDS_A_TURN
             while (start := time.perf_counter()) < deadline:
                 for call in row_calls:
@@ -122,8 +125,12 @@ class Bench:
         out = np.empty(k, np.int32)
         calls = [self.calls_for(row, k, out, scores in HARD) for row in rows]
         times = best_times({name: [each[name] for each in calls] for name in calls[0]})
-        cells = "".join(f"{times[name]:10.1f}" if name in times else f"{'-':>10}" for name in COLUMNS)
-        print(f"{scores:12}{width:8}{k:6}{cells}{times['numpy'] / times['topkgen']:9.1f}x", flush=True)
+        cells = "".join(
+            f"{times[name]:10.1f}" if name in times else f"{'-':>10}" for name in COLUMNS
+        )
+        print(
+            f"{scores:12}{width:8}{k:6}{cells}{times['numpy'] / times['topkgen']:9.1f}x", flush=True
+        )
         return times
 
 
@@ -162,7 +169,9 @@ def main(arguments: Sequence[str]) -> None:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(["scores", "width", "k", *(f"{name}_us" for name in COLUMNS)])
             for case, times in results.items():
-                writer.writerow([*case, *(f"{times[n]:.2f}" if n in times else "" for n in COLUMNS)])
+                writer.writerow(
+                    [*case, *(f"{times[n]:.2f}" if n in times else "" for n in COLUMNS)]
+                )
 
 
 if __name__ == "__main__":

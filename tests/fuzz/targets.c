@@ -1,0 +1,98 @@
+#include "targets.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/npy.h"
+#include "dispatch/table.h"
+
+/* Reading a few rows at a time must give what reading them all does. */
+static void read_both_ways(tkg_npy *whole, tkg_npy *piecewise) {
+    size_t row_bytes = (size_t)(whole->width * whole->header.size);
+    size_t bytes = (size_t)whole->rows * row_bytes;
+    char *at_once = malloc(bytes), *in_pieces = malloc(bytes);
+    assert(at_once && in_pieces);
+    bool read = tkg_npy_read_rows(whole, whole->rows, at_once);
+    for (int64_t row = 0; row < piecewise->rows; row += 3) {
+        int64_t rows = piecewise->rows - row < 3 ? piecewise->rows - row : 3;
+        read &= tkg_npy_read_rows(piecewise, rows, in_pieces + (size_t)row * row_bytes);
+    }
+    assert(read && memcmp(at_once, in_pieces, bytes) == 0);
+    free(at_once);
+    free(in_pieces);
+}
+
+static bool open_bytes(tkg_npy *npy, const uint8_t *data, size_t size) {
+    FILE *file = fmemopen((void *)data, size, "rb");
+    assert(file);
+    return tkg_npy_adopt(npy, file, "input");
+}
+
+bool fuzz_npy(const uint8_t *data, size_t size) {
+    tkg_npy readers[3] = {0};
+    bool accepted = true;
+    for (int i = 0; i < 3 && accepted; i++)
+        accepted = open_bytes(&readers[i], data, size);
+    if (accepted) {
+        const tkg_npy_header *header = &readers[0].header;
+        char text[TKG_NPY_TEXT];
+        assert(header->data_offset + header->count * header->size <= (int64_t)size);
+        assert(readers[0].rows * readers[0].width == header->count);
+        assert(strchr(tkg_npy_shape_name(header->shape, header->dims, text), ')'));
+        if (header->count > 0) read_both_ways(&readers[0], &readers[1]);
+        free(tkg_npy_read_int32(&readers[2], size % 2));
+    }
+    for (int i = 0; i < 3; i++)
+        tkg_npy_close(&readers[i]);
+    return accepted;
+}
+
+/* Whatever a table says, the route that comes out of it must fit the GPU. */
+static void route_with(const tkg_table *table, const tkg_section *section, const tkg_rule *rule) {
+    static const tkg_kernel kernels[] = {
+        {.level = TKG_LEVEL_TRIVIAL, .threads = 256, .occupancy = 1},
+        {.level = TKG_LEVEL_RESIDENT, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = TKG_LEVEL_CLUSTER, .threads = 512, .vectors = 4, .occupancy = 1},
+        {.level = TKG_LEVEL_SIEVE, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = TKG_LEVEL_POOL, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = TKG_LEVEL_PLAN, .threads = 1024, .occupancy = 1},
+    };
+    static const tkg_limits limits = {
+        .sm_count = 132,
+        .shared_per_block = 227 << 10,
+        .shared_per_sm = 228 << 10,
+        .shared_reserved = 1 << 10,
+        .l2_bytes = 50 << 20,
+        .clusters = {[1] = 132, [2] = 66, [4] = 32, [8] = 15, [16] = 7},
+        .kernels = kernels,
+        .kernel_count = sizeof kernels / sizeof kernels[0],
+    };
+    tkg_shape shape = {
+        .rows = rule->rows,
+        .width = rule->width < TOPKGEN_MAX_WIDTH ? rule->width : TOPKGEN_MAX_WIDTH,
+        .k = section->calls.k == TKG_ANY_K ? 100 : section->calls.k,
+        .dtype = section->calls.bits == 32 ? TOPKGEN_F32 : TOPKGEN_BF16,
+        .planned = section->calls.planned,
+        .workspace_bytes = SIZE_MAX,
+    };
+    tkg_route route;
+    if (tkg_choose_route(table, TOPKGEN_PDL_TUNED, &shape, &limits, &route))
+        assert(tkg_route_fits(&route, &shape, &limits));
+}
+
+bool fuzz_table(const uint8_t *data, size_t size) {
+    tkg_table table;
+    if (tkg_table_parse("input", (const char *)data, size, &table) != TOPKGEN_OK) {
+        assert(strstr(topkgen_last_error(), "input: line "));
+        assert(table.section_count == 0 && table.rule_count == 0);
+        return false;
+    }
+    for (int i = 0; i < table.section_count; i++) {
+        const tkg_section *section = &table.sections[i];
+        for (int rule = 0; rule < section->count; rule++)
+            route_with(&table, section, &table.rules[section->first + rule]);
+    }
+    tkg_table_free(&table);
+    return true;
+}

@@ -1,0 +1,94 @@
+"""The inputs that every contender gets, and the check of their outputs."""
+
+import math
+
+import torch
+
+from .cases import PAGE_SIZE, Case
+
+
+def _indexer_scores(noise: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+    # s = 0.95 s + 0.3122 N, by doubling: terms over 256 steps old are below 2e-6.
+    slow = noise.mul_(0.3122)
+    for step in (1, 2, 4, 8, 16, 32, 64, 128):
+        slow[:, step:] += 0.95**step * slow[:, :-step]
+    z = slow.add_(torch.randn_like(slow)).mul_(0.7)
+    column = torch.arange(z.shape[1], device=z.device)
+    rise = 3 * torch.exp((column + 1 - lengths[:, None]).clamp_(max=0) / 256)
+    return -2 + z + 0.5 * (z - 1).clamp_(min=0) ** 2 + rise + 6 * (column < 4)
+
+
+def _scores(case: Case, lengths: torch.Tensor) -> torch.Tensor:
+    scores = torch.empty(case.rows, case.width, device=lengths.device)
+    match case.scores:
+        case "normal":
+            return scores.normal_()
+        case "indexer":
+            return _indexer_scores(scores.normal_(), lengths)
+        case "uniform":
+            return scores.uniform_()
+        case "onebin":
+            return scores.uniform_(1, 1.01)
+        case "ties":
+            return scores.random_(-4, 6).clamp_(min=0)
+        case "equal":
+            return scores.fill_(1)
+        case "ramp":
+            return scores.copy_(torch.arange(case.width, device=lengths.device))
+        case "neginf70":
+            return scores.normal_().masked_fill_(torch.rand_like(scores) < 0.7, -math.inf)
+    raise ValueError(f"there is no distribution {case.scores!r}")
+
+
+class Problem:
+    def __init__(self, case: Case, device: str) -> None:
+        torch.manual_seed(1)
+        lengths = case.row_lengths()
+        self.case = case
+        self.longest = max(lengths)
+        self.live_bytes = 4 * sum(lengths)
+        self.lengths = torch.tensor(lengths, dtype=torch.int32, device=device)
+        # -inf past each row's end serves torch.topk, which takes no lengths.
+        is_dead = torch.arange(case.width, device=device) >= self.lengths[:, None]
+        self.scores = _scores(case, self.lengths).masked_fill_(is_dead, -math.inf)
+        pages = math.ceil(case.width * case.pool_size / PAGE_SIZE)
+        shuffled = torch.randperm(case.rows * pages, device=device)
+        self.page_table = shuffled.int().view(case.rows, pages)
+        self._entry_of_page = shuffled.argsort()
+        self._best: dict[int, torch.Tensor] = {}
+
+    def new_out(self, k: int) -> torch.Tensor:
+        return self.lengths.new_empty(self.case.rows, k * self.case.pool_size)
+
+    def _untranslate(self, out: torch.Tensor) -> torch.Tensor:
+        """-1 stays -1, and a slot that the row does not own becomes -2."""
+        rows, pages = self.page_table.shape
+        page = out // PAGE_SIZE
+        first_entry = torch.arange(rows, device=out.device)[:, None] * pages
+        column = self._entry_of_page[page.clamp(0, rows * pages - 1)] - first_entry
+        is_owned = (page >= 0) & (page < rows * pages) & (column >= 0) & (column < pages)
+        indices = torch.where(is_owned, column * PAGE_SIZE + out % PAGE_SIZE, -2)
+        return torch.where(out == -1, -1, indices)
+
+    def is_right(self, out: torch.Tensor, k: int, paged: bool) -> bool:
+        """Whether each row holds a top k, in any order and with any choice among ties."""
+        rows, pool_size = self.case.rows, self.case.pool_size
+        if out.shape != (rows, k * pool_size):
+            return False
+        tokens = self._untranslate(out.long()) if paged else out.long()
+        tokens = tokens.sort(descending=True).values.view(rows, k, pool_size)
+        indices = tokens[:, :, 0] // pool_size
+        is_live = torch.arange(k, device=out.device) < self.lengths[:, None]
+        whole_pools = indices[:, :, None] * pool_size + torch.arange(
+            pool_size - 1, -1, -1, device=out.device
+        )
+        if k not in self._best:
+            self._best[k] = self.scores.topk(k).values
+        values = self.scores.gather(1, indices.clamp(0, self.case.width - 1))
+        values = values.masked_fill(~is_live, -math.inf).sort(descending=True).values
+        return bool(
+            (tokens == torch.where(is_live[:, :, None], whole_pools, -1)).all()
+            & (((indices >= 0) & (indices < self.lengths[:, None])) == is_live).all()
+            & ((indices[:, 1:] != indices[:, :-1]) | ~is_live[:, 1:]).all()
+            & (values == self._best[k]).all()
+        )

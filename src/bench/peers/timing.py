@@ -1,0 +1,107 @@
+"""Graph timing in PyTorch, by the method of `topkgen bench`."""
+
+import math
+import statistics
+from collections.abc import Callable
+
+import torch
+
+from .contenders import Call
+from .problem import Problem
+
+REPLAYS = 7
+REPLAY_US = 1500
+LEAST_LAUNCHES, MOST_LAUNCHES = 3, 50
+COLD_BYTES = 256 << 20
+POISON = -0x5A5A5A5B
+
+
+class Timer:
+    """Makes a stream of its own current, since the default one cannot be captured."""
+
+    def __init__(self) -> None:
+        torch.cuda.set_stream(torch.cuda.Stream())
+        properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+        self.device_name: str = properties.name
+        self._copy_budget = properties.total_memory // 8
+        self._flush = torch.zeros(2 * properties.L2_cache_size, dtype=torch.int8, device="cuda")
+        self._events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+        # All graphs share one memory pool, which lasts as long as one of them does.
+        self._pool = torch.cuda.graph_pool_handle()
+        self._pool_keeper = self._capture(lambda _: self._flush.zero_(), 1)
+
+    def load(self, problem: Problem) -> None:
+        self._problem = problem
+        self._copies = [problem.scores]
+        self._produced = problem.scores.clone()
+        self._producer_us: dict[int, float] = {}
+
+    def check_health(self) -> None:
+        """Raises if the GPU can no longer capture and run a graph."""
+        graph, _ = self._capture(lambda _: self._flush.zero_(), 1)
+        self._replay_us(graph, False)
+
+    def _capture(
+        self, launch: Callable[[int], torch.Tensor], launches: int
+    ) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin(pool=self._pool)
+        try:
+            for index in range(launches):
+                out = launch(index)
+        finally:
+            graph.capture_end()
+        return graph, out
+
+    def _replay_us(self, graph: torch.cuda.CUDAGraph, cold: bool) -> float:
+        begin, end = self._events
+        if cold:
+            self._flush.zero_()
+        begin.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(1e3 * begin.elapsed_time(end))
+
+    def _time(
+        self, launch: Callable[[int], torch.Tensor], launches: int, cold: bool, replays: int
+    ) -> tuple[float, torch.Tensor]:
+        graph, out = self._capture(launch, launches)
+        graph.replay()
+        if not out.is_floating_point():
+            out.fill_(POISON)
+        times = [self._replay_us(graph, cold) for _ in range(replays)]
+        return statistics.median(times) / launches, out
+
+    def _produce(self, _: int = 0) -> torch.Tensor:
+        live = slice(0, self._problem.longest)
+        torch.mul(self._problem.scores[:, live], 1, out=self._produced[:, live])
+        return self._produced
+
+    def _cold_copies(self, launches: int) -> list[torch.Tensor]:
+        scores = self._problem.scores
+        wanted = math.ceil(COLD_BYTES / self._problem.live_bytes)
+        count = max(1, min(wanted, launches, self._copy_budget // (4 * scores.numel())))
+        self._copies += [scores.clone() for _ in range(count - len(self._copies))]
+        return self._copies[:count]
+
+    def launches_for(self, call: Call) -> int:
+        """Also makes the eager call in which a library compiles and allocates."""
+        call.run(self._produce())
+        rough_us, _ = self._time(lambda _: call.run(self._problem.scores), 2, False, 1)
+        return max(LEAST_LAUNCHES, min(MOST_LAUNCHES, int(REPLAY_US / rough_us)))
+
+    def measure(self, call: Call, cache: str, launches: int) -> tuple[float, torch.Tensor]:
+        """Microseconds a call, and the last call's output."""
+        if cache != "produced":
+            copies = self._cold_copies(launches) if cache == "cold" else [self._problem.scores]
+            return self._time(
+                lambda index: call.run(copies[index % len(copies)]),
+                launches,
+                cache == "cold",
+                REPLAYS,
+            )
+        if launches not in self._producer_us:
+            self._producer_us[launches], _ = self._time(self._produce, launches, False, REPLAYS)
+        both_us, out = self._time(lambda _: call.run(self._produce()), launches, False, REPLAYS)
+        return both_us - self._producer_us[launches], out

@@ -10,9 +10,23 @@
 
 #include "error.h"
 
-enum { GPU, ROWS, WIDTH, LENGTHS, SCORES, K, CACHE, PEER_US, FLOOR_US, COLUMN_COUNT };
+enum {
+    GPU,
+    ROWS,
+    WIDTH,
+    LENGTHS,
+    SCORES,
+    K,
+    CACHE,
+    PEER_US,
+    FLOOR_US,
+    DTYPE,
+    VARIATION,
+    COLUMN_COUNT
+};
 static const char *const column_names[COLUMN_COUNT] = {
-    "gpu", "rows", "width", "lengths", "scores", "k", "cache", "best_peer_us", "floor_us"};
+    "gpu",   "rows",         "width",    "lengths", "scores",   "k",
+    "cache", "best_peer_us", "floor_us", "dtype",   "variation"};
 
 typedef struct reader {
     const char *path;
@@ -74,6 +88,8 @@ static topkgen_status read_case(const reader *from, char *line, const char *gpu,
         return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s:%ld: %d fields, but the header has %d",
                         from->path, from->line, count, from->field_count);
     if (strcasecmp(cells[GPU], gpu) != 0) return TOPKGEN_OK;
+    if (*cells[DTYPE] && strcasecmp(cells[DTYPE], "f32") != 0) return TOPKGEN_OK;
+    if (*cells[VARIATION] && strcasecmp(cells[VARIATION], "plain") != 0) return TOPKGEN_OK;
 
     tkg_baseline baseline;
     snprintf(baseline.key, sizeof baseline.key, "%s,%s,%s,%s,%s,%s", cells[ROWS], cells[WIDTH],

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "args.h"
+#include "bench/decoy.h"
 #include "bench/timer.h"
 #include "cpu/cpu.h"
 #include "error.h"
@@ -29,6 +30,7 @@ static size_t round_up(size_t value, size_t multiple) {
 typedef struct generation {
     const tkg_timer *timer;
     int64_t pitch;
+    tkg_launch launch; /* set for a decoy alone */
     atomic_llong next_row;
 } generation;
 
@@ -43,6 +45,7 @@ static void *generate_rows(void *shared) {
     if (!scores) return NULL;
     for (int64_t row = job->next_row++; row < workload->rows; row = job->next_row++) {
         tkg_generate_scores(workload->scores, (uint64_t)row, scores, lengths[row]);
+        tkg_plant_decoy(workload->decoy, &job->launch, scores, (uint32_t)lengths[row]);
         /* A kernel that reads past a row's end gives a wrong output. */
         for (size_t i = (size_t)lengths[row]; i < pitch; i++)
             scores[i] = INFINITY;
@@ -53,8 +56,25 @@ static void *generate_rows(void *shared) {
     return NULL;
 }
 
-static topkgen_status load_scores(tkg_timer *timer, int64_t pitch) {
+static topkgen_status first_launch(const tkg_timer *timer, const topkgen_args *args,
+                                   tkg_launch *launch) {
+    topkgen_args checked;
+    TKG_TRY(tkg_check_shape_args(args, &checked));
+    tkg_shape shape = tkg_shape_of(&checked);
+    shape.workspace_bytes = SIZE_MAX;
+    tkg_route route;
+    TKG_TRY(tkg_handle_route(timer->handle, &shape, &route));
+    /* These launches are only looked at, so any memory can stand for the workspace. */
+    checked.workspace = timer->host.scores.data;
+    tkg_launch launches[TKG_MAX_LAUNCHES];
+    tkg_route_launches(&route, &checked, tkg_handle_limits(timer->handle), NULL, launches);
+    *launch = launches[0];
+    return TOPKGEN_OK;
+}
+
+static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
     const tkg_workload *workload = &timer->workload;
+    const int64_t pitch = args->scores_pitch;
     const size_t score_bytes = tkg_score_bytes(workload->dtype);
     const size_t rows = (size_t)workload->rows;
     timer->copies_made = 0;
@@ -81,6 +101,7 @@ static topkgen_status load_scores(tkg_timer *timer, int64_t pitch) {
     memset(scores, 0, timer->lead_bytes);
     memset(scores + used_bytes, 0, timer->copy_bytes - used_bytes);
     generation job = {.timer = timer, .pitch = pitch};
+    if (workload->decoy != TKG_DECOY_NONE) TKG_TRY(first_launch(timer, args, &job.launch));
     pthread_t helpers[MAX_THREADS];
     int started = 0;
     for (int wanted = thread_count(workload->rows) - 1; started < wanted; started++)
@@ -140,7 +161,7 @@ topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
     const bool keep_table = keep_scores && timer->workload.pool_size == workload->pool_size;
     timer->loaded = false;
     timer->workload = *workload;
-    if (!keep_scores) TKG_TRY(load_scores(timer, args.scores_pitch));
+    if (!keep_scores) TKG_TRY(load_scores(timer, &args));
     if (!keep_table) TKG_TRY(load_page_table(timer, &args));
     timer->out_bytes = (size_t)(args.rows * topkgen_columns(&args)) * sizeof(int32_t);
     TKG_TRY(tkg_reserve_host(&timer->host.expected, timer->out_bytes));

@@ -1,4 +1,5 @@
 /* Handles, and the calls that take one. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 
 /* Read-only once created, which is why threads may share it. */
 struct topkgen_handle {
+    uint64_t serial; /* unlike its address, never another handle's */
     bool on_gpu;
     int32_t pdl;
     int32_t cpu_threads;
@@ -35,6 +37,8 @@ topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,
     TKG_TRY(tkg_check_options(options, &checked));
     topkgen_handle *made = calloc(1, sizeof *made);
     if (!made) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for a handle");
+    static atomic_uint_fast64_t handles_made;
+    made->serial = ++handles_made;
     made->on_gpu = checked.backend == TOPKGEN_BACKEND_CUDA;
     made->pdl = checked.pdl;
     made->cpu_threads = checked.cpu_threads;
@@ -96,11 +100,39 @@ static topkgen_status k_not_built(int32_t k) {
                     "this build has no kernels for k = %d: configure it with --k=any", k);
 }
 
+static bool same_shape(const tkg_shape *a, const tkg_shape *b) {
+    return a->rows == b->rows && a->width == b->width && a->k == b->k && a->dtype == b->dtype &&
+           a->planned == b->planned && a->workspace_bytes == b->workspace_bytes;
+}
+
+/* Deriving an untuned route takes microseconds, and a model's layers repeat a few shapes, so each
+ * thread remembers its last ones. */
+enum { REMEMBERED_ROUTES = 4 };
+static _Thread_local struct {
+    struct {
+        uint64_t serial;
+        tkg_shape shape;
+        tkg_route route;
+    } slots[REMEMBERED_ROUTES];
+    unsigned next;
+} remembered;
+
 topkgen_status tkg_handle_route(const topkgen_handle *handle, const tkg_shape *shape,
                                 tkg_route *route) {
-    if (tkg_choose_route(tkg_handle_table(handle), handle->pdl, shape, &handle->gpu.limits, route))
-        return TOPKGEN_OK;
-    return k_not_built(shape->k);
+    for (int i = 0; i < REMEMBERED_ROUTES; i++) {
+        if (remembered.slots[i].serial == handle->serial &&
+            same_shape(&remembered.slots[i].shape, shape)) {
+            *route = remembered.slots[i].route;
+            return TOPKGEN_OK;
+        }
+    }
+    if (!tkg_choose_route(tkg_handle_table(handle), handle->pdl, shape, &handle->gpu.limits, route))
+        return k_not_built(shape->k);
+    const unsigned slot = remembered.next++ % REMEMBERED_ROUTES;
+    remembered.slots[slot].serial = handle->serial;
+    remembered.slots[slot].shape = *shape;
+    remembered.slots[slot].route = *route;
+    return TOPKGEN_OK;
 }
 
 static topkgen_status route_of_call(const topkgen_handle *handle, const tkg_shape *shape,

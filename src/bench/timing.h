@@ -25,7 +25,8 @@ typedef struct tkg_workload {
     tkg_distribution scores;
     tkg_decoy decoy;
     int32_t ties, zeros, pool_size;
-    bool unaligned; /* an odd pitch, from one element past an aligned address */
+    bool unaligned;             /* an odd pitch, from one element past an aligned address */
+    const int32_t *row_lengths; /* NULL, or each row's, from 0 to width, in place of the pattern */
 } tkg_workload;
 
 /* One way to time the loaded workload. Zero is every field's default. */

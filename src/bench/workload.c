@@ -72,6 +72,18 @@ static topkgen_status first_launch(const tkg_timer *timer, const topkgen_args *a
     return TOPKGEN_OK;
 }
 
+static int32_t row_length(const tkg_workload *workload, int64_t row) {
+    if (workload->row_lengths) return workload->row_lengths[row];
+    return tkg_pattern_length(workload->lengths, row, workload->rows, workload->width);
+}
+
+static bool same_lengths(const tkg_timer *timer, const tkg_workload *workload) {
+    const int32_t *loaded = timer->host.lengths.data;
+    for (int64_t row = 0; row < workload->rows; row++)
+        if (loaded[row] != row_length(workload, row)) return false;
+    return true;
+}
+
 static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
     const tkg_workload *workload = &timer->workload;
     const int64_t pitch = args->scores_pitch;
@@ -91,7 +103,7 @@ static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
     int32_t *lengths = timer->host.lengths.data;
     timer->live_bytes = 0;
     for (int64_t row = 0; row < workload->rows; row++) {
-        lengths[row] = tkg_pattern_length(workload->lengths, row, workload->rows, workload->width);
+        lengths[row] = row_length(workload, row);
         timer->live_bytes += lengths[row] * (int64_t)score_bytes;
     }
     TKG_TRY(tkg_timer_upload(timer, &timer->device.lengths, lengths, rows * sizeof *lengths));
@@ -126,8 +138,8 @@ static topkgen_status load_page_table(tkg_timer *timer, const topkgen_args *args
 static bool same_scores(const tkg_workload *a, const tkg_workload *b) {
     /* A decoy follows the route, which follows k. */
     return a->rows == b->rows && a->width == b->width && a->dtype == b->dtype &&
-           a->lengths == b->lengths && a->scores == b->scores && a->unaligned == b->unaligned &&
-           a->decoy == b->decoy && (a->decoy == TKG_DECOY_NONE || a->k == b->k);
+           a->scores == b->scores && a->unaligned == b->unaligned && a->decoy == b->decoy &&
+           (a->decoy == TKG_DECOY_NONE || a->k == b->k);
 }
 
 static topkgen_args args_without_pointers(const tkg_workload *workload) {
@@ -157,7 +169,8 @@ topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
     topkgen_args shape;
     TKG_TRY(tkg_check_shape_args(&args, &shape));
 
-    const bool keep_scores = timer->loaded && same_scores(&timer->workload, workload);
+    const bool keep_scores =
+        timer->loaded && same_scores(&timer->workload, workload) && same_lengths(timer, workload);
     const bool keep_table = keep_scores && timer->workload.pool_size == workload->pool_size;
     timer->loaded = false;
     timer->workload = *workload;

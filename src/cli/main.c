@@ -17,6 +17,7 @@ static const command commands[] = {
     {"generate", tkg_command_generate, "write synthetic scores to try it on"},
     {"verify", tkg_command_verify, "check every back end and kernel against the reference"},
     {"bench", tkg_command_bench, "time the GPU kernels against the floor"},
+    {"tune", tkg_command_tune, "write a tuning table for this GPU, or check the one in use"},
     {"info", tkg_command_info, "show the build, the GPU, its table and a shape's route"},
     {NULL, NULL, NULL},
 };

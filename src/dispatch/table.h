@@ -51,6 +51,9 @@ void tkg_table_free(tkg_table *table);
 /* Reads one "name = value" line of a table's head; fails with TOPKGEN_INVALID_ARGUMENT. */
 topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *origin);
 
+/* Fails if a line that the head must have is missing. */
+topkgen_status tkg_origin_check(const tkg_origin *origin);
+
 /* Rules go to the last section, in ascending order of rows, then width. */
 topkgen_status tkg_table_add_section(tkg_table *table, tkg_class calls);
 topkgen_status tkg_table_add_rule(tkg_table *table, int32_t rows, int32_t width,

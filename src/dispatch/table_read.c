@@ -59,7 +59,7 @@ topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *
     return expect_line_end(&scan);
 }
 
-static topkgen_status check_origin(const tkg_origin *origin) {
+topkgen_status tkg_origin_check(const tkg_origin *origin) {
     const char *missing = !origin->gpu[0]       ? "gpu"
                           : !origin->arch[0]    ? "arch"
                           : !origin->sms        ? "sms"
@@ -115,11 +115,11 @@ static topkgen_status parse_line(tkg_scan *scan, stage *at, tkg_table *table) {
         TKG_TRY(parse_format(scan));
     } else if (tkg_scan_take(scan, "[")) {
         *at = IN_SECTIONS;
-        TKG_TRY(check_origin(&table->origin));
+        TKG_TRY(tkg_origin_check(&table->origin));
         TKG_TRY(parse_section(scan, table));
     } else if (tkg_scan_take(scan, "end")) {
         *at = AFTER_END;
-        TKG_TRY(check_origin(&table->origin));
+        TKG_TRY(tkg_origin_check(&table->origin));
     } else {
         TKG_TRY(*at == IN_HEAD ? parse_origin(scan, &table->origin) : parse_rule(scan, table));
     }

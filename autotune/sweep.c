@@ -1,0 +1,169 @@
+#include "autotune/sweep.h"
+
+#include <unistd.h>
+
+#include "autotune/grid.h"
+#include "error.h"
+#include "handle.h"
+
+/* Past this many scores an SM, a call without a plan is timed on full rows alone. */
+enum { MOST_SCORES_FOR_ALL_BATCHES = 1 << 17 };
+
+/* Each pass takes hints from those before it. */
+static const struct pass {
+    int32_t bits;
+    bool planned;
+    tkg_detail detail[2]; /* in a full run, and in a quick one */
+} passes[] = {
+    {32, false, {TKG_FINE, TKG_MEDIUM}},
+    {32, true, {TKG_MEDIUM, TKG_COARSE}},
+    {16, false, {TKG_MEDIUM, TKG_COARSE}},
+    {16, true, {TKG_COARSE, TKG_COARSE}},
+};
+
+/* One shape of one pass: a cell for each k, which share their scores. */
+typedef struct job {
+    const struct pass *pass;
+    int32_t rows, width;
+    int32_t fewer_rows, wider; /* of the neighbours, which are done; 0 if there is none */
+} job;
+
+typedef struct sweep {
+    tkg_track *track;
+    const tkg_scope *scope;
+    tkg_timings *timings;
+    tkg_sweep_counts *counts;
+    double start, total_cost, done_cost;
+    int shown_percent;
+} sweep;
+
+/* In rough proportion to a job's time. */
+static double job_cost(const sweep *run, const job *next) {
+    const double sms = tkg_handle_limits(run->track->handle)->sm_count;
+    const double size = 1 + next->rows / sms * (next->width / 2e5 + 0.15);
+    return next->pass->bits == 32 ? size : 0.6 * size;
+}
+
+/* The least and the greatest specialised k are scouted, and the others learn from them. */
+static bool leads(const tkg_scope *scope, int index) {
+    const int last_special = scope->k_count - 1 - (scope->ks[scope->k_count - 1] == TKG_ANY_K);
+    return index == 0 || index == last_special;
+}
+
+static tkg_hints hints_for(const sweep *run, const job *next, int index) {
+    const tkg_scope *scope = run->scope;
+    const tkg_class calls = {scope->ks[index], next->pass->bits, next->pass->planned};
+    tkg_hints hints = {.wider = tkg_find_cell(run->timings, calls, next->rows, next->wider)};
+    int count = 0;
+    if (calls.bits == 16) {
+        const tkg_class in_fp32 = {calls.k, 32, calls.planned};
+        hints.alike[count++] = tkg_find_cell(run->timings, in_fp32, next->rows, next->width);
+    }
+    for (int other = 0; other < scope->k_count; other++) {
+        if (other == index || !leads(scope, other)) continue;
+        const tkg_class leader = {scope->ks[other], calls.bits, calls.planned};
+        hints.alike[count++] = tkg_find_cell(run->timings, leader, next->rows, next->width);
+    }
+    if (count < 3 && leads(scope, index))
+        hints.alike[count] = tkg_find_cell(run->timings, calls, next->fewer_rows, next->width);
+    return hints;
+}
+
+static topkgen_status run_cell(sweep *run, const job *next, int index, tkg_batch batch,
+                               bool hurry) {
+    tkg_cell wanted = {.calls = {run->scope->ks[index], next->pass->bits, next->pass->planned},
+                       .rows = next->rows,
+                       .width = next->width};
+    if (wanted.width <= tkg_cell_shape(&wanted).k) return TOPKGEN_OK;
+    tkg_cell *cell = NULL;
+    TKG_TRY(tkg_add_cell(run->timings, wanted.calls, wanted.rows, wanted.width, &cell));
+    const tkg_hints hints = hints_for(run, next, index);
+    TKG_TRY(tkg_race_load(run->track, cell, batch,
+                          batch == TKG_BATCH_FULL ? TKG_SCORES_NORMAL : TKG_SCORES_INDEXER));
+    if (batch != tkg_main_batch(cell->calls))
+        return tkg_race_continue(run->track, cell, &hints, batch);
+    /* With 16 bits or in a hurry, one k is scouted at most. */
+    const bool all_leads = cell->calls.bits == 32 && !hurry;
+    const bool scout =
+        all_leads ? leads(run->scope, index) : index == 0 && (cell->calls.bits == 32 || !hurry);
+    return tkg_race_start(run->track, cell, &hints, scout);
+}
+
+static topkgen_status run_batch(sweep *run, const job *next, tkg_batch batch, bool hurry) {
+    for (int leading = 1; leading >= 0; leading--)
+        for (int index = 0; index < run->scope->k_count; index++)
+            if (leads(run->scope, index) == leading)
+                TKG_TRY(run_cell(run, next, index, batch, hurry));
+    return TOPKGEN_OK;
+}
+
+static void show_progress(sweep *run, const job *next) {
+    FILE *notices = run->track->notices;
+    const bool live = isatty(fileno(notices));
+    const int percent = (int)(100 * run->done_cost / run->total_cost);
+    if (!live && percent < run->shown_percent + 10) return;
+    run->shown_percent = percent;
+    fprintf(notices, "%3d%% after %.0f s: %d-bit scores, %s, %d x %d%s", percent,
+            tkg_seconds_now() - run->start, next->pass->bits,
+            next->pass->planned ? "planned" : "not planned", next->rows, next->width,
+            live ? "\033[K\r" : "\n");
+}
+
+static topkgen_status run_job(sweep *run, const job *next) {
+    const double spent = (tkg_seconds_now() - run->start) / run->scope->seconds;
+    if (spent >= 1) return TOPKGEN_OK;
+    /* The allowance for an error in the costs shrinks to nothing, and a little time is kept. */
+    const double done = run->done_cost / run->total_cost;
+    const bool hurry = spent > 0.95 * done + 0.08 * (1 - done);
+    show_progress(run, next);
+
+    const bool planned = next->pass->planned;
+    const int64_t sms = tkg_handle_limits(run->track->handle)->sm_count;
+    const bool small = (int64_t)next->rows * next->width <= sms * MOST_SCORES_FOR_ALL_BATCHES;
+    TKG_TRY(run_batch(run, next, planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL, hurry));
+    if (planned || (small && !hurry)) {
+        TKG_TRY(run_batch(run, next, planned ? TKG_BATCH_FULL : TKG_BATCH_UNEQUAL, hurry));
+        if (!hurry) TKG_TRY(run_batch(run, next, TKG_BATCH_SHORT, hurry));
+    }
+    run->done_cost += job_cost(run, next);
+    run->counts->timed++;
+    run->counts->hurried += hurry;
+    return TOPKGEN_OK;
+}
+
+static topkgen_status count_job(sweep *run, const job *next) {
+    run->total_cost += job_cost(run, next);
+    run->counts->planned++;
+    return TOPKGEN_OK;
+}
+
+/* Wide before narrow, since a wider cell's winner always fits a narrower one. Few rows before many,
+ * so that a run that is cut short leaves no gap for a later rule to cover. */
+static topkgen_status visit_jobs(sweep *run, topkgen_status (*visit)(sweep *, const job *)) {
+    const tkg_limits *limits = tkg_handle_limits(run->track->handle);
+    for (size_t i = 0; i < sizeof passes / sizeof *passes; i++) {
+        const tkg_detail detail = passes[i].detail[run->scope->quick];
+        const tkg_edges rows = tkg_row_edges(limits, detail, run->scope->most_rows);
+        for (int row = 0; row < rows.count; row++) {
+            const tkg_edges widths =
+                tkg_width_edges(limits, detail, rows.at[row], run->scope->most_width);
+            for (int width = widths.count - 1; width >= 0; width--) {
+                const job next = {&passes[i], rows.at[row], widths.at[width],
+                                  row > 0 ? rows.at[row - 1] : 0,
+                                  width + 1 < widths.count ? widths.at[width + 1] : 0};
+                TKG_TRY(visit(run, &next));
+            }
+        }
+    }
+    return TOPKGEN_OK;
+}
+
+topkgen_status tkg_sweep(tkg_track *track, const tkg_scope *scope, tkg_timings *timings,
+                         tkg_sweep_counts *counts) {
+    *counts = (tkg_sweep_counts){0};
+    sweep run = {track, scope, timings, counts, .start = tkg_seconds_now(), .shown_percent = -10};
+    TKG_TRY(visit_jobs(&run, count_job));
+    const topkgen_status status = visit_jobs(&run, run_job);
+    if (isatty(fileno(track->notices))) fputs("\033[K", track->notices);
+    return status;
+}

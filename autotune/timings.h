@@ -1,0 +1,83 @@
+/* What the tuner measured: for each cell of a table, the times of the routes that it tried. */
+#ifndef TKG_TIMINGS_H
+#define TKG_TIMINGS_H
+
+#include <stdio.h>
+
+#include "dispatch/table.h"
+
+/* The live lengths of a batch. */
+typedef enum tkg_batch { TKG_BATCH_FULL, TKG_BATCH_UNEQUAL, TKG_BATCH_SHORT } tkg_batch;
+
+/* X(id, column, batch, cold, weight without a plan, weight with one) */
+#define TKG_HEATS(X)                                                                               \
+    X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 0.4)                                    \
+    X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 0)                                       \
+    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.15, 1)                          \
+    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 1)                              \
+    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.5)
+
+#define TKG_HEAT_ID(id, ...) TKG_HEAT_##id,
+enum { TKG_HEATS(TKG_HEAT_ID) TKG_HEAT_COUNT };
+#undef TKG_HEAT_ID
+
+/* One condition under which routes are timed. */
+typedef struct tkg_heat {
+    const char *column;
+    tkg_batch batch;
+    bool cold;
+    double weight[2]; /* in the loss, by tkg_class.planned; 0 means that it is not timed */
+} tkg_heat;
+
+extern const tkg_heat tkg_heats[TKG_HEAT_COUNT];
+
+/* Times are microseconds a call, and 0 where not measured. */
+typedef struct tkg_entry {
+    tkg_route route;
+    bool previous;   /* the route that this cell took before tuning */
+    double scout_us; /* the rough first round, which only prunes */
+    double us[TKG_HEAT_COUNT];
+} tkg_entry;
+
+/* A table's cell, measured at its largest shape. */
+typedef struct tkg_cell {
+    tkg_class calls;
+    int32_t rows, width;
+    tkg_entry *entries;
+    int32_t count;
+} tkg_cell;
+
+/* Zeroed timings are empty and valid. */
+typedef struct tkg_timings {
+    tkg_origin origin;
+    tkg_cell **cells;
+    int32_t count;
+} tkg_timings;
+
+void tkg_timings_free(tkg_timings *timings);
+
+/* NULL if there is no such cell. */
+tkg_cell *tkg_find_cell(const tkg_timings *timings, tkg_class calls, int32_t rows, int32_t width);
+tkg_entry *tkg_find_entry(const tkg_cell *cell, const tkg_route *route);
+
+/* Each finds, or else adds. Cells never move, but a cell's entries do when one is added. */
+topkgen_status tkg_add_cell(tkg_timings *timings, tkg_class calls, int32_t rows, int32_t width,
+                            tkg_cell **cell);
+topkgen_status tkg_add_entry(tkg_cell *cell, const tkg_route *route, tkg_entry **entry);
+
+/* The weighted mean of log(time), so that a difference of 0.01 is 1%. Infinite for NULL, and for an
+ * entry that missed a heat which another of its cell ran. */
+double tkg_loss(const tkg_cell *cell, const tkg_entry *entry);
+
+static inline bool tkg_needs_workspace(const tkg_route *route) {
+    return route->pieces > 1;
+}
+
+/* The entry of least finite loss, or NULL. */
+const tkg_entry *tkg_best_entry(const tkg_cell *cell, bool allow_workspace);
+
+/* CSV, under comment lines that hold the origin. A failed read leaves `timings` empty. */
+void tkg_timings_write(const tkg_timings *timings, FILE *file);
+topkgen_status tkg_timings_read(const char *path, tkg_timings *timings);
+
+#endif

@@ -20,7 +20,7 @@ LINT_PROGRAMS = {"clang-format-22": "clang-format-22", "clang-tidy-22": "clang-t
 
 # Module: its requirement on PyPI.
 BUILD_MODULES = {"jinja2": "jinja2>=3"}
-TEST_MODULES = {"pytest": "pytest", "numpy": "numpy", "tvm_ffi": "apache-tvm-ffi"}
+TEST_MODULES = {"pytest": "pytest", "numpy": "numpy", "tvm_ffi": "apache-tvm-ffi>=0.1.11,<0.2"}
 LINT_MODULES = {"ruff": "ruff==0.17.*", "mypy": "mypy==2.5.*"}
 
 PIP_TOOLKIT_MAJOR = 13

@@ -1,0 +1,124 @@
+"""Builds a scratch copy of the tree, with a stand-in nvcc and no optimisation."""
+
+import re
+
+import pytest
+from trees import attempt, copy_tree, ninja, run, stub_toolkit
+
+OPTIONS = ("--arch=sm_80", "--k=512", "--cflags=-O0", "--prefix=/opt/a place")
+TABLE = """topkgen-table 1
+gpu = Imaginary
+arch = sm_80
+sms = 7
+kernels = 0
+[k=any bits=32 planned=no]
+rows<=max width<=max resident threads=256 vectors=4 blocks=1
+end
+"""
+
+
+@pytest.fixture(scope="module")
+def toolkit(tmp_path_factory):
+    return stub_toolkit(tmp_path_factory.mktemp("cuda"))
+
+
+@pytest.fixture(scope="module")
+def copied(tmp_path_factory, toolkit):
+    tree = copy_tree(tmp_path_factory.mktemp("tree") / "top k")
+    run("./configure", f"--cuda={toolkit}", *OPTIONS, cwd=tree)
+    return tree
+
+
+@pytest.fixture
+def tree(copied):
+    ninja(copied)
+    return copied
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def kernels_hash(tree):
+    return re.search(r'kernels_hash\[\] = "(\w+)"', (tree / "build/gen/registry.c").read_text())[1]
+
+
+def test_a_second_ninja_does_nothing(tree):
+    assert ninja(tree) == {}
+
+
+def test_a_template_edit_rebuilds_its_own_units(tree):
+    before = kernels_hash(tree)
+    append(tree / "templates/resident.cu.j2", "enum { EDITED };\n")
+    steps = ninja(tree)
+    assert steps["NVCC"] == {"resident_k512_sm_80.fatbin"}
+    assert steps["CC"] == {"registry.c.o"}
+    assert kernels_hash(tree) != before
+    assert ninja(tree) == {}
+
+
+def test_a_device_header_edit_rebuilds_the_units_that_include_it(tree):
+    before = kernels_hash(tree)
+    append(tree / "templates/device/simt_cuda.h", "/* edited */\n")
+    assert "sieve_k512_sm_80.fatbin" in ninja(tree)["NVCC"]
+    assert kernels_hash(tree) != before
+
+
+def test_a_shape_edit_rebuilds_its_level(tree):
+    before = kernels_hash(tree)
+    variants = tree / "gen/variants.py"
+    edited = re.sub(r'("trivial", _shapes\()', r"\1(128, 0, 1), ", variants.read_text())
+    variants.write_text(edited)
+    assert ninja(tree)["NVCC"] == {"trivial_k512_sm_80.fatbin"}
+    assert kernels_hash(tree) != before
+
+
+def test_sources_are_found_when_they_come_and_go(tree):
+    source = tree / "src/dispatch/added.c"
+    source.write_text("const int tkg_added = 1;\n")
+    assert ninja(tree)["CC"] == {"added.c.o"}
+    assert "tkg_added" in run("nm", tree / "build/lib/libtopkgen.a")
+    source.unlink()
+    assert "CC" not in ninja(tree)
+    assert "tkg_added" not in run("nm", tree / "build/lib/libtopkgen.a")
+
+
+def test_install_honours_prefix_and_destdir(tree, tmp_path):
+    for _ in ("first", "over the first"):
+        run("ninja", "install", cwd=tree, DESTDIR=str(tmp_path))
+    prefix = tmp_path / "opt/a place"
+    installed = {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
+    assert installed >= {"include/topkgen.h", "lib/libtopkgen.a", "lib/pkgconfig/topkgen.pc"}
+    assert (prefix / "lib/libtopkgen.so").resolve().parent == prefix / "lib"
+    assert "topkgen" in run(prefix / "bin/topkgen", "--version")
+
+
+def test_dist_is_the_same_from_another_folder_at_another_time(tree, toolkit, tmp_path):
+    run(tree / "configure", f"--cuda={toolkit}", *OPTIONS, cwd=tmp_path)
+    ninja(tree, "dist")
+    ninja(tmp_path, "dist")
+    sums = (tmp_path / "dist/SHA256SUMS").read_text()
+    assert re.findall(r"-(\w+)\.tar\.gz", sums) == ["all", "sm_80"]
+    assert sums == (tree / "build/dist/SHA256SUMS").read_text()
+    assert ninja(tmp_path, "dist") == {}
+
+
+def test_a_table_is_built_in_and_a_damaged_one_stops_the_build(tree):
+    table = tree / "autotune/tables/added.txt"
+    table.parent.mkdir(exist_ok=True)
+    table.write_text(TABLE)
+    steps = ninja(tree)
+    assert "NVCC" not in steps
+    assert steps["CC"] == {"tuning.c.o"}
+    library = tree / "build/lib/libtopkgen.so"
+    good = library.read_bytes()
+    assert TABLE.encode() in good
+
+    table.write_text(TABLE.replace("resident", "nonsense"))
+    done = attempt("ninja", "-k0", cwd=tree)
+    table.unlink()
+    assert done.returncode != 0
+    assert re.search(rf"autotune/tables/added\.txt\D+{len(TABLE.splitlines()) - 1}\b", done.stdout)
+    assert library.read_bytes() == good
+    ninja(tree)
+    assert TABLE.encode() not in library.read_bytes()

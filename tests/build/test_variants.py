@@ -1,0 +1,36 @@
+import pytest
+
+from gen.variants import ANY_K, ARCHS, KS, arch_for_gpu, units
+
+
+def test_every_unit_and_kernel_has_its_own_name():
+    every = [unit for arch in ARCHS.values() for unit in units(arch)]
+    names = [thing.name for unit in every for thing in (unit, *unit.kernels)]
+    assert len(set(names)) == len(names)
+    assert "sieve_k2048_sm_90a_pdl" in names
+
+
+@pytest.mark.parametrize("name", ["sm_80", "sm_86", "sm_89"])
+def test_no_clusters_or_pdl_before_hopper(name):
+    built = units(ARCHS[name])
+    assert {unit.level.name for unit in built} == {"trivial", "resident", "sieve", "pool", "plan"}
+    assert not any(unit.pdl for unit in built)
+
+
+@pytest.mark.parametrize("name", ["sm_90a", "sm_100a", "sm_103a", "sm_120a"])
+def test_clusters_come_for_every_k_with_and_without_pdl(name):
+    built = {(unit.k, unit.pdl) for unit in units(ARCHS[name]) if unit.level.name == "cluster"}
+    assert built == {(k, pdl) for k in KS for pdl in (False, True)}
+
+
+def test_a_subset_of_k_keeps_the_one_plan_unit():
+    others = [unit for unit in units(ARCHS["sm_90a"], [512]) if unit.k != 512]
+    assert [(unit.level.name, unit.k, unit.pdl) for unit in others] == [("plan", ANY_K, False)]
+
+
+@pytest.mark.parametrize(
+    ("capability", "name"),
+    [((8, 0), "sm_80"), ((8, 7), "sm_86"), ((10, 3), "sm_103a"), ((10, 1), None), ((7, 5), None)],
+)
+def test_a_gpu_gets_the_closest_code_that_runs_on_it(capability, name):
+    assert arch_for_gpu(*capability) is ARCHS.get(name)

@@ -13,17 +13,6 @@ REGISTRY = "registry"
 TOOLS_REGISTRY = "tools_registry"
 
 
-def _templates(graph: Graph) -> set[str]:
-    return {Path(path).name for path in graph.glob("templates", "*.cu.j2")}
-
-
-def _units(graph: Graph, arch: Arch) -> list[Unit]:
-    present = _templates(graph)
-    return [
-        unit for unit in variants.units(arch, graph.config.ks) if unit.level.template in present
-    ]
-
-
 def _image_path(graph: Graph, name: str) -> str:
     return graph.out(f"images/{name}.fatbin")
 
@@ -64,7 +53,7 @@ def _is_kernel_template(name: str) -> bool:
 
 def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
     """A C file that embeds the images of these architectures, which are among those configured."""
-    units = {arch: _units(graph, arch) for arch in archs}
+    units = {arch: variants.units(arch, graph.config.ks) for arch in archs}
     return registry_of(graph, name, units, lambda unit: _image_path(graph, unit.name))
 
 
@@ -79,7 +68,6 @@ def registry_of(
                 "units": [{**unit.context(), "image": image(unit)} for unit in built],
             }
             for arch, built in units.items()
-            if built
         ],
         "known_archs": [_arch_context(arch) for arch in variants.ARCHS.values()],
         "levels": list(variants.LEVELS),
@@ -90,15 +78,16 @@ def registry_of(
     return Source(graph.render("registry/registry.c.j2", f"{name}.c", context), needs=tuple(images))
 
 
-def _tools_archs(graph: Graph, archs: Iterable[Arch]) -> dict[str, Arch]:
-    """The tools' units, by name."""
-    return {f"tools_{arch.name}": arch for arch in archs if TOOLS_TEMPLATE in _templates(graph)}
+def tools_unit(arch: Arch) -> tuple[str, dict[str, object]]:
+    """Its name, and what its template sees."""
+    name = f"tools_{arch.name}"
+    return name, {
+        "unit": {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
+    }
 
 
 def tools_registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
-    images = {
-        arch.name: _image_path(graph, unit) for unit, arch in _tools_archs(graph, archs).items()
-    }
+    images = {arch.name: _image_path(graph, tools_unit(arch)[0]) for arch in archs}
     path = graph.render("registry/tools.c.j2", f"{name}.c", {"images": images})
     return Source(path, needs=tuple(images.values()))
 
@@ -107,11 +96,11 @@ def sources(graph: Graph) -> None:
     images = [
         _add_image(graph, unit.level.template, unit.name, arch, unit.context())
         for arch in graph.config.archs
-        for unit in _units(graph, arch)
+        for unit in variants.units(arch, graph.config.ks)
     ]
-    for name, arch in _tools_archs(graph, graph.config.archs).items():
-        unit = {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
-        images.append(_add_image(graph, TOOLS_TEMPLATE, name, arch, {"unit": unit}))
+    for arch in graph.config.archs:
+        name, context = tools_unit(arch)
+        images.append(_add_image(graph, TOOLS_TEMPLATE, name, arch, context))
     graph.alias("kernels", images)
     axes = {"levels": list(variants.LEVELS), "ks": [k for k in variants.KS if k != variants.ANY_K]}
     graph.headers += [

@@ -51,18 +51,6 @@ def _context(unit: Unit) -> dict[str, object]:
     return {**context, "unit": {**constants, "k": "emu_here.k", "max_k": "emu_here.max_k"}}
 
 
-def _has_template(graph: Graph, name: str) -> bool:
-    return bool(graph.glob("templates", name))
-
-
-def _every_unit(graph: Graph) -> dict[Arch, list[Unit]]:
-    present = {level for level in variants.LEVELS.values() if _has_template(graph, level.template)}
-    return {
-        arch: [unit for unit in variants.units(arch) if unit.level in present]
-        for arch in variants.ARCHS.values()
-    }
-
-
 def _device_flags(graph: Graph, arch: Arch) -> tuple[str, ...]:
     return (*DEVICE_FLAGS, f"-D__CUDA_ARCH__={arch.major}00", f"-I{graph.src(FOLDER)}")
 
@@ -72,11 +60,9 @@ def _device_sources(graph: Graph, units: list[Unit]) -> list[Source]:
         (unit.level.template, unit.name, unit.arch, _context(unit))
         for unit in dict.fromkeys(map(_stand_in, units))
     ]
-    if _has_template(graph, kernels.TOOLS_TEMPLATE):
-        for arch in (WITH_CLUSTERS, WITHOUT_CLUSTERS):
-            name = f"tools_{arch.name}"
-            unit = {"name": name, "arch": arch.name, "clusters": arch.clusters, "pdl": arch.pdl}
-            jobs.append((kernels.TOOLS_TEMPLATE, name, arch, {"unit": unit}))
+    for arch in (WITH_CLUSTERS, WITHOUT_CLUSTERS):
+        name, context = kernels.tools_unit(arch)
+        jobs.append((kernels.TOOLS_TEMPLATE, name, arch, context))
     return [
         Source(graph.render(template, f"emulated/{name}.cu", context), _device_flags(graph, arch))
         for template, name, arch, context in jobs
@@ -110,7 +96,7 @@ def _link_driver(graph: Graph, output: str, parts: list[Source], flavour: Flavou
 
 
 def sources(graph: Graph) -> None:
-    units = _every_unit(graph)
+    units = {arch: variants.units(arch) for arch in variants.ARCHS.values()}
     every_unit = [unit for built in units.values() for unit in built]
     include = (f"-I{graph.src(FOLDER)}",)
     driver = [*graph.glob(f"{FOLDER}/driver", "*.c"), _stand_ins(graph, every_unit)]

@@ -25,5 +25,4 @@ def targets(graph: Graph) -> None:
     checker = graph.link(graph.out("tables/check"), objects)
     tables = graph.glob(TABLES, "*.txt")
     shell = f"{shlex.join([checker, *tables])} && touch {shlex.quote(checked(graph))}"
-    variables = {"shell": shell, "label": "CHECK tuning tables"}
-    graph.edge("run", checked(graph), needs=[checker, *tables], variables=variables)
+    graph.run(checked(graph), ["sh", "-c", shell], [checker, *tables], label="CHECK tuning tables")

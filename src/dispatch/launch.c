@@ -77,6 +77,9 @@ static tkg_params window_params(const topkgen_args *args) {
                          .zero = args->zeros == TOPKGEN_ZEROS_EQUAL ? 0.0F : -0.0F,
                          .next_n = 1,
                          .pool_size = 1};
+    const uintptr_t quad_bytes = args->dtype == TOPKGEN_F32 ? 16 : 8;
+    params.regular = !args->row_starts && (uintptr_t)args->scores % quad_bytes == 0 &&
+                     args->scores_pitch % 4 == 0 && args->width % 4 == 0;
     if (args->row_ends) {
         params.counts = args->row_ends;
         params.counts_form = TKG_COUNTS_ENDS;
@@ -116,6 +119,7 @@ static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geom
     const int32_t k = (int32_t)params->k;
     const uint32_t spread = route->blocks < TEAM_SPREAD ? 1 : TEAM_SPREAD;
     params->solo_max = (uint32_t)route->solo_max;
+    params->rank_step = UINT32_MAX / (uint32_t)tkg_route_blocks(route);
     params->resident_max =
         (uint32_t)(route->resident_max > LEAST_RESIDENT_MAX ? route->resident_max
                                                             : LEAST_RESIDENT_MAX);
@@ -140,6 +144,7 @@ static void split(const tkg_route *route, const topkgen_args *args, tkg_launch l
     int32_t *indices = args->workspace;
     void *scores = (char *)args->workspace + candidate_bytes(route, args->rows, args->k);
     launches[0].params.pieces = pieces;
+    launches[0].params.regular = false;
     launches[0].params.least_piece = LEAST_PIECE;
     launches[1] = launches[0];
 

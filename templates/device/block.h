@@ -16,6 +16,22 @@ typedef struct __attribute__((aligned(16))) tkg_found {
     u32 better_before, members_before;
 } tkg_found;
 
+/* The linear map from scores to bins. */
+typedef struct __attribute__((aligned(16))) tkg_range {
+    float scale, bias;
+    float low, span;
+} tkg_range;
+
+/* Where a row's output goes, and how it is translated. */
+typedef struct __attribute__((aligned(16))) tkg_destination {
+    u32 *out;
+    const int32_t *pages; /* the row of the page table */
+    u32 shift;            /* the row's offset, or its first table column */
+    u32 table_columns;    /* 0 if the table has no such row */
+    u32 is_plain;         /* one column a winner, and no lookup can miss */
+    int32_t tokens;
+} tkg_destination;
+
 typedef struct tkg_shared {
     u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
     u64 edge[TKG_EDGE_CAPACITY];
@@ -25,6 +41,10 @@ typedef struct tkg_shared {
     u32 lows[32], highs[32];
     u32 kept[2][32]; /* a warp's survivors in even and odd rounds */
     tkg_found found;
+    /* Worked out by one warp for all: short rows are bound by instruction issue. */
+    tkg_range range;
+    tkg_destination destination;
+    u32 length, sample_need;
     u32 edge_count, late_before;
     u32 low, high;
     simt_mailbox inbox_ready[2], edge_ready;
@@ -39,6 +59,8 @@ typedef struct tkg_block {
     u32 exchanges, edge_exchanges; /* so far: they give mailbox phases */
     u32 ring_phases;               /* one bit for each of the warp's ring slots */
 } tkg_block;
+
+enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
 
 TKG_DEVICE u32 min_u32(u32 a, u32 b) {
     return a < b ? a : b;

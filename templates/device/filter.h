@@ -74,8 +74,10 @@ TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, c
         mask |= mask_above(TKG_SCORES_BF16, tile, limit);
     else
         mask |= mask_above(TKG_SCORES_F16, tile, limit);
-    return mask & first_scores(minus_or_zero(slice->end, position)) &
-           ~first_scores(minus_or_zero(slice->begin, position));
+    if (position < slice->begin || position + 32 > slice->end)
+        mask &= first_scores(minus_or_zero(slice->end, position)) &
+                ~first_scores(minus_or_zero(slice->begin, position));
+    return mask;
 }
 
 TKG_DEVICE u32 *kept_scores(const tkg_params *params) {
@@ -122,8 +124,8 @@ TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *tile, u32 mask, u
 }
 
 /* After fill_ring(). Returns how many scores reach the cut; they are all kept if that many fit. */
-TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_row *row,
-                            const tkg_slice *slice, tkg_cut cut) {
+TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
+                            tkg_cut cut) {
     const u32 warps = block->threads / 32;
     u32 total = 0, slot = 0, parity = 0;
     TKG_UNROLL_BY(1)
@@ -157,7 +159,7 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         }
         simt_sync_warp();
         const u32 ahead = tile + params->ring_slots * warps;
-        if (ahead < slice->end_tile) fetch_tile(params, row, slice, ahead, slot);
+        if (ahead < slice->end_tile) fetch_tile(params, slice, ahead, slot);
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
         parity ^= 1;
     }

@@ -54,35 +54,40 @@ TKG_DEVICE float marked_score(const tkg_block *block, const tkg_held *held, u32 
     return simt_float(block->vectors > 2 && (bit & 16) ? high : low);
 }
 
-/* Sets the idle slots of the one warp vector that is partly live to -inf. */
+/* Sets the idle slots of the one warp vector that is partly live to -inf, and takes them off the
+ * count of the last bin, where they will fall. */
 TKG_DEVICE void blank_idle_slots(const tkg_block *block, tkg_held *held) {
     if (held->count % 128 == 0 || held->count / 128 % (block->threads / 32) != warp_id()) return;
+    if (lane_id() == 0) simt_shared_add(bin_counter(TKG_BINS - 1), held->count % 128 - 128);
+    const int32_t live = (int32_t)(held->count - slot_of(block, 0, 0));
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
-            if (slot_of(block, vector, element) >= held->count)
+            if (live <= (int32_t)(vector * block->threads * 4 + element))
                 held->quads[vector].at[element] = TKG_MINUS_INFINITY_BITS;
     }
 }
 
-TKG_DEVICE void request_aligned(const tkg_block *block, bool wide, const u8 *first, u32 count,
+/* `mine` is the thread's first quad, and `left` the live scores from there on. */
+TKG_DEVICE void request_aligned(const tkg_block *block, bool wide, const u8 *mine, int32_t left,
                                 u32x4 *quads) {
-    const u32 size = wide ? 4 : 2;
-    const u8 *mine = first + (size_t)(slot_of(block, 0, 0) * size);
     TKG_UNROLL
-    for (u32 vector = 0; vector < block->vectors; vector++)
-        if (slot_of(block, vector, 0) < count)
-            load_quad(wide, mine + (size_t)(vector * block->threads * 4 * size), &quads[vector]);
+    for (u32 vector = 0; vector < block->vectors; vector++) {
+        const u32 ahead = vector * block->threads * 4;
+        if ((int32_t)ahead < left)
+            load_quad(wide, mine + (size_t)ahead * (wide ? 4 : 2), &quads[vector]);
+    }
 }
 
 /* Each quad is cut from the two aligned ones that it straddles. */
-TKG_DEVICE void request_straddling(const tkg_block *block, bool wide, const u8 *first, u32 count,
-                                   u32 skew, u32x4 *quads) {
-    const size_t size = wide ? 4 : 2;
+TKG_DEVICE void request_straddling(const tkg_block *block, bool wide, const u8 *mine, int32_t left,
+                                   u32x4 *quads) {
+    const u32 quad_bytes = wide ? 16 : 8, overhang = (u32)(uintptr_t)mine % quad_bytes;
+    const u32 skew = overhang / (quad_bytes / 4);
     u32x4 next[TKG_MAX_VECTORS] = {{{0}}};
-    request_aligned(block, wide, first - skew * size, count, quads);
-    request_aligned(block, wide, first + (4 - skew) * size, count, next);
+    request_aligned(block, wide, mine - overhang, left, quads);
+    request_aligned(block, wide, mine - overhang + quad_bytes, left, next);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         const u32x4 a = quads[vector], b = next[vector];
@@ -105,49 +110,67 @@ TKG_DEVICE void request_straddling(const tkg_block *block, bool wide, const u8 *
     }
 }
 
-TKG_DEVICE void request_one_by_one(const tkg_block *block, bool wide, const u8 *first, u32 count,
+TKG_DEVICE void request_one_by_one(const tkg_block *block, bool wide, const u8 *mine, int32_t left,
                                    u32x4 *quads) {
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
+        u32 scores[4] = {0, 0, 0, 0};
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            const u32 slot = slot_of(block, vector, element);
-            if (slot >= count) continue;
-            if (wide)
-                quads[vector].at[element] = ((const u32 *)first)[slot];
-            else
-                quads[vector].at[element / 2] |= (u32)((const u16 *)first)[slot]
-                                                 << 16 * (element % 2);
+            const u32 ahead = vector * block->threads * 4 + element;
+            if ((int32_t)ahead < left)
+                scores[element] = wide ? ((const u32 *)mine)[ahead] : ((const u16 *)mine)[ahead];
         }
+        const u32x4 quad = {{wide ? scores[0] : scores[1] << 16 | scores[0],
+                             wide ? scores[1] : scores[3] << 16 | scores[2], scores[2], scores[3]}};
+        quads[vector] = quad;
     }
 }
 
-TKG_DEVICE void request_held_as(const tkg_params *params, const tkg_block *block, bool wide,
-                                const tkg_row *row, u32 origin, u32 count, u32x4 *quads) {
+enum { TKG_READ_ALIGNED, TKG_READ_STRADDLING, TKG_READ_ONE_BY_ONE };
+
+/* How a thread reads its part of `count` scores from index `origin`. */
+typedef struct tkg_reader {
+    const u8 *mine;
+    int32_t left;
+    u32 way;
+} tkg_reader;
+
+TKG_DEVICE tkg_reader reader_of(const tkg_params *params, const tkg_block *block,
+                                const tkg_row *row, u32 origin, u32 count) {
     const int64_t offset = row->offset + origin;
-    const u8 *first = (const u8 *)params->scores + offset * (wide ? 4 : 2);
-    const u32 skew = (u32)(uintptr_t)first / (wide ? 4 : 2) % 4;
-    const u32 padded = (count + 3) / 4 * 4;
+    tkg_reader reader = {score_address(params, offset + slot_of(block, 0, 0)),
+                         (int32_t)(count - slot_of(block, 0, 0)), TKG_READ_ALIGNED};
+    if (params->regular) return reader;
     /* Whole quads may overhang the window, but never the tensor. */
-    if (skew == 0 && (origin + padded <= row->room || offset + padded <= params->scores_extent))
-        request_aligned(block, wide, first, count, quads);
-    else if (skew != 0 && offset >= skew && offset + padded + 4 - skew <= params->scores_extent)
-        request_straddling(block, wide, first, count, skew, quads);
-    else
-        request_one_by_one(block, wide, first, count, quads);
+    const u32 skew = misalignment(params, row, 4), padded = (count + 3) / 4 * 4;
+    if (skew != 0) reader.way = TKG_READ_STRADDLING;
+    if (offset < skew || offset + padded + (0 - skew) % 4 > params->scores_extent)
+        reader.way = TKG_READ_ONE_BY_ONE;
+    return reader;
 }
 
-/* Starts to load `count` scores from index `origin`; widen_quads() must follow. */
-TKG_DEVICE void request_held(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                             u32 origin, u32 count, tkg_held *held) {
+TKG_DEVICE void request_held_as(const tkg_block *block, bool wide, tkg_reader reader,
+                                u32x4 *quads) {
+    if (__builtin_expect(reader.way == TKG_READ_ALIGNED, 1))
+        request_aligned(block, wide, reader.mine, reader.left, quads);
+    else if (reader.way == TKG_READ_STRADDLING)
+        request_straddling(block, wide, reader.mine, reader.left, quads);
+    else
+        request_one_by_one(block, wide, reader.mine, reader.left, quads);
+}
+
+/* Starts the loads; widen_quads() must follow. */
+TKG_DEVICE void request_held(const tkg_params *params, const tkg_block *block, tkg_reader reader,
+                             tkg_held *held) {
     const u32x4 zeros = {{0, 0, 0, 0}};
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++)
         held->quads[vector] = zeros;
-    if (scores_are_wide(params))
-        request_held_as(params, block, true, row, origin, count, held->quads);
+    if (__builtin_expect(scores_are_wide(params), 1))
+        request_held_as(block, true, reader, held->quads);
     else
-        request_held_as(params, block, false, row, origin, count, held->quads);
+        request_held_as(block, false, reader, held->quads);
 }
 
 #endif

@@ -6,13 +6,6 @@
 
 #define TKG_NO_INDEX 0xFFFFFFFFU
 
-/* A row's translation, loaded early so that its latency is hidden. */
-typedef struct tkg_translation {
-    u32 table_row;
-    u32 shift; /* the row's offset, or its first table column */
-    int32_t tokens;
-} tkg_translation;
-
 /* Where the winners' indices are. */
 typedef struct tkg_winners {
     tkg_share share;
@@ -21,54 +14,60 @@ typedef struct tkg_winners {
     u32 origin;
 } tkg_winners;
 
-TKG_DEVICE tkg_translation load_translation(const tkg_params *params, u32 id) {
-    const int32_t *shifts = params->table ? params->table_starts : params->offsets;
-    tkg_translation translation = {id, 0, 0};
-    if (params->row_to_batch) translation.table_row = (u32)params->row_to_batch[id];
-    if (shifts) translation.shift = (u32)shifts[id];
-    if (!params->plain_output && params->token_lens) translation.tokens = params->token_lens[id];
-    return translation;
+/* Negative table rows and columns are huge as unsigned numbers, and so out of range too. */
+TKG_DEVICE tkg_destination destination_of(const tkg_params *params, const tkg_row *row) {
+    tkg_destination to = {
+        (u32 *)params->out + row->out_row * params->out_pitch, NULL, 0, 0, params->plain_output, 0};
+    if (params->token_lens) to.tokens = params->token_lens[row->id];
+    if (params->offsets) to.shift = (u32)params->offsets[row->id];
+    if (!params->table) return to;
+    const u32 table_row = params->row_to_batch ? (u32)params->row_to_batch[row->id] : row->id;
+    if (params->table_starts) to.shift = (u32)params->table_starts[row->id];
+    to.pages = params->table;
+    if (table_row < params->table_rows) {
+        to.pages += table_row * params->table_pitch;
+        to.table_columns = params->table_width;
+    }
+    const u32 last_page = (row->length - 1) >> params->page_shift;
+    if (last_page >= minus_or_zero(to.table_columns, to.shift)) to.is_plain = false;
+    return to;
 }
 
-/* Negative rows and columns are huge as unsigned numbers, and so out of range too. */
-TKG_DEVICE u32 table_columns(const tkg_params *params, tkg_translation translation) {
-    return translation.table_row < params->table_rows ? params->table_width : 0;
-}
-TKG_DEVICE const int32_t *table_row(const tkg_params *params, tkg_translation translation) {
-    const bool exists = translation.table_row < params->table_rows;
-    return params->table + (exists ? translation.table_row : 0) * params->table_pitch;
+/* By one warp; a barrier must follow. */
+TKG_DEVICE tkg_destination share_destination(const tkg_params *params, const tkg_row *row) {
+    const tkg_destination to = destination_of(params, row);
+    if (lane_id() == 0) shared()->destination = to;
+    return to;
 }
 
-/* Warms the cache with the pages of indices [begin, end), if one sector a thread covers them. */
-TKG_DEVICE void prefetch_pages(const tkg_params *params, const tkg_block *block,
-                               tkg_translation translation, u32 begin, u32 end) {
-    if (!params->table || begin >= end) return;
+/* `helpers` threads warm the cache with the pages of indices [begin, end), if those are few. */
+TKG_DEVICE void prefetch_pages(const tkg_params *params, tkg_destination to, u32 begin, u32 end,
+                               u32 helper, u32 helpers) {
+    const u32 per_sector = 8, most_sectors = 4 * helpers;
     const u32 first = begin * params->pool_size >> params->page_shift;
-    const u32 pages = ((end * params->pool_size - 1) >> params->page_shift) - first + 1;
-    const u32 column = translation.shift + first + 8 * simt_thread();
-    if (8 * simt_thread() < pages && pages <= 8 * block->threads &&
-        column < table_columns(params, translation))
-        simt_prefetch(table_row(params, translation) + column);
+    const u32 last = (end * params->pool_size - 1) >> params->page_shift;
+    if (begin >= end || last - first >= per_sector * most_sectors) return;
+    TKG_UNROLL_BY(1)
+    for (u32 page = first + per_sector * helper; page <= last; page += per_sector * helpers)
+        if (to.shift + page < to.table_columns) simt_prefetch(to.pages + (to.shift + page));
 }
 
 /* Translates a batch of tokens in place, with all its lookups in flight together. */
-TKG_DEVICE void translate(const tkg_params *params, tkg_translation translation, u32 *tokens,
-                          u32 batch) {
+TKG_DEVICE void translate(const tkg_params *params, tkg_destination to, u32 *tokens, u32 batch,
+                          bool may_miss) {
     if (!params->table) {
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++)
-            tokens[at] += translation.shift;
+            tokens[at] += to.shift;
         return;
     }
-    const int32_t *pages = table_row(params, translation);
-    const u32 columns = table_columns(params, translation);
     const u32 within_page = (1U << params->page_shift) - 1;
     TKG_UNROLL
     for (u32 at = 0; at < batch; at++) {
-        const u32 column = translation.shift + (tokens[at] >> params->page_shift);
-        const u32 page = column < columns ? (u32)pages[column] : TKG_NO_INDEX;
-        const u32 low_bits = column < columns ? tokens[at] & within_page : within_page;
-        tokens[at] = page << params->page_shift | low_bits;
+        const u32 column = to.shift + (tokens[at] >> params->page_shift);
+        const bool hits = !may_miss || column < to.table_columns;
+        const u32 page = hits ? (u32)to.pages[column] : 0;
+        tokens[at] = page << params->page_shift | (hits ? tokens[at] & within_page : TKG_NO_INDEX);
     }
 }
 
@@ -84,44 +83,80 @@ TKG_DEVICE u32 winner_index(const tkg_params *params, const tkg_block *block,
     return winners->sieved ? kept_indices(params)[slot] : winners->origin + slot;
 }
 
-TKG_DEVICE u32 token_in_column(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                               const tkg_winners *winners, u32 column) {
-    const u32 size = params->pool_size;
-    const u32 n = (size & (size - 1)) == 0 ? column >> simt_top_bit(size) : column / size;
-    u32 index = row->first_index + winner_index(params, block, winners, n);
-    if (params->pass == TKG_PASS_MERGE) index = (u32)params->piece_indices[row->offset + index];
-    return (index - n) * size + column;
-}
+enum { TKG_MAX_BATCH = 8, TKG_GENERAL_BATCH = 4 };
 
-enum { TKG_MAX_BATCH = 8 };
-
-TKG_DEVICE void write_winners(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                              tkg_translation translation, const tkg_winners *winners, bool plain,
-                              u32 batch) {
-    const u32 size = plain ? 1 : params->pool_size;
-    const u32 skipped = winners->share.before * size, columns = winners->share.count * size;
-    u32 *out = (u32 *)params->out + row->out_row * params->out_pitch + skipped;
+/* The common call: one column for each staged winner. */
+TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tkg_destination to,
+                            const tkg_winners *winners, u32 batch) {
+    const u32 count = is_team(block) ? winners->share.count : k_of(params);
+    u32 *out = to.out + (winners->share.before + simt_thread());
     TKG_UNROLL_BY(1)
-    for (u32 first = simt_thread(); first < columns; first += batch * block->threads) {
+    for (u32 done = 0; done + warp_id() * 32 < count; done += batch * block->threads) {
         u32 tokens[TKG_MAX_BATCH];
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++) {
-            const u32 column = min_u32(first + at * block->threads, columns - 1);
-            tokens[at] = plain ? winner_index(params, block, winners, column)
-                               : token_in_column(params, block, row, winners, column);
+            const u32 n = done + at * block->threads + simt_thread();
+            tokens[at] = winner_index(params, block, winners, min_u32(n, count - 1));
         }
-        if (!plain && params->out_indices) {
-            u32 *raw = (u32 *)params->out_indices + row->out_row * params->out_indices_pitch;
-            TKG_UNROLL
-            for (u32 at = 0; at < batch; at++)
-                if (first + at * block->threads < columns)
-                    raw[skipped + first + at * block->threads] = tokens[at];
-        }
-        translate(params, translation, tokens, batch);
+        translate(params, to, tokens, batch, false);
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++)
-            if (first + at * block->threads < columns)
-                (out + first)[(size_t)at * block->threads] = tokens[at];
+            if (done + at * block->threads + simt_thread() < count)
+                (out + done)[(size_t)at * block->threads] = tokens[at];
+    }
+}
+
+/* The tokens of a batch of the block's columns. */
+TKG_DEVICE void find_tokens(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                            const tkg_winners *winners, u32 *columns) {
+    const u32 size = params->pool_size;
+    u32 pools[TKG_GENERAL_BATCH], indices[TKG_GENERAL_BATCH];
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+        pools[at] = columns[at] >> simt_top_bit(size);
+    if (size & (size - 1)) {
+        TKG_UNROLL
+        for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+            pools[at] = columns[at] / size;
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+        indices[at] = row->first_index + winner_index(params, block, winners, pools[at]);
+    if (params->pass == TKG_PASS_MERGE) {
+        TKG_UNROLL
+        for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+            indices[at] = (u32)(params->piece_indices + row->offset)[indices[at]];
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+        columns[at] += (indices[at] - pools[at]) * size;
+}
+
+TKG_DEVICE void store_batch(const tkg_block *block, u32 *out, u32 first, u32 columns,
+                            const u32 *tokens) {
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+        if (first + at * block->threads < columns)
+            (out + first)[(size_t)at * block->threads] = tokens[at];
+}
+
+TKG_DEVICE void write_tokens(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                             tkg_destination to, const tkg_winners *winners) {
+    const u32 skipped = winners->share.before * params->pool_size;
+    const u32 columns = winners->share.count * params->pool_size;
+    TKG_UNROLL_BY(1)
+    for (u32 first = simt_thread(); first < columns; first += TKG_GENERAL_BATCH * block->threads) {
+        u32 tokens[TKG_GENERAL_BATCH];
+        TKG_UNROLL
+        for (u32 at = 0; at < TKG_GENERAL_BATCH; at++)
+            tokens[at] = min_u32(first + at * block->threads, columns - 1);
+        find_tokens(params, block, row, winners, tokens);
+        if (params->out_indices) {
+            u32 *raw = (u32 *)params->out_indices + row->out_row * params->out_indices_pitch;
+            store_batch(block, raw + skipped, first, columns, tokens);
+        }
+        translate(params, to, tokens, TKG_GENERAL_BATCH, true);
+        store_batch(block, to.out + skipped, first, columns, tokens);
     }
 }
 
@@ -146,19 +181,20 @@ TKG_DEVICE void write_values(const tkg_params *params, const tkg_block *block, c
 
 /* The columns after the winners: the incomplete last pool, and -1. */
 TKG_DEVICE void write_rest(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                           tkg_translation translation) {
+                           tkg_destination to) {
     const u32 size = params->pool_size;
     const u32 filled = min_u32(row->length, k_of(params)) * size;
+    if (filled + simt_thread() >= params->columns) return;
     const u32 tail_column = params->tail_is_fixed ? k_of(params) * size : filled;
-    const u32 tail = translation.tokens > 0 ? (u32)translation.tokens % size : 0;
+    const u32 tail = to.tokens > 0 ? (u32)to.tokens % size : 0;
     TKG_UNROLL_BY(1)
     for (u32 column = filled + simt_thread(); column < params->columns; column += block->threads) {
         const bool in_tail = column - tail_column < tail;
         u32 token = in_tail ? row->live_length * size + column - tail_column : TKG_NO_INDEX;
         if (params->out_indices)
             ((u32 *)params->out_indices)[row->out_row * params->out_indices_pitch + column] = token;
-        if (in_tail) translate(params, translation, &token, 1);
-        ((u32 *)params->out)[row->out_row * params->out_pitch + column] = token;
+        if (in_tail) translate(params, to, &token, 1, true);
+        to.out[column] = token;
     }
 }
 
@@ -168,18 +204,22 @@ TKG_DEVICE tkg_winners whole_row(const tkg_row *row) {
     return winners;
 }
 
-/* `batch` is the columns that a thread usually writes. */
+TKG_DEVICE void write_any_output(const tkg_params *params, const tkg_block *block,
+                                 const tkg_row *row, tkg_destination to,
+                                 const tkg_winners *winners) {
+    write_tokens(params, block, row, to, winners);
+    if (params->out_values) write_values(params, block, row, winners);
+    if (block->rank == 0) write_rest(params, block, row, to);
+}
+
+/* After share_destination(). `batch` is the columns that a thread usually writes. */
 TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                             tkg_translation translation, const tkg_winners *winners, u32 batch) {
-    if (params->plain_output) {
-        write_winners(params, block, row, translation, winners, true,
-                      min_u32(batch, TKG_MAX_BATCH));
-        if (winners->staged) return;
-    } else {
-        write_winners(params, block, row, translation, winners, false, 4);
-        if (params->out_values) write_values(params, block, row, winners);
-    }
-    if (block->rank == 0) write_rest(params, block, row, translation);
+                             const tkg_winners *winners, u32 batch) {
+    const tkg_destination to = shared()->destination;
+    if (__builtin_expect(winners->staged && to.is_plain, 1))
+        write_plain(params, block, to, winners, min_u32(batch, TKG_MAX_BATCH));
+    else
+        write_any_output(params, block, row, to, winners);
 }
 
 TKG_DEVICE u32 columns_per_thread(const tkg_block *block) {

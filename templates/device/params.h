@@ -40,7 +40,7 @@ typedef struct tkg_params {
     uint32_t counts_form;  /* TKG_COUNTS_* */
     uint32_t tie_flip;     /* index ^ tie_flip is larger for the index that wins a tie */
     float zero;            /* added to a score: +0 merges the zeros, -0 keeps them apart */
-    uint32_t solo_max;     /* live length up to which a row takes one block */
+    uint32_t regular;      /* every window starts on a whole quad, and the width is whole quads */
     uint32_t plain_output; /* no pools, second outputs or pieces */
 
     int32_t *out;
@@ -55,6 +55,8 @@ typedef struct tkg_params {
     uint32_t pool_size;
 
     uint32_t pass;         /* TKG_PASS_* */
+    uint32_t solo_max;     /* live length up to which a row takes one block */
+    uint32_t rank_step;    /* 2^32 / blocks a row */
     uint32_t resident_max; /* live length up to which a row is held in registers */
     uint32_t ring_offset, ring_slots;
     uint32_t kept_offset, kept_capacity; /* the survivors of the sieve */

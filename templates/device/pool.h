@@ -37,9 +37,9 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
             follow_plan(params, slot, TKG_PLAN_SLOT_OF_ROW, TKG_PLAN_ROW_IN_SLOT) == TKG_NO_INDEX;
         for (;; id = slot, orphan = false) {
             if (id != TKG_NO_INDEX) {
-                const tkg_translation translation = load_translation(params, id);
                 const tkg_row row = load_row(params, id);
-                sieve_row(params, &block, &row, translation);
+                sieve_row(params, &block, &row);
+                simt_sync_block(); /* the next row reuses shared memory */
             }
             if (!orphan) break;
             count_rare_path(params, TKG_RARE_ORPHAN_ROW);

@@ -8,14 +8,9 @@
 
 /* Masks and infinities lie beyond this, and would flatten a range that included them. */
 #define TKG_ORDINARY 1e30F
-/* Floats from 2^23 count in ones, so adding it rounds to an integer in the low bits. */
-#define TKG_ROUNDER 8388608.0F
-#define TKG_ROUNDER_BITS 0x4B000000U
-
-typedef struct tkg_range {
-    float low, span;
-    float scale, bias;
-} tkg_range;
+/* A bin is a float, 2 + bin steps: rounding puts it in the low bits, and times 4 is its offset. */
+#define TKG_BIN_ZERO_BITS 0x40000000U
+#define TKG_BIN_STEP (1.0F / (1 << 22))
 
 TKG_DEVICE float magnitude(float value) {
     return simt_float(simt_bits(value) & 0x7FFFFFFFU);
@@ -25,62 +20,70 @@ TKG_DEVICE float magnitude(float value) {
 TKG_DEVICE tkg_range range_from(float low, float span) {
     span = simt_fmax(span, simt_fma(magnitude(low), 1e-6F, 1 / TKG_ORDINARY));
     const float scale = simt_divide(1, span);
-    const tkg_range range = {low, span, scale, -low * scale};
+    const tkg_range range = {scale, -low * scale, low, span};
     return range;
 }
 
-/* TKG_ROUNDER + the score's bin. NaN shares the last bin with -inf. */
-TKG_DEVICE float rounded_bin(tkg_range range, float score) {
+/* NaN shares the last bin with -inf. */
+TKG_DEVICE float float_bin(tkg_range range, float score) {
     const float height = simt_saturate(simt_fma(score, range.scale, range.bias));
-    return simt_fma(height, 1 - TKG_BINS, TKG_ROUNDER + (TKG_BINS - 1));
+    return simt_fma(height, (1 - TKG_BINS) * TKG_BIN_STEP, 2 + (TKG_BINS - 1) * TKG_BIN_STEP);
 }
 TKG_DEVICE u32 bin_of(tkg_range range, float score) {
-    return simt_bits(rounded_bin(range, score)) - TKG_ROUNDER_BITS;
+    return simt_bits(float_bin(range, score)) - TKG_BIN_ZERO_BITS;
+}
+TKG_DEVICE void count_in_bin(float bin) {
+    simt_shared_add((u32 *)((u8 *)shared()->bins + (simt_bits(bin) << 2)), 1);
 }
 /* Roughly the score at the middle of a bin; `bin` may be fractional. */
 TKG_DEVICE float score_of_bin(tkg_range range, float bin) {
     return simt_fma(simt_fma(bin, -1.0F / (TKG_BINS - 1), 1), range.span, range.low);
 }
 
-/* 32 quads spread over a stretch of the row. Every warp of a team loads the same ones, and so
- * agrees on a range without a barrier. */
+/* 32 quads spread over a stretch of the row, one for each lane of the probing warp. Every block of
+ * a team loads the same ones, and so agrees on a range without an exchange. */
 typedef struct tkg_probe {
+    const u8 *address;
+    u32 end; /* the index after the lane's quad; UINT32_MAX if there is none */
     u32x4 quad;
-    u32 end; /* the index after the lane's quad; UINT32_MAX if it has none */
 } tkg_probe;
 
-TKG_DEVICE tkg_probe request_probe(const tkg_params *params, const tkg_row *row, u32 begin,
-                                   u32 end) {
+TKG_DEVICE tkg_probe probe_of(const tkg_params *params, const tkg_row *row, u32 begin, u32 end) {
     const u32 first = begin + (0 - begin - misalignment(params, row, 4)) % 4;
     const u32 quads = minus_or_zero(end, first) / 4;
     const u32 index = first + 4 * tkg_probe_quad(lane_id(), quads);
-    tkg_probe probe = {{{0, 0, 0, 0}}, UINT32_MAX};
-    if (quads == 0) return probe;
-    probe.end = index + 4;
-    load_quad(scores_are_wide(params), score_address(params, row->offset + index), &probe.quad);
+    const tkg_probe probe = {score_address(params, row->offset + index),
+                             quads != 0 ? index + 4 : UINT32_MAX,
+                             {{0, 0, 0, 0}}};
     return probe;
 }
 
-/* A range around the k-th best of `length` scores, from the probes that end by `live_end`. */
-TKG_DEVICE tkg_range guess_range(const tkg_params *params, tkg_probe probe, u32 live_end,
-                                 u32 length) {
+TKG_DEVICE void request_probe(const tkg_params *params, tkg_probe *probe) {
+    if (probe->end != UINT32_MAX) load_quad(scores_are_wide(params), probe->address, &probe->quad);
+}
+
+/* Shares a range around the k-th best of `length` scores, from the probes that end by `live_end`.
+ * A barrier must follow. */
+TKG_DEVICE void guess_range(const tkg_params *params, tkg_probe probe, u32 live_end, u32 length) {
     const u32 k = k_of(params);
+    /* The cut may lie outside what 128 scores saw: above if k is a small share, below if large. */
+    const float below = 4 * k > 3 * length ? 0.5F : 1.0F / 64;
+    const float stretch = 1 + below + (8 * k < length ? 1 : 0.25F);
     widen_quads(params, &probe.quad, 1);
     const float first = simt_float(probe.quad.at[0]);
     const float best =
         simt_fmax(simt_fmax(first, simt_float(probe.quad.at[1])),
                   simt_fmax(simt_float(probe.quad.at[2]), simt_float(probe.quad.at[3])));
     /* With few winners some quad surely has none, and the scores below it need no bins. */
-    const float floor = 4 * k > length && magnitude(first) < TKG_ORDINARY ? first : best;
-    const bool usable = probe.end <= live_end && magnitude(best) < TKG_ORDINARY;
-    const u32 low_key = simt_min(usable ? key_of_number(floor) : UINT32_MAX);
-    const u32 high_key = simt_max(usable ? key_of_number(best) : 0);
-    const float low = high_key ? number_of_key(low_key) : -4;
-    const float spread = high_key ? number_of_key(high_key) - low : 8;
-    /* The cut may lie outside what 128 scores saw: above if k is a small share, below if large. */
-    const float below = 4 * k > 3 * length ? 0.5F : 1.0F / 64;
-    const float above = 8 * k < length ? 1 : 0.25F;
-    return range_from(simt_fma(spread, -below, low), spread * (1 + below + above));
+    const float floor = (4 * k > length) & (magnitude(first) < TKG_ORDINARY) ? first : best;
+    const u32 usable = (probe.end <= live_end) & (magnitude(best) < TKG_ORDINARY) ? UINT32_MAX : 0;
+    const u32 low_key = simt_min(key_of_number(floor) | ~usable);
+    const u32 high_key = simt_max(key_of_number(best) & usable);
+    /* Without a usable probe both are NaN, and the range is [-4, 4]. */
+    const float spread = number_of_key(high_key) - number_of_key(low_key);
+    const float low = simt_fma(spread, -below, number_of_key(low_key));
+    const tkg_range range = range_from(high_key ? low : -4, high_key ? spread * stretch : 8);
+    if (lane_id() == 0) shared()->range = range;
 }
 
 #endif

@@ -8,10 +8,9 @@
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
     const tkg_block block = {threads, 0, 0, 1, 0, 0, 0};
     await_inputs();
-    const tkg_translation translation = load_translation(params, simt_block_x());
     const tkg_row row = load_row(params, simt_block_x());
     const tkg_winners winners = whole_row(&row);
-    write_output(params, &block, &row, translation, &winners, columns_per_thread(&block));
+    write_any_output(params, &block, &row, destination_of(params, &row), &winners);
 }
 
 /* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
@@ -19,34 +18,57 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
 TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
     tkg_block block = block_start(threads, vectors, cluster);
     const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
-    await_inputs();
+    const bool probes = warp_id() == TKG_PROBING_WARP;
+    const bool addresses = warp_id() == TKG_ADDRESSING_WARP;
 
-    const int32_t count = load_count(params, simt_block_x());
+    /* Only row starts keep the addresses from being ready before the inputs are. */
+    if (params->row_starts) await_inputs();
     tkg_row row = row_at(params, simt_block_x());
-    tkg_probe probe = request_probe(params, &row, 0, row.room);
+    const u32 room = min_u32(minus_or_zero(row.room, origin), capacity);
+    const tkg_reader reader = reader_of(params, &block, &row, origin, room);
+    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
+    int32_t count = 0;
+    if (probes || addresses) {
+        const int32_t *count_at = count_address(params, row.id);
+        if (probes) probe = probe_of(params, &row, 0, row.room);
+        await_inputs();
+        count = load_count(count_at);
+        request_probe(params, &probe);
+    }
+    await_inputs();
     tkg_held held;
-    request_held(params, &block, &row, origin, min_u32(minus_or_zero(row.room, origin), capacity),
-                 &held);
-    const tkg_translation translation = load_translation(params, row.id);
-    prefetch_pages(params, &block, translation, origin, min_u32(row.room, origin + capacity));
+    request_held(params, &block, reader, &held);
+
+    if (probes) {
+        set_length(params, &row, count);
+        if (__builtin_expect(row.length < row.room - row.room / 4, 0)) {
+            probe = probe_of(params, &row, 0, row.length);
+            request_probe(params, &probe);
+        }
+        if (lane_id() == 0) shared()->length = row.length;
+        guess_range(params, probe, row.length, row.length);
+    } else if (addresses) {
+        set_length(params, &row, count);
+        prefetch_pages(params, share_destination(params, &row), origin,
+                       min_u32(origin + room, row.length), lane_id(), 32);
+    }
     block_ready(&block);
 
-    set_length(params, &row, count);
-    if (row.length <= k_of(params)) {
-        const tkg_winners winners = whole_row(&row);
-        if (block.rank == 0) write_output(params, &block, &row, translation, &winners, 4);
+    row.length = row.live_length = shared()->length;
+    const tkg_range range = shared()->range;
+    tkg_winners winners = whole_row(&row);
+    if (row.length > k_of(params)) {
+        if (origin >= row.length) return;
+        if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
+        widen_quads(params, held.quads, vectors);
+        held.count = min_u32(row.length - origin, capacity);
+        winners.staged = true;
+        winners.origin = origin;
+        select_held(params, &block, &held, range, &winners.share);
+    } else if (block.rank != 0) {
         return;
     }
-    if (origin >= row.length) return;
-    if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
-    if (row.length < row.room - row.room / 4) probe = request_probe(params, &row, 0, row.length);
-    const tkg_range range = guess_range(params, probe, row.length, row.length);
-    widen_quads(params, held.quads, vectors);
-    held.count = min_u32(row.length - origin, capacity);
-
-    tkg_winners winners = {{0, 0}, true, false, origin};
-    select_held(params, &block, &held, range, &winners.share);
-    write_output(params, &block, &row, translation, &winners,
+    write_output(params, &block, &row, &winners,
                  cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
 }
 

@@ -8,23 +8,32 @@
 #include "device/scores.h"
 
 typedef struct tkg_slice {
+    const u8 *base;           /* the address of position 0 */
     u32 skew;                 /* the position of index 0 */
     u32 begin, end;           /* positions */
     u32 first_tile, end_tile; /* the tiles that cover them */
+    bool peels;               /* whole 16-byte vectors would reach outside the tensor */
 } tkg_slice;
-
-TKG_DEVICE u32 window_skew(const tkg_params *params, const tkg_row *row) {
-    return misalignment(params, row, 8) & (scores_are_wide(params) ? 3 : 7);
-}
 
 TKG_DEVICE tkg_slice slice_of(const tkg_params *params, const tkg_block *block,
                               const tkg_row *row) {
-    const u32 skew = window_skew(params, row);
+    const u32 per_vector = 16 >> score_shift(params);
+    const u32 skew = misalignment(params, row, 8) & (per_vector - 1);
     const u32 end = skew + row->length, tiles = (end + TKG_TILE - 1) / TKG_TILE;
-    tkg_slice slice = {skew, skew, end, 0, tiles};
+    const int64_t offset = row->offset - skew;
+    const u32 padded = (end + per_vector - 1) & (0 - per_vector);
+    tkg_slice slice = {score_address(params, offset),
+                       skew,
+                       skew,
+                       end,
+                       0,
+                       tiles,
+                       offset < 0 || offset + padded > params->scores_extent};
     if (is_team(block)) {
-        slice.first_tile = tiles * block->rank / block->team_size;
-        slice.end_tile = tiles * (block->rank + 1) / block->team_size;
+        /* rank_step is a little short of 2^32 / blocks, which rounding up makes good. */
+        const u64 per_rank = (u64)tiles * params->rank_step;
+        slice.first_tile = (u32)((per_rank * block->rank + UINT32_MAX) >> 32);
+        slice.end_tile = (u32)((per_rank * (block->rank + 1) + UINT32_MAX) >> 32);
         slice.begin = max_u32(slice.first_tile * TKG_TILE, skew);
         slice.end = max_u32(min_u32(slice.end_tile * TKG_TILE, end), slice.begin);
     }
@@ -47,38 +56,34 @@ TKG_DEVICE void ring_init(const tkg_params *params) {
 }
 
 /* The warp starts to copy a tile of the slice. Copies are whole 16-byte vectors, which may
- * overhang the window but not the tensor: there the last few scores are peeled off. */
-TKG_DEVICE void fetch_tile(const tkg_params *params, const tkg_row *row, const tkg_slice *slice,
-                           u32 tile, u32 slot) {
-    const u32 shift = score_shift(params), per_vector = 16 >> shift;
-    const int64_t offset = row->offset - slice->skew + (int64_t)(tile * TKG_TILE);
+ * overhang the window; at the tensor's ends, partial vectors are peeled off instead. */
+TKG_DEVICE void fetch_tile(const tkg_params *params, const tkg_slice *slice, u32 tile, u32 slot) {
+    const u32 shift = score_shift(params);
+    const u8 *from = slice->base + (tile * TKG_TILE << shift);
     u8 *to = ring_tile(params, slot);
-    const u32 live = min_u32(slice->end - tile * TKG_TILE, TKG_TILE);
-    u32 begin = 0, end = (live + per_vector - 1) & (0 - per_vector);
-    if (__builtin_expect(offset < 0 || offset + end > params->scores_extent, 0)) {
-        if (offset < 0) begin = per_vector;
-        end = max_u32(live & (0 - per_vector), begin);
-        const u32 at = lane_id() < begin ? lane_id() : end + lane_id() - begin;
-        if (offset + at >= 0 && at < live) {
-            const u8 *from = score_address(params, offset + at);
-            if (scores_are_wide(params))
-                ((u32 *)to)[at] = *(const u32 *)from;
-            else
-                ((u16 *)to)[at] = *(const u16 *)from;
-        }
+    const u32 live = min_u32(slice->end - tile * TKG_TILE, TKG_TILE) << shift;
+    u32 bytes = (live + 15) / 16 * 16;
+    if (__builtin_expect(slice->peels, 0)) {
+        const u32 skipped = tile == 0 ? slice->skew << shift : 0, head = skipped != 0 ? 16 : 0;
+        const u32 tail = max_u32(live / 16 * 16, head);
+        const u32 at = lane_id() < 8 ? 2 * lane_id() : tail + 2 * (lane_id() - 8);
+        if (at >= skipped && at < (lane_id() < 8 ? min_u32(head, live) : live))
+            *(u16 *)(to + at) = *(const u16 *)(from + at);
         simt_fence_fetches();
         simt_sync_warp();
+        from += head;
+        to += head;
+        bytes = tail - head;
     }
-    simt_fetch(to + (begin << shift), score_address(params, offset + begin), (end - begin) << shift,
-               ring_mailbox(params, slot));
+    simt_fetch(to, from, bytes, ring_mailbox(params, slot));
 }
 
-TKG_DEVICE void fill_ring(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+TKG_DEVICE void fill_ring(const tkg_params *params, const tkg_block *block,
                           const tkg_slice *slice) {
     u32 tile = slice->first_tile + warp_id();
     TKG_UNROLL_BY(1)
     for (u32 slot = 0; slot < params->ring_slots && tile < slice->end_tile; slot++) {
-        fetch_tile(params, row, slice, tile, slot);
+        fetch_tile(params, slice, tile, slot);
         tile += block->threads / 32;
     }
 }

@@ -27,25 +27,30 @@ TKG_DEVICE tkg_row row_at(const tkg_params *params, u32 id) {
     return row;
 }
 
-TKG_DEVICE int32_t load_count(const tkg_params *params, u32 id) {
-    u32 entry = id;
-    if (params->counts_form == TKG_COUNTS_SEQUENCES) entry = id / params->next_n;
-    return params->counts ? params->counts[entry] : INT32_MAX;
+/* NULL for full rows. */
+TKG_DEVICE const int32_t *count_address(const tkg_params *params, u32 id) {
+    if (__builtin_expect(params->counts_form == TKG_COUNTS_SEQUENCES, 0)) id /= params->next_n;
+    return params->counts ? params->counts + id : NULL;
+}
+TKG_DEVICE int32_t load_count(const int32_t *address) {
+    return address ? *address : INT32_MAX;
 }
 
 TKG_DEVICE void set_length(const tkg_params *params, tkg_row *row, int32_t count) {
-    u32 length = clamp_to(count, INT32_MAX);
-    if (params->counts_form == TKG_COUNTS_ENDS) {
-        length = minus_or_zero(length, row->start);
-    } else if (params->counts_form == TKG_COUNTS_SEQUENCES) {
-        const u32 later_drafts = params->next_n - 1 - row->id % params->next_n;
-        length = minus_or_zero(length, later_drafts) / params->compress_ratio;
+    u32 length = count < 0 ? 0 : (u32)count;
+    if (__builtin_expect(params->counts_form != TKG_COUNTS_LENGTHS, 0)) {
+        if (params->counts_form == TKG_COUNTS_ENDS) {
+            length = minus_or_zero(length, row->start);
+        } else {
+            const u32 later_drafts = params->next_n - 1 - row->id % params->next_n;
+            length = minus_or_zero(length, later_drafts) / params->compress_ratio;
+        }
     }
     row->length = row->live_length = min_u32(length, row->room);
 }
 
 TKG_DEVICE tkg_row load_row(const tkg_params *params, u32 id) {
-    const int32_t count = load_count(params, id);
+    const int32_t count = load_count(count_address(params, id));
     tkg_row row = row_at(params, id);
     set_length(params, &row, count);
     return row;

@@ -8,7 +8,6 @@
 enum { TKG_SAMPLE_BATCH = 4 };
 
 typedef struct tkg_sample {
-    u32 skew;
     u32 begin, end; /* the positions that it stands for */
     u32 size;       /* scores in it */
     u32 first_run, runs, stratum, seed;
@@ -16,12 +15,10 @@ typedef struct tkg_sample {
 } tkg_sample;
 
 /* The stretch holds at least two runs. */
-TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 skew, u32 begin, u32 end, float rate,
-                                u32 seed) {
+TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate, u32 seed) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
     const u32 first_run = (begin + TKG_SAMPLE_RUN - 1) / TKG_SAMPLE_RUN;
-    const tkg_sample sample = {skew,
-                               begin,
+    const tkg_sample sample = {begin,
                                end,
                                picks * TKG_SAMPLE_RUN,
                                first_run,
@@ -37,38 +34,36 @@ TKG_DEVICE u32 sampled_position(const tkg_sample *sample, u32 n) {
     return (sample->first_run + run) * TKG_SAMPLE_RUN + n % TKG_SAMPLE_RUN;
 }
 
-TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                               const tkg_sample *sample, u32 first, u32x4 *quads) {
+TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block,
+                               const tkg_slice *slice, const tkg_sample *sample, u32 first,
+                               u32x4 *quads) {
     const u32x4 zeros = {{0, 0, 0, 0}};
     TKG_UNROLL
     for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++)
         quads[vector] = zeros;
     TKG_UNROLL
     for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
-        if (first + vector * block->threads * 4 >= sample->size) break;
-        const u32 index =
-            sampled_position(sample, first + slot_of(block, vector, 0)) - sample->skew;
-        load_quad(scores_are_wide(params), score_address(params, row->offset + index),
+        if (vector != 0 && first + vector * block->threads * 4 >= sample->size) break;
+        const u32 position = sampled_position(sample, first + slot_of(block, vector, 0));
+        load_quad(scores_are_wide(params), slice->base + (position << score_shift(params)),
                   &quads[vector]);
     }
 }
 
 /* `quads` holds the first batch. */
-TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
                            const tkg_sample *sample, tkg_range range, u32x4 *quads) {
     for (u32 first = 0;;) {
         widen_quads(params, quads, TKG_SAMPLE_BATCH);
         TKG_UNROLL
         for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
-            if (first + vector * block->threads * 4 >= sample->size) return;
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
-                simt_shared_add(bin_counter(bin_of(range, simt_float(quads[vector].at[element]))),
-                                1);
+                count_in_bin(float_bin(range, simt_float(quads[vector].at[element])));
+            first += block->threads * 4;
+            if (first >= sample->size) return;
         }
-        first += TKG_SAMPLE_BATCH * block->threads * 4;
-        if (first >= sample->size) return;
-        request_sample(params, block, row, sample, first, quads);
+        request_sample(params, block, slice, sample, first, quads);
     }
 }
 
@@ -82,7 +77,7 @@ typedef struct tkg_crowd {
 /* Reads the sample again. Bins the crowd's members by (high - key) >> shift if `binning`, and
  * returns the bounds of the thread's members' score keys. */
 TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *block,
-                                  const tkg_row *row, const tkg_sample *sample,
+                                  const tkg_slice *slice, const tkg_sample *sample,
                                   const tkg_crowd *crowd, bool binning, u32 shift) {
     tkg_bounds bounds = {UINT32_MAX, 0};
     TKG_UNROLL_BY(1)
@@ -92,8 +87,8 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
         float scores[4];
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            const u32 index = min_u32(position + element, sample->end - 1) - sample->skew;
-            scores[element] = score_at(params->dtype, params->scores, row->offset + index);
+            const u32 inside = min_u32(position + element, sample->end - 1);
+            scores[element] = score_at(params->dtype, slice->base, inside);
         }
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
@@ -110,13 +105,14 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
 }
 
 /* A full key that the crowd's best `need` members reach, and at most `slack` others. */
-TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                            const tkg_sample *sample, tkg_crowd crowd, u32 need, u32 slack) {
+TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block,
+                            const tkg_slice *slice, const tkg_sample *sample, tkg_crowd crowd,
+                            u32 need, u32 slack) {
     const u32 begin_order = sample->begin ^ params->tie_flip;
     const u32 last_order = (sample->end - 1) ^ params->tie_flip;
     for (;;) {
         const tkg_bounds keys =
-            block_bounds(block, visit_crowd(params, block, row, sample, &crowd, false, 0));
+            block_bounds(block, visit_crowd(params, block, slice, sample, &crowd, false, 0));
         const u64 low = (u64)keys.low << 32 | min_u32(begin_order, last_order);
         const u64 high = (u64)keys.high << 32 | max_u32(begin_order, last_order);
         if (low > crowd.low) crowd.low = low;
@@ -126,7 +122,7 @@ TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block, co
         const u32 top_bit =
             width >> 32 ? 32 + simt_top_bit((u32)(width >> 32)) : simt_top_bit((u32)width | 1);
         const u32 shift = minus_or_zero(top_bit, 9);
-        visit_crowd(params, block, row, sample, &crowd, true, shift);
+        visit_crowd(params, block, slice, sample, &crowd, true, shift);
         const tkg_found found = search_solo(block, need, false);
 
         const u64 bin_width = ((u64)1 << shift) - 1;
@@ -146,18 +142,27 @@ typedef struct tkg_guess {
 TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                                const tkg_slice *slice, tkg_sample sample) {
     const u32 length = sample.end - sample.begin;
-    const tkg_probe probe =
-        request_probe(params, row, sample.begin - sample.skew, sample.end - sample.skew);
+    const bool probes = warp_id() == TKG_PROBING_WARP;
+    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
+    if (probes) {
+        probe = probe_of(params, row, sample.begin - slice->skew, sample.end - slice->skew);
+        request_probe(params, &probe);
+    }
     u32x4 quads[TKG_SAMPLE_BATCH];
-    request_sample(params, block, row, &sample, 0, quads);
-    fill_ring(params, block, row, slice);
+    request_sample(params, block, slice, &sample, 0, quads);
+    fill_ring(params, block, slice);
+    if (probes) {
+        /* Aim so far past the winners expected in the sample that too few survivors are rare. */
+        const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
+        const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
+        if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
+        guess_range(params, probe, UINT32_MAX - 1, length / 2);
+    }
+    simt_sync_block();
 
-    /* Aim so far past the winners expected in the sample that too few survivors are rare. */
-    const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
-    const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
-    u32 need = min_u32((u32)aim, sample.size), slack = need / 8 + 2;
-    const tkg_range range = guess_range(params, probe, UINT32_MAX - 1, length / 2);
-    bin_sample(params, block, row, &sample, range, quads);
+    const tkg_range range = shared()->range;
+    u32 need = shared()->sample_need, slack = need / 8 + 2;
+    bin_sample(params, block, slice, &sample, range, quads);
     const tkg_found found = search_solo(block, need, true);
 
     const float low = score_of_bin(range, (float)found.bin + 0.5F);
@@ -179,7 +184,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
         slack = params->kept_capacity - need - 32;
     }
     count_rare_path(params, sample.is_complete ? TKG_RARE_FULL_COUNT : TKG_RARE_CROWDED_SAMPLE);
-    guess.cut = narrow_crowd(params, block, row, &sample, crowd, need, slack);
+    guess.cut = narrow_crowd(params, block, slice, &sample, crowd, need, slack);
     /* The outer bins are open-ended, so the cut may lie far from them. */
     const float score = number_of_key((u32)(guess.cut >> 32));
     if (found.bin == 0 && magnitude(score) < TKG_ORDINARY)

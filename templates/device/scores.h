@@ -78,7 +78,7 @@ TKG_DEVICE void widen_quads_as(u32 dtype, u32x4 *quads, u32 count) {
     }
 }
 TKG_DEVICE void widen_quads(const tkg_params *params, u32x4 *quads, u32 count) {
-    if (scores_are_wide(params)) return;
+    if (__builtin_expect(scores_are_wide(params), 1)) return;
     if (params->dtype == TKG_SCORES_BF16)
         widen_quads_as(TKG_SCORES_BF16, quads, count);
     else

@@ -19,84 +19,108 @@ TKG_DEVICE tkg_verdict bin_by_value(const tkg_params *params, tkg_block *block, 
     blank_idle_slots(block, held);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
+        if (!warp_holds(block, held, vector)) break;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
-            bins[vector][element] = rounded_bin(range, held_score(held, vector, element));
-        if (!warp_holds(block, held, vector)) continue;
+            bins[vector][element] = float_bin(range, held_score(held, vector, element));
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
-            simt_shared_add(bin_counter(simt_bits(bins[vector][element]) - TKG_ROUNDER_BITS), 1);
+            count_in_bin(bins[vector][element]);
     }
-    const u32 blanks = (0 - held->count) % 128;
-    if (blanks != 0 && simt_thread() == 0) simt_shared_add(bin_counter(TKG_BINS - 1), 0 - blanks);
 
     const tkg_found found = search_bins(block, k_of(params));
 
     /* Two multiply-adds give a score both its bits: 1 wins, 0.5 is on the edge, 0 loses. */
-    const float half_next_bin = 0.5F * simt_float(TKG_ROUNDER_BITS + found.bin + 1);
+    const float per_step = 0.5F / TKG_BIN_STEP;
+    const float bias = per_step * simt_float(TKG_BIN_ZERO_BITS + found.bin + 1);
     u32 both = 0;
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
-        float packed = TKG_ROUNDER;
+        if (!warp_holds(block, held, vector)) break;
+        float packed = 2;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            const float side = simt_saturate(simt_fma(bins[vector][element], -0.5F, half_next_bin));
-            packed = simt_fma(side, (float)(2U << 2 * element), packed);
+            const float side = simt_saturate(simt_fma(bins[vector][element], -per_step, bias));
+            packed = simt_fma(side, (float)(2U << 2 * element) * TKG_BIN_STEP, packed);
         }
-        if (warp_holds(block, held, vector))
-            both += (simt_bits(packed) - TKG_ROUNDER_BITS) << 8 * vector;
+        both += (simt_bits(packed) - TKG_BIN_ZERO_BITS) << 8 * vector;
     }
     tkg_verdict verdict = {both >> 1 & TKG_EVERY_MARK, both & TKG_EVERY_MARK, found.better_before,
                            found};
-    if (found.bin == TKG_BINS - 1) verdict.edge &= live_marks(block, held);
+    if (__builtin_expect(found.bin == TKG_BINS - 1, 0)) verdict.edge &= live_marks(block, held);
     return verdict;
 }
 
-TKG_DEVICE tkg_bounds edge_bounds(const tkg_params *params, tkg_block *block, const tkg_held *held,
-                                  u32 edge) {
+/* Swaps the held scores for their keys, or back: holding both would spill registers. */
+TKG_DEVICE void hold_keys(const tkg_params *params, const tkg_block *block, tkg_held *held,
+                          bool keys) {
+    TKG_UNROLL
+    for (u32 vector = 0; vector < block->vectors; vector++) {
+        TKG_UNROLL
+        for (u32 element = 0; element < 4; element++) {
+            u32 *word = &held->quads[vector].at[element];
+            *word =
+                keys ? key_of_score(params, simt_float(*word)) : simt_bits(number_of_key(*word));
+        }
+    }
+}
+
+TKG_DEVICE tkg_bounds edge_bounds(tkg_block *block, const tkg_held *keys, u32 edge) {
     tkg_bounds bounds = {UINT32_MAX, 0};
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
-        if (!warp_holds(block, held, vector)) break;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             if (!(edge & mark_of(vector, element))) continue;
-            const u32 key = key_of_score(params, held_score(held, vector, element));
-            bounds.low = min_u32(bounds.low, key);
-            bounds.high = max_u32(bounds.high, key);
+            bounds.low = min_u32(bounds.low, keys->quads[vector].at[element]);
+            bounds.high = max_u32(bounds.high, keys->quads[vector].at[element]);
         }
     }
     return team_bounds(block, bounds);
 }
 
 /* Spreads the edge over the bins by its keys, which settles ten more of their 32 bits. */
-TKG_DEVICE void bin_by_key(const tkg_params *params, tkg_block *block, const tkg_held *held,
-                           tkg_bounds bounds, tkg_verdict *verdict) {
+TKG_DEVICE void bin_by_key(tkg_block *block, const tkg_held *keys, tkg_bounds bounds,
+                           tkg_verdict *verdict) {
     const u32 shift = minus_or_zero(simt_top_bit(bounds.high - bounds.low), 9);
-    u32 bins[TKG_MAX_VECTORS][4];
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
+        if (!simt_ballot(verdict->edge >> 8 * vector & 0xFF)) continue;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            const u32 key = key_of_score(params, held_score(held, vector, element));
-            bins[vector][element] = (bounds.high - key) >> shift;
-            if (verdict->edge & mark_of(vector, element))
-                simt_shared_add(bin_counter(bins[vector][element]), 1);
+            const u32 bin = (bounds.high - keys->quads[vector].at[element]) >> shift;
+            if (verdict->edge & mark_of(vector, element)) simt_shared_add(bin_counter(bin), 1);
         }
     }
     verdict->found = search_bins(block, verdict->found.need);
     verdict->winners_before += verdict->found.better_before;
-    u32 better = 0, same = 0;
+    const u32 highest = bounds.high - (verdict->found.bin << shift);
+    const u32 lowest = minus_or_zero(highest, (1U << shift) - 1);
+    u32 better = 0, worse = 0;
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            if (bins[vector][element] < verdict->found.bin) better |= mark_of(vector, element);
-            if (bins[vector][element] == verdict->found.bin) same |= mark_of(vector, element);
+            if (keys->quads[vector].at[element] > highest) better |= mark_of(vector, element);
+            if (keys->quads[vector].at[element] < lowest) worse |= mark_of(vector, element);
         }
     }
     verdict->winners |= verdict->edge & better;
-    verdict->edge &= same;
+    verdict->edge &= ~(better | worse);
+}
+
+/* Shrinks a crowded edge. False if it stays crowded, because its scores are all equal. */
+TKG_DEVICE bool thin_edge(const tkg_params *params, tkg_block *block, tkg_held *held,
+                          tkg_verdict *verdict) {
+    hold_keys(params, block, held, true);
+    do {
+        const tkg_bounds bounds = edge_bounds(block, held, verdict->edge);
+        if (bounds.low == bounds.high) return false;
+        count_rare_path(params, TKG_RARE_CROWDED_BIN);
+        bin_by_key(block, held, bounds, verdict);
+    } while (verdict->found.population > TKG_EDGE_CAPACITY);
+    hold_keys(params, block, held, false);
+    return true;
 }
 
 /* The edge's scores are all equal, so its first or last members win. */
@@ -172,13 +196,13 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
     TKG_UNROLL_BY(1)
     for (u32 first = warp_id() * 4; first < population; first += block->threads / 8) {
         const u32 member = first + lane_id() / 8;
-        const u64 key = member < population ? shared()->edge[member] : 0;
+        const u64 key = shared()->edge[member];
         u32 better = 0;
         TKG_UNROLL_BY(1)
         for (u32 batch = lane_id() % 8; batch < population; batch += 32) {
             TKG_UNROLL
             for (u32 step = 0; step < 32; step += 8)
-                if (batch + step < population && shared()->edge[batch + step] > key) better++;
+                better += (shared()->edge[batch + step] > key) & (batch + step < population);
         }
         better = simt_sum(better << 8 * (lane_id() / 8)) >> 8 * (lane_id() / 8) & 0xFF;
         if (lane_id() % 8 == 0 && member < population && better < verdict->found.need)
@@ -201,13 +225,8 @@ TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held
                             tkg_range range, tkg_share *share) {
     tkg_verdict verdict = bin_by_value(params, block, held, range);
     if (is_team(block) && verdict.found.bin == TKG_BINS) return false;
-    while (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0)) {
-        const tkg_bounds bounds = edge_bounds(params, block, held, verdict.edge);
-        if (bounds.low == bounds.high) break;
-        count_rare_path(params, TKG_RARE_CROWDED_BIN);
-        bin_by_key(params, block, held, bounds, &verdict);
-    }
-    if (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0)) {
+    if (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0) &&
+        !thin_edge(params, block, held, &verdict)) {
         count_rare_path(params, TKG_RARE_PLATEAU);
         settle_plateau(params, block, &verdict);
     } else {

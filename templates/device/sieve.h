@@ -27,7 +27,7 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
                 seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
             }
             tkg_sample sample =
-                sample_of(block, slice.skew, whole_row ? slice.skew : slice.begin,
+                sample_of(block, whole_row ? slice.skew : slice.begin,
                           whole_row ? slice.skew + row->length : slice.end,
                           shared_cut ? params->team_sample_rate : params->solo_sample_rate, seed);
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
@@ -35,9 +35,9 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
             cut = guess.cut;
             if (whole_row || !is_team(block)) *range = guess.range;
         } else {
-            fill_ring(params, block, row, &slice);
+            fill_ring(params, block, &slice);
         }
-        const u32 kept = filter_slice(params, block, row, &slice, cut_at(params, cut));
+        const u32 kept = filter_slice(params, block, &slice, cut_at(params, cut));
         const bool too_many = kept > params->kept_capacity;
         if (!too_many && (shared_cut || kept >= min_u32(k_of(params), length))) return kept;
         count_rare_path(params, too_many ? TKG_RARE_TOO_MANY : TKG_RARE_TOO_FEW);
@@ -58,36 +58,56 @@ TKG_DEVICE bool is_held(const tkg_params *params, const tkg_block *block, const 
     return row->length <= min_u32(params->resident_max, block->team_size * block_capacity(block));
 }
 
-/* Every block of the team calls this with the same row. */
-TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row,
-                          tkg_translation translation) {
-    if (row->length <= k_of(params)) {
-        const tkg_winners winners = whole_row(row);
-        if (block->rank == 0) write_output(params, block, row, translation, &winners, 4);
-        return;
+TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block,
+                                const tkg_row *row, u32 origin, u32 count, tkg_held *held) {
+    const bool probes = warp_id() == TKG_PROBING_WARP;
+    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
+    if (probes) {
+        probe = probe_of(params, row, 0, row->length);
+        request_probe(params, &probe);
     }
+    held->count = count;
+    request_held(params, block, reader_of(params, block, row, origin, count), held);
+    if (probes) guess_range(params, probe, row->length, row->length);
+    simt_sync_block();
+    widen_quads(params, held->quads, block->vectors);
+    return shared()->range;
+}
+
+TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
     const u32 slice = held_slice(block, row->length);
     tkg_winners winners = {{0, 0}, true, !is_held(params, block, row), block->rank * slice};
     tkg_range range = {0, 0, 0, 0};
     for (u32 attempt = 0;; attempt++) {
         tkg_held held;
-        u32 begin = winners.origin, end = min_u32(begin + slice, row->length);
+        u32 begin = winners.origin, end = max_u32(min_u32(begin + slice, row->length), begin);
         if (winners.sieved) {
             hold_survivors(params, block, sieve_slice(params, block, row, attempt, &range), &held);
             begin = held.count != 0 ? kept_indices(params)[0] : 0;
             end = held.count != 0 ? kept_indices(params)[held.count - 1] + 1 : 0;
         } else {
-            const tkg_probe probe = request_probe(params, row, 0, row->length);
-            held.count = minus_or_zero(end, begin);
-            request_held(params, block, row, min_u32(begin, row->length), held.count, &held);
-            range = guess_range(params, probe, row->length, row->length);
-            widen_quads(params, held.quads, block->vectors);
+            range = hold_slice(params, block, row, begin, end - begin, &held);
         }
-        if (params->pass == TKG_PASS_WHOLE) prefetch_pages(params, block, translation, begin, end);
-        if (select_held(params, block, &held, range, &winners.share)) break;
+        /* The searchers are the busy ones now. */
+        if (params->pass == TKG_PASS_WHOLE && simt_thread() >= block->threads - 128)
+            prefetch_pages(params, shared()->destination, begin, end,
+                           block->threads - 1 - simt_thread(), 128);
+        if (select_held(params, block, &held, range, &winners.share)) return winners;
         count_rare_path(params, TKG_RARE_TOO_FEW);
     }
-    write_output(params, block, row, translation, &winners, min_u32(columns_per_thread(block), 4));
+}
+
+/* Every block of the team calls this with the same row. */
+TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+    if (warp_id() == TKG_ADDRESSING_WARP) share_destination(params, row);
+    tkg_winners winners = whole_row(row);
+    if (row->length > k_of(params)) {
+        winners = select_row(params, block, row);
+    } else {
+        simt_sync_block();
+        if (block->rank != 0) return;
+    }
+    write_output(params, block, row, &winners, min_u32(columns_per_thread(block), 4));
 }
 
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
@@ -106,8 +126,7 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
         const u32 slice = held_slice(&block, row.length);
         block.team_size = simt_popcount(simt_ballot(lane_id() * slice < row.length));
     }
-    if (block.rank < block.team_size)
-        sieve_row(params, &block, &row, load_translation(params, row.id));
+    if (block.rank < block.team_size) sieve_row(params, &block, &row);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define TKG_DEVICE_SIMT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef uint8_t u8;

@@ -45,7 +45,7 @@ TKG_DEVICE u32 simt_address(const void *shared) {
     return (u32)__cvta_generic_to_shared(shared);
 }
 TKG_DEVICE void simt_shared_add(u32 *to, u32 value) {
-    atomicAdd(to, value);
+    asm volatile("red.shared.add.u32 [%0], %1;" ::"r"(simt_address(to)), "r"(value) : "memory");
 }
 TKG_DEVICE void simt_shared_or(u32 *to, u32 value) {
     atomicOr(to, value);
@@ -267,9 +267,11 @@ TKG_DEVICE float simt_fmax(float a, float b) {
 TKG_DEVICE float simt_fmin(float a, float b) {
     return fminf(a, b);
 }
-/* Approximate. */
+/* Approximate, and for normal numbers only. */
 TKG_DEVICE float simt_divide(float a, float b) {
-    return __fdividef(a, b);
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    return a * inverse;
 }
 TKG_DEVICE float simt_sqrt(float value) {
     float root;

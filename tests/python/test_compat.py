@@ -88,6 +88,18 @@ def test_sglang_pools(b):
         fused(b.scores, b.lengths, 4, 2047)
 
 
+def test_sglang_shares_a_table_row_by_expanding_it(b):
+    table, out = b.table[0].expand(ROWS, -1), b.out()
+    want = {"lengths": b.lengths, "page_table": table, "page_size": 1}
+    sglang.topk_transform_paged(b.scores, b.lengths, table, out, 1)
+    b.check(out, **want)
+    for rows in (None, b.batch):
+        out = sglang.fast_kpool_topk_transform_fused(
+            b.scores, b.lengths, 4, 4 * K, table, page_table_row_index=rows
+        )
+        b.check(out, pool_size=4, **want)
+
+
 @pytest.mark.parametrize("call", ["persistent_topk", "cooperative_topk"])
 def test_vllm_clamps_to_max_seq_len(b, call):
     out, workspace = b.out(), b.out(64)

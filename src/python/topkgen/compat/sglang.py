@@ -24,6 +24,16 @@ __all__ = [
 ]
 
 
+def _unexpanded(
+    table: torch.Tensor | None, row_to_batch: torch.Tensor | None = None
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    """SGLang shares one table row among many with `expand`, where topkgen has `row_to_batch`."""
+    if table is None or table.stride(0) != 0:
+        return table, row_to_batch
+    rows = table.shape[0] if row_to_batch is None else row_to_batch.numel()
+    return table[:1], table.new_zeros(rows)
+
+
 def _pools_in(name: str, columns: int, pool_size: int, tail_columns: int = 0) -> int:
     if pool_size < 1 or (columns - tail_columns) % pool_size:
         raise ValueError(
@@ -61,12 +71,14 @@ def topk_transform_paged_v2(
 
     `trigger_at_entry` only allows a later kernel to start early, and has no effect.
     """
+    page_tables, row_to_batch = _unexpanded(page_tables)
     topkgen.topk(
         scores,
         out_page_indices.shape[-1],
         lengths=seq_lens,
         page_table=page_tables,
         page_size=None if page_tables is None else page_size,
+        row_to_batch=row_to_batch,
         plan=metadata,
         out=out_page_indices,
         out_indices=out_raw_indices,
@@ -133,12 +145,13 @@ def topk_transform_packed_v2(
     deterministic: bool = False,
 ) -> None:
     """Prefill through a page table; `row_starts` moves only the score window."""
+    table, row_to_batch = _unexpanded(page_tables, row_to_batch)
     topkgen.topk(
         scores,
         out_page_indices.shape[-1],
         lengths=seq_lens,
         row_starts=row_starts,
-        page_table=page_tables,
+        page_table=table,
         page_size=page_size,
         row_to_batch=row_to_batch,
         out=out_page_indices,
@@ -158,6 +171,7 @@ def topk_transform_kpool_v2(
     out_offsets: torch.Tensor | None = None,
 ) -> None:
     """Decode over pools: fills `out` with their tokens, then the incomplete last pool."""
+    page_table, row_to_batch = _unexpanded(page_table)
     topkgen.topk(
         scores,
         _pools_out(out, pool_size, token_seq_lens),
@@ -166,6 +180,7 @@ def topk_transform_kpool_v2(
         token_lens=token_seq_lens,
         page_table=page_table,
         page_size=None if page_table is None else page_size,
+        row_to_batch=row_to_batch,
         offsets=out_offsets,
         plan=metadata,
         out=out,
@@ -186,6 +201,7 @@ def topk_transform_kpool_ragged_v2(
     out_offsets: torch.Tensor | None = None,
 ) -> None:
     """Prefill over pools."""
+    page_table, row_to_batch = _unexpanded(page_table, page_table_row_index)
     topkgen.topk(
         scores,
         _pools_out(out, pool_size, token_seq_lens),
@@ -195,7 +211,7 @@ def topk_transform_kpool_ragged_v2(
         token_lens=token_seq_lens,
         page_table=page_table,
         page_size=None if page_table is None else page_size,
-        row_to_batch=page_table_row_index,
+        row_to_batch=row_to_batch,
         offsets=out_offsets,
         out=out,
     )
@@ -221,6 +237,7 @@ def fast_kpool_topk_transform_fused(
     pool = pool_size if kpool is None else kpool
     if pool is None or topk is None or (kpool is not None and pool_size is not None):
         raise TypeError("give topk, and one of kpool and pool_size")
+    page_table, row_to_batch = _unexpanded(page_table, page_table_row_index)
     return topkgen.topk(
         score,
         _pools_in("topk", topk, pool),
@@ -230,7 +247,7 @@ def fast_kpool_topk_transform_fused(
         token_lens=seq_lens,
         page_table=page_table,
         page_size=None if page_table is None else 1,
-        row_to_batch=page_table_row_index,
+        row_to_batch=row_to_batch,
         offsets=topk_indices_offset,
     )
 

@@ -6,6 +6,7 @@ The fake driver runs kernels on host memory, and holds a stream's work until it 
 import contextlib
 import ctypes
 import sys
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,7 +62,7 @@ def cupy(monkeypatch):
         module.allocated.append(Array(np.full(shape, -7, dtype)))
         return module.allocated[-1]
 
-    current = SimpleNamespace(ptr=0)
+    current = SimpleNamespace(ptr=0, is_capturing=lambda: False)
     cuda = SimpleNamespace(get_current_stream=lambda device: current)
     module = SimpleNamespace(ndarray=Array, empty=empty, cuda=cuda, current=current, allocated=[])
     monkeypatch.setitem(sys.modules, "cupy", module)
@@ -129,6 +130,17 @@ def test_a_long_row_gets_a_workspace_from_the_arrays_library(cupy):
     out.host[:] = 0  # an unknown library has no allocator, and does without
     topkgen.topk(Foreign(scores), 100, lengths=Foreign(lengths), out=Foreign(out.host))
     assert_array_equal(out.host, want)
+
+
+@pytest.mark.parametrize("capturing", [False, True])
+def test_only_a_captured_workspace_is_kept(cupy, stream, capturing):
+    cupy.current.ptr, cupy.current.is_capturing = stream.value, lambda: capturing
+    graph = ctypes.c_void_p()
+    call("cuStreamBeginCapture_v2", stream, 0)
+    topkgen.topk(Array(np.zeros((1, 1 << 23), np.float16)), 100)
+    call("cuStreamEndCapture", stream, ctypes.byref(graph))
+    workspace = weakref.ref(cupy.allocated.pop(1).host)
+    assert (workspace() is not None) == capturing
 
 
 def test_wrong_devices_are_named():

@@ -11,6 +11,8 @@ _NO_SYNC = -1  # DLPack's stream argument: we launch on the producer's own strea
 # tvm_ffi imports PyTorch wherever it is installed.
 torch: Any = sys.modules.get("torch")
 
+_captured_workspaces: list[Any] = []
+
 
 def is_torch(array: object) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
@@ -65,3 +67,17 @@ def export(name: str, value: Any, *, written: bool) -> Any:
     except (BufferError, TypeError) as error:
         raise TypeError(f"{name} cannot be read in place: {error}") from None
     return tvm_ffi.from_dlpack(capsule)
+
+
+def new_workspace(like: Any, size: int) -> Any:
+    """Exported scratch of `size` bytes, or None, that may be dropped once its launch is queued.
+
+    Both GPU libraries reuse freed memory in stream order. PyTorch also sets aside what a graph has
+    captured; CuPy would hand it out again, for the next replay to overwrite.
+    """
+    ints = new_ints(like, ((size + 3) // 4,))
+    if cupy := _library(like, "cupy"):
+        stream = cupy.cuda.get_current_stream(like.device.id)
+        if stream.ptr and stream.is_capturing():
+            _captured_workspaces.append(ints)
+    return export("workspace", ints, written=True)

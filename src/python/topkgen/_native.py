@@ -64,10 +64,7 @@ class Call:
             if need == _NEEDS_HANDLE:
                 _open(args[0])
             else:
-                # Both GPU libraries reuse freed memory in stream order, and keep what a graph
-                # captured, so this may be dropped as soon as the launch is queued.
-                ints = _arrays.new_ints(lead, ((need + 3) // 4,))
-                workspace = [_arrays.export("workspace", ints, written=True)]
+                workspace = [_arrays.new_workspace(lead, need)]
             need = self._function(*args, *workspace)
 
 

@@ -4,6 +4,8 @@ Results are always exact, ascending and repeatable with the low index winning ti
 `deterministic` has nothing left to ask for. Scores are never written.
 """
 
+from typing import Any
+
 import torch
 
 import topkgen
@@ -34,17 +36,36 @@ def _unexpanded(
     return table[:1], table.new_zeros(rows)
 
 
-def _pools_in(name: str, columns: int, pool_size: int, tail_columns: int = 0) -> int:
-    if pool_size < 1 or (columns - tail_columns) % pool_size:
-        raise ValueError(
-            f"{name} gives {columns - tail_columns} tokens: not whole pools of {pool_size}"
-        )
-    return (columns - tail_columns) // pool_size
+def _pools_in(name: str, tokens: int, pool_size: int) -> int:
+    if pool_size < 1 or tokens % pool_size:
+        raise ValueError(f"{name} gives {tokens} tokens: not whole pools of {pool_size}")
+    return tokens // pool_size
 
 
-def _pools_out(out: torch.Tensor, pool_size: int, token_seq_lens: torch.Tensor | None) -> int:
-    return _pools_in(
-        "out", out.shape[-1], pool_size, 0 if token_seq_lens is None else pool_size - 1
+def _select_pools(
+    scores: torch.Tensor,
+    pool_lens: torch.Tensor,
+    out: torch.Tensor,
+    pool_size: int,
+    token_lens: torch.Tensor | None,
+    table: torch.Tensor | None,
+    page_size: int,
+    row_to_batch: torch.Tensor | None = None,
+    **options: Any,
+) -> None:
+    tokens = out.shape[-1] - (0 if token_lens is None else pool_size - 1)
+    table, row_to_batch = _unexpanded(table, row_to_batch)
+    topkgen.topk(
+        scores,
+        _pools_in("out", tokens, pool_size),
+        lengths=pool_lens,
+        pool_size=pool_size,
+        token_lens=token_lens,
+        page_table=table,
+        page_size=None if table is None else page_size,
+        row_to_batch=row_to_batch,
+        out=out,
+        **options,
     )
 
 
@@ -171,20 +192,8 @@ def topk_transform_kpool_v2(
     out_offsets: torch.Tensor | None = None,
 ) -> None:
     """Decode over pools: fills `out` with their tokens, then the incomplete last pool."""
-    page_table, row_to_batch = _unexpanded(page_table)
-    topkgen.topk(
-        scores,
-        _pools_out(out, pool_size, token_seq_lens),
-        lengths=pool_lens,
-        pool_size=pool_size,
-        token_lens=token_seq_lens,
-        page_table=page_table,
-        page_size=None if page_table is None else page_size,
-        row_to_batch=row_to_batch,
-        offsets=out_offsets,
-        plan=metadata,
-        out=out,
-    )
+    pools = (scores, pool_lens, out, pool_size, token_seq_lens)
+    _select_pools(*pools, page_table, page_size, offsets=out_offsets, plan=metadata)
 
 
 def topk_transform_kpool_ragged_v2(
@@ -201,20 +210,9 @@ def topk_transform_kpool_ragged_v2(
     out_offsets: torch.Tensor | None = None,
 ) -> None:
     """Prefill over pools."""
-    page_table, row_to_batch = _unexpanded(page_table, page_table_row_index)
-    topkgen.topk(
-        scores,
-        _pools_out(out, pool_size, token_seq_lens),
-        lengths=pool_lens,
-        row_starts=row_starts,
-        pool_size=pool_size,
-        token_lens=token_seq_lens,
-        page_table=page_table,
-        page_size=None if page_table is None else page_size,
-        row_to_batch=row_to_batch,
-        offsets=out_offsets,
-        out=out,
-    )
+    pools = (scores, pool_lens, out, pool_size, token_seq_lens)
+    paging = (page_table, page_size, page_table_row_index)
+    _select_pools(*pools, *paging, offsets=out_offsets, row_starts=row_starts)
 
 
 def fast_kpool_topk_transform_fused(

@@ -8,7 +8,7 @@ __all__ = ["cooperative_topk", "persistent_topk", "top_k_per_row_decode", "top_k
 
 
 def _first(count: int, array: torch.Tensor) -> torch.Tensor:
-    """vLLM's buffers may hold more than a call uses. A slice costs host time, so is not a habit."""
+    """vLLM's buffers may hold more than a call uses. Slicing costs host time, so it is avoided."""
     return array[:count] if array.shape[0] > count else array
 
 

@@ -1,0 +1,135 @@
+"""`topkgen bench` on the fake driver, whose times mean nothing."""
+
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    "TOPKGEN_BUILD_DIR" not in os.environ, reason="run this with `ninja test-bench`"
+)
+SHAPE = ("--rows", "2", "--width", "4K")
+BASELINES_HEADER = "gpu,rows,width,lengths,scores,k,cache,best_peer_us"
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(*arguments, **environment):
+        program = Path(os.environ["TOPKGEN_BUILD_DIR"], "tests/fake-sanitized/topkgen").absolute()
+        path = tmp_path / "out.csv"
+        quick = ("--launches", "2", "--replays", "1", "--csv", path)
+        done = subprocess.run(
+            [program, "bench", *quick, *(() if "-k" in arguments else ("-k", "512")), *arguments],
+            env={**os.environ, "TKG_FAKE_SMS": "16", **environment},
+            capture_output=True,
+            text=True,
+        )
+        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
+        done.lines = list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize("gpu", ["h100", "a100"])
+def test_times_every_k_warm_and_cold_against_the_floor(bench, gpu):
+    done = bench("--rows", "2", "--width", "4K,9001", "-k", "16,512", TKG_FAKE_GPU=gpu)
+    assert done.returncode == 0, done.stderr
+    assert [(line["width"], line["k"], line["cache"]) for line in done.lines] == [
+        (width, k, cache)
+        for width in ("4096", "9001")
+        for k in ("16", "512")
+        for cache in ("warm", "cold")
+    ]
+    assert all(line["right"] == "1" and float(line["floor_us"]) > 0 for line in done.lines)
+    assert "time / floor" in done.stdout and "case 1 of 2" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--variation unaligned --dtype f16",
+        "--variation pools-of-4",
+        "--variation ties-high --scores ties",
+        "--variation sampled-win",
+        "--variation sampled-lose",
+        "--lengths serving --scores indexer --dtype bf16",
+    ],
+)
+def test_other_calls_are_right(bench, options):
+    done = bench("--rows", "2", "--width", "40K", "--cache", "cold", *options.split())
+    assert done.returncode == 0, done.stderr
+    [line] = done.lines
+    assert line["right"] == "1"
+    assert line["plan"] == str(int("serving" in options))
+
+
+def test_an_output_that_was_not_written_fails_the_run(bench):
+    done = bench(*SHAPE, "--quiet", TKG_FAKE_GRAPH_LAUNCHES="0")
+    assert done.returncode == 1
+    assert "WRONG OUTPUT" in done.stdout and "2 of 2 timed outputs were wrong" in done.stderr
+    assert {line["right"] for line in done.lines} == {"0"}
+
+
+def test_sweeps_routes_and_forces_them(bench):
+    swept = bench(*SHAPE, "--cache", "warm", "--no-floor", "--all-routes")
+    assert swept.returncode == 0, swept.stderr
+    routes = [line["route"] for line in swept.lines if line["picked_by"] == "sweep"]
+    assert len(set(routes)) == len(routes) > 2
+    assert {"pdl=1" in route for route in routes} == {True, False}
+
+    forced = bench(*SHAPE, "--cache", "warm", "--no-floor", "--route", ";".join(routes[-2:]))
+    assert [line["route"] for line in forced.lines] == routes[-2:]
+    unfit = bench(*SHAPE, "--route", "trivial threads=256")
+    assert unfit.returncode == 1 and "fits none" in unfit.stderr
+
+
+def test_joins_the_baselines_of_the_same_gpu_and_call(bench, tmp_path):
+    path = tmp_path / "baselines.csv"
+    path.write_text(
+        f"\ufeff{BASELINES_HEADER},variation\r\n"
+        "H200,2,4096,full,normal,512,warm,1,\r\n"
+        "Emulated H100,2,4096,full,normal,512,warm,2,pools-of-4\r\n"
+        '"Emulated H100", 2,4096,full,normal,512,warm,7.5,plain\r\n\r\n'
+        "Emulated H100,2,4096,full,normal,512,cold,,\r\n"
+    )
+    done = bench(*SHAPE, "--no-floor", "--baselines", path)
+    assert [line["best_peer_us"] for line in done.lines] == ["7.500", ""]
+    assert "speed-up over the best peer" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("gpu,rows\n", "no column 'width'"),
+        (f"{BASELINES_HEADER}\nH200,1\n", ":2: 2 fields"),
+        (f"{BASELINES_HEADER}\nH200,1,1,full,normal,1,warm,1\n", "no line has gpu"),
+        (f"{BASELINES_HEADER}\nEmulated H100,1,1,full,normal,1,warm,fast\n", "'fast'"),
+    ],
+)
+def test_refuses_bad_baselines_and_keeps_the_old_csv(bench, tmp_path, text, cause):
+    (tmp_path / "baselines.csv").write_text(text)
+    (tmp_path / "out.csv").write_text("old\nresults\n")
+    done = bench(*SHAPE, "--baselines", tmp_path / "baselines.csv")
+    assert done.returncode == 1 and cause in done.stderr
+    assert done.lines == [{"old": "results"}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("--suite grid,nope", 2, "'nope'"),
+        ("--rows 4", 2, "--width"),
+        ("--suite grid --rows 1 --width 1", 2, "no --suite"),
+        ("--rows 1,,2 --width 8", 2, "--rows"),
+        ("--rows 1 --width 17M", 2, "--width"),
+        ("-k 4097", 2, "-k"),
+        ("--route fastest", 2, "--route"),
+        ("--rows 1M --width 16M", 1, "the GPU has"),
+    ],
+)
+def test_names_a_bad_argument(bench, arguments, status, cause):
+    done = bench(*arguments.split())
+    assert done.returncode == status and cause in done.stderr

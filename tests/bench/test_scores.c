@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -49,7 +50,7 @@ Test(scores, have_the_stated_shares) {
         {TKG_SCORES_HUGE_MASK, -3e38F, -3e38F, 0.7},
         {TKG_SCORES_NANS, -INFINITY, INFINITY, 0.17},
         {TKG_SCORES_CROWDED, 8, 8.004F, 0.25},
-        {TKG_SCORES_EXPONENTS, 1, 3.41e38F, 0.25},
+        {TKG_SCORES_EXPONENTS, 1, FLT_MAX, 0.25},
         {TKG_SCORES_BURST, 10, INFINITY, 0.125},
     };
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++) {

@@ -5,4 +5,5 @@ from gen.graph import Graph
 
 
 def sources(graph: Graph) -> None:
-    graph.suite_extras["tests/cli"].needs.append(graph.out(f"{emulator.SANITIZED_FOLDER}/topkgen"))
+    needs = graph.suite_extras["tests/cli"].needs
+    needs += [graph.out(f"{emulator.SANITIZED_FOLDER}/topkgen"), emulator.plain_driver(graph)]

@@ -18,6 +18,8 @@ from gen import ROOT, BuildError, prerequisites
 
 SOURCE_FOLDERS = ("autotune", "docs", "gen", "src", "templates", "tests")
 _TIDY = ("clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}")
+# One cannot see what inline PTX writes, and the other takes __shared__ for a C++ static.
+_NOT_FOR_CUDA = "--checks=-bugprone-infinite-loop,-bugprone-dynamic-static-initializers"
 # Counts of system headers' warnings, and the analyzer's path, which can run to hundreds of lines.
 _NOISE = re.compile(r"^\d+ warnings? generated.*\n|^.*: note: .*\n( +\d* \|.*\n)*", re.MULTILINE)
 
@@ -53,7 +55,7 @@ def _cuda_flags(command: list[str]) -> list[str]:
 
 
 def _flags_by_file() -> dict[str, list[str]]:
-    """Every source, and one generated unit for each template and set of flags."""
+    """Every source, and a sample of the generated units."""
     flags: dict[str, list[str]] = {}
     for rule, read in (("cc", _c_flags), ("nvcc", _cuda_flags)):
         for entry in json.loads(_ninja("-t", "compdb", rule)):
@@ -61,9 +63,12 @@ def _flags_by_file() -> dict[str, list[str]]:
     template_of = {
         entry["output"]: entry["file"] for entry in json.loads(_ninja("-t", "compdb", "render"))
     }
-    # The last of a template's units is the most general: any k, with PDL.
+    # A kernel template's last unit is the most general (nvcc's, any k, PDL), and stands for all.
+    # Other templates get one unit for each set of flags: the CPU's instruction sets.
     samples = {
-        (template_of[file], *flags[file]): file for file in flags if file in template_of
+        (template_of[file], *(() if file.endswith(".cu") else flags[file])): file
+        for file in flags
+        if file in template_of
     }.values()
     return {file: flags[file] for file in flags if _is_source(file) or file in samples}
 
@@ -75,10 +80,11 @@ def _tidy_jobs(files: list[Path], everything: bool) -> Iterator[Job]:
         wanted |= {file for file in flags if not _is_source(file)}
     _ninja("headers", *(file for file in wanted if not _is_source(file)))
     library_flags = flags[os.path.relpath(ROOT / "src/error.c")]
-    has_toolkit = any(file.endswith(".cu") for file in flags)
+    has_toolkit = "-isystem" in library_flags
     for file in sorted(wanted, key=lambda file: (_is_source(file), file)):
         if has_toolkit or "<cuda_runtime" not in Path(file).read_text(encoding="utf-8"):
-            yield [*_TIDY, file, "--", *flags.get(file, library_flags)], Path.cwd()
+            options = [_NOT_FOR_CUDA] if file.endswith(".cu") else []
+            yield [*_TIDY, *options, file, "--", *flags.get(file, library_flags)], Path.cwd()
 
 
 def _jobs(files: list[Path], everything: bool) -> Iterator[Job]:

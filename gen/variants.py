@@ -15,6 +15,7 @@ class Arch:
     major: int
     minor: int
     shared_per_block: int  # bytes, with the opt-in
+    threads_per_sm: int
 
     @property
     def clusters(self) -> bool:
@@ -40,13 +41,13 @@ class Arch:
 ARCHS = {
     arch.name: arch
     for arch in (
-        Arch("sm_80", 8, 0, 163 << 10),
-        Arch("sm_86", 8, 6, 99 << 10),
-        Arch("sm_89", 8, 9, 99 << 10),
-        Arch("sm_90a", 9, 0, 227 << 10),
-        Arch("sm_100a", 10, 0, 227 << 10),
-        Arch("sm_103a", 10, 3, 227 << 10),
-        Arch("sm_120a", 12, 0, 99 << 10),
+        Arch("sm_80", 8, 0, 163 << 10, 2048),
+        Arch("sm_86", 8, 6, 99 << 10, 1536),
+        Arch("sm_89", 8, 9, 99 << 10, 1536),
+        Arch("sm_90a", 9, 0, 227 << 10, 2048),
+        Arch("sm_100a", 10, 0, 227 << 10, 2048),
+        Arch("sm_103a", 10, 3, 227 << 10, 2048),
+        Arch("sm_120a", 12, 0, 99 << 10, 1536),
     )
 }
 DEFAULT_ARCH = ARCHS["sm_90a"]
@@ -127,10 +128,12 @@ class Unit:
 
     @property
     def kernels(self) -> list[Kernel]:
-        return [
-            Kernel(f"tkg_{self.name}_t{shape.threads}_v{shape.vectors}_o{shape.occupancy}", *shape)
-            for shape in self.level.shapes
-        ]
+        return [self._kernel(shape) for shape in self.level.shapes]
+
+    def _kernel(self, shape: Shape) -> Kernel:
+        occupancy = min(shape.occupancy, self.arch.threads_per_sm // shape.threads)
+        name = f"tkg_{self.name}_t{shape.threads}_v{shape.vectors}_o{occupancy}"
+        return Kernel(name, shape.threads, shape.vectors, occupancy)
 
     def context(self) -> dict[str, object]:
         """What the level's template sees."""

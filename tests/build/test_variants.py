@@ -34,3 +34,8 @@ def test_a_subset_of_k_keeps_the_one_plan_unit():
 )
 def test_a_gpu_gets_the_closest_code_that_runs_on_it(capability, name):
     assert arch_for_gpu(*capability) is ARCHS.get(name)
+
+
+def test_no_launch_bound_asks_for_more_threads_than_an_sm_holds():
+    kernels = [kernel for unit in units(ARCHS["sm_86"]) for kernel in unit.kernels]
+    assert max(kernel.threads * kernel.occupancy for kernel in kernels) == 1536

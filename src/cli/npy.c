@@ -179,7 +179,7 @@ static void swap_bytes(unsigned char *element, int64_t count, int size) {
 }
 
 bool tkg_npy_read_rows(tkg_npy *npy, int64_t rows, void *elements) {
-    if (rows == 0) return true;
+    if (rows < 1) return true;
     if (!(npy->header.fortran ? read_fortran_rows : read_c_rows)(npy, rows, elements)) return false;
     if (npy->header.swapped) swap_bytes(elements, rows * npy->width, npy->header.size);
     npy->next_row += rows;

@@ -107,7 +107,8 @@ static int useful_threads(const topkgen_args *args, int allowed) {
     int64_t work = 0;
     for (int64_t row = 0; row < args->rows && work < most * WORK_PER_THREAD; row++)
         work += window_of(args, row).length + (int64_t)args->k * WORK_PER_WINNER;
-    return work < WORK_PER_THREAD ? 1 : (int)limit(work / WORK_PER_THREAD, most);
+    int useful = (int)limit(work / WORK_PER_THREAD, most);
+    return useful > 1 ? useful : 1;
 }
 
 topkgen_status tkg_cpu_select(const topkgen_args *checked, tkg_isa isa, int threads) {

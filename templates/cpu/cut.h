@@ -10,6 +10,7 @@ typedef struct cut {
 } cut;
 
 enum { SUMS = 4, COUNT_STEP = SUMS * LANES }; /* independent sums keep the adders busy */
+_Static_assert((int)COUNT_STEP <= TKG_CPU_BLOCK, "a block of padding must be enough");
 
 /* `keys` is padded to a multiple of COUNT_STEP. */
 static int32_t count_above(const int32_t *keys, int32_t count, int32_t bar) {
@@ -29,15 +30,15 @@ static int32_t count_above(const int32_t *keys, int32_t count, int32_t bar) {
 }
 
 /* Bisects the keys' range: at most 33 counts whatever they hold, each a few vector instructions
- * for dozens of keys. Needs 1 <= k <= count, and overwrites COUNT_STEP keys past the end. */
+ * for dozens of keys. Needs 1 <= k <= count, and pads the keys with a block. */
 static cut find_cut(int32_t *keys, int32_t count, int32_t k) {
     int32_t low = INT32_MAX, high = INT32_MIN;
     for (int32_t i = 0; i < count; i++) {
         low = keys[i] < low ? keys[i] : low;
         high = keys[i] > high ? keys[i] : high;
     }
-    for (int lane = 0; lane < COUNT_STEP; lane++)
-        keys[count + lane] = INT32_MIN;
+    for (size_t lane = 0; lane < TKG_CPU_BLOCK; lane++)
+        keys[(uint32_t)count + lane] = INT32_MIN;
 
     /* The k-th best key is in [low, high]. Try low first: that is where a plateau usually lies. */
     int32_t above_high = 0;
@@ -54,18 +55,40 @@ static cut find_cut(int32_t *keys, int32_t count, int32_t k) {
     return (cut){high, k - above_high};
 }
 
-/* Moves the k candidates that win at `found` to the front, in the order they were in. */
-static void keep_winners(tkg_cpu_scratch *scratch, cut found, int32_t k) {
-    int32_t *keys = scratch->keys, *indices = scratch->indices;
-    ptrdiff_t kept = 0;
-    int32_t bar = found.key - 1;
-    for (int32_t i = 0; kept < k; i++) {
-        int32_t key = keys[i];
-        keys[kept] = key;
-        indices[kept] = indices[i];
-        kept += key > bar;
-        if (__builtin_expect(key == found.key, 0) && --found.ties == 0) bar = found.key;
+/* The position after the last key that wins its tie, or `count` if they all do. */
+static int32_t end_of_ties(const int32_t *keys, int32_t count, cut found) {
+    for (int32_t start = 0; start < count; start += TKG_CPU_BLOCK) {
+        uint64_t equal = within32((const char *)(keys + start), (uint32_t)found.key, 0);
+        int32_t ties_here = __builtin_popcountll(equal);
+        if (ties_here >= found.ties) {
+            while (--found.ties)
+                equal &= equal - 1;
+            return start + __builtin_ctzll(equal) + 1;
+        }
+        found.ties -= ties_here;
     }
+    return count;
+}
+
+/* Appends the candidates in [first, last) that are above `bar` to the `kept` before them. */
+static int32_t keep_above(tkg_cpu_scratch *scratch, int32_t kept, int32_t first, int32_t last,
+                          int32_t bar) {
+    int32_t *keys = scratch->keys, *indices = scratch->indices;
+    size_t to = (uint32_t)kept;
+    for (size_t from = (uint32_t)first; from < (uint32_t)last; from++) {
+        int32_t key = keys[from];
+        keys[to] = key;
+        indices[to] = indices[from];
+        to += key > bar;
+    }
+    return (int32_t)to;
+}
+
+/* Moves the candidates that win to the front, in the order they were in. */
+static void keep_winners(tkg_cpu_scratch *scratch, int32_t count, cut found) {
+    int32_t split = end_of_ties(scratch->keys, count, found);
+    int32_t kept = keep_above(scratch, 0, 0, split, found.key - 1);
+    keep_above(scratch, kept, split, count, found.key);
 }
 
 #endif

@@ -6,9 +6,8 @@
 #include "cpu/sample.h"
 #include "cpu/sieve.h"
 
-_Static_assert((int)TKG_CPU_MOST_RUNS + COUNT_STEP <= TKG_CPU_SLOTS, "the sample must fit");
-_Static_assert(2 * TOPKGEN_MAX_K + TKG_CPU_BLOCK + COUNT_STEP <= TKG_CPU_SLOTS,
-               "so must the piles");
+_Static_assert((int)TKG_CPU_MOST_RUNS + TKG_CPU_BLOCK <= TKG_CPU_SLOTS, "the sample must fit");
+_Static_assert(2 * TOPKGEN_MAX_K + 2 * TKG_CPU_BLOCK <= TKG_CPU_SLOTS, "so must the piles");
 
 TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     int32_t best = INT32_MIN;
@@ -84,8 +83,9 @@ TKG_CPU_INLINE int32_t certain_least(score_format format, const tkg_cpu_row *row
     return find_cut(keys, piles, row->k).key;
 }
 
-static void reverse(int32_t *indices, int32_t count) {
-    for (int32_t i = 0; i < count / 2; i++) {
+static void reverse(int32_t *indices, size_t count) {
+    if (count > TOPKGEN_MAX_K) __builtin_unreachable();
+    for (size_t i = 0; i < count / 2; i++) {
         int32_t front = indices[i];
         indices[i] = indices[count - 1 - i];
         indices[count - 1 - i] = front;
@@ -109,8 +109,8 @@ TKG_CPU_INLINE tkg_cpu_effort select_as(score_format format, const tkg_cpu_row *
         patience = INT32_MAX;
         passes += 2;
     }
-    keep_winners(scratch, find_cut(scratch->keys, state.count, row->k), row->k);
-    if (row->ties_high) reverse(scratch->indices, row->k);
+    keep_winners(scratch, state.count, find_cut(scratch->keys, state.count, row->k));
+    if (row->ties_high) reverse(scratch->indices, (uint32_t)row->k);
     return (tkg_cpu_effort){passes, state.taken};
 }
 

@@ -7,7 +7,7 @@
 #include "cli/npy.h"
 #include "dispatch/table.h"
 
-/* Reading a few rows at a time must give what reading them all does. */
+/* Reading a few rows at a time from a pipe must give what reading the whole file does. */
 static void read_both_ways(tkg_npy *whole, tkg_npy *piecewise) {
     size_t row_bytes = (size_t)(whole->width * whole->header.size);
     size_t bytes = (size_t)whole->rows * row_bytes;
@@ -23,8 +23,19 @@ static void read_both_ways(tkg_npy *whole, tkg_npy *piecewise) {
     free(in_pieces);
 }
 
-static bool open_bytes(tkg_npy *npy, const uint8_t *data, size_t size) {
+static ssize_t read_pipe(void *source, char *buffer, size_t size) {
+    return (ssize_t)fread(buffer, 1, size, source);
+}
+
+static int close_pipe(void *source) {
+    return fclose(source);
+}
+
+static bool open_bytes(tkg_npy *npy, const uint8_t *data, size_t size, bool as_pipe) {
     FILE *file = fmemopen((void *)data, size, "rb");
+    if (as_pipe)
+        file = fopencookie(file, "rb",
+                           (cookie_io_functions_t){.read = read_pipe, .close = close_pipe});
     assert(file);
     return tkg_npy_adopt(npy, file, "input");
 }
@@ -33,7 +44,7 @@ bool fuzz_npy(const uint8_t *data, size_t size) {
     tkg_npy readers[3] = {0};
     bool accepted = true;
     for (int i = 0; i < 3 && accepted; i++)
-        accepted = open_bytes(&readers[i], data, size);
+        accepted = open_bytes(&readers[i], data, size, i == 1);
     if (accepted) {
         const tkg_npy_header *header = &readers[0].header;
         char text[TKG_NPY_TEXT];

@@ -113,7 +113,7 @@ topkgen_status tkg_baselines_read(const char *path, const char *gpu, tkg_baselin
     size_t capacity = 0;
     while (status == TOPKGEN_OK && getline(&line, &capacity, file) >= 0) {
         from.line++;
-        if (line[strspn(line, " \t\r\n")] == '\0') continue;
+        if (strspn(line, " \t\r\n") == strlen(line)) continue;
         status =
             from.field_count ? read_case(&from, line, gpu, baselines) : read_header(&from, line);
     }

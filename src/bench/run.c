@@ -79,6 +79,14 @@ static void compare(tkg_result *result, anchor *with) {
     if (comparison != TKG_COMPARE_BASE) *with = (anchor){result->timing.us, result->live_bytes};
 }
 
+static topkgen_status keep(bench *run, const tkg_result *result) {
+    tkg_result *grown = realloc(run->results, (run->result_count + 1) * sizeof *grown);
+    if (!grown) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "cannot allocate the results");
+    run->results = grown;
+    grown[run->result_count++] = *result;
+    return TOPKGEN_OK;
+}
+
 /* Times the loaded workload on each requested route. `blank` has all but the measurements. */
 static topkgen_status run_routes(bench *run, tkg_result blank, bool floor, anchor *anchors) {
     const tkg_bench_request *request = run->request;
@@ -103,7 +111,7 @@ static topkgen_status run_routes(bench *run, tkg_result blank, bool floor, ancho
         if (request->all_routes) TKG_TRY(sweep_routes(run, &trial, &result));
         if (request->table || !result.timing.right)
             tkg_print_table_line(request->table ? request->table : request->summary, &result);
-        run->results[run->result_count++] = result;
+        TKG_TRY(keep(run, &result));
     }
     return TOPKGEN_OK;
 }
@@ -166,13 +174,9 @@ topkgen_status tkg_bench_run(topkgen_handle *handle, const tkg_bench_request *re
     int case_count = 0;
     for (int i = 0; i < request->list_count; i++)
         case_count += request->lists[i].cases.count;
-    const int per_case = request->k_count * 2 * (request->route_count + 1);
-    run.results = calloc((size_t)case_count * (size_t)per_case + 1, sizeof *run.results);
 
     if (request->csv) tkg_print_csv_header(request->csv);
-    const topkgen_status status =
-        run.results ? run_lists(&run, case_count)
-                    : tkg_fail(TOPKGEN_OUT_OF_MEMORY, "cannot allocate the results");
+    const topkgen_status status = run_lists(&run, case_count);
     if (run.result_count > 0) {
         fputc('\n', request->summary);
         tkg_print_summary(request->summary, run.results, run.result_count);

@@ -29,12 +29,13 @@ Test(report, shortens_a_gpu_name) {
 Test(report, summarises_right_outputs_by_suite) {
     const tkg_bench_case ramp = {.scores = TKG_SCORES_RAMP, .comparison = TKG_COMPARE_BASE};
     const tkg_result results[] = {
-        {"a", {.rows = 1}, .timing = {1, true}, .peer_us = 8},
-        {"a", {.rows = 2}, .timing = {4, true}, .peer_us = 2},
-        {"a", {.rows = 3}, .timing = {1, false}, .peer_us = 1000},
-        {"b", ramp, .cold = true, .live_bytes = 256 << 20, .timing = {3, true}, .floor_us = 2,
-         .relative = 4},
-        {"b", ramp, .live_bytes = 256 << 20, .timing = {9, true}, .floor_us = 1, .relative = 1},
+        {"a", {.rows = 1}, .timing = {.us = 1, .right = true}, .peer_us = 8},
+        {"a", {.rows = 2}, .timing = {.us = 4, .right = true}, .peer_us = 2},
+        {"a", {.rows = 3}, .timing = {.us = 1, .right = false}, .peer_us = 1000},
+        {"b", ramp, .cold = true, .live_bytes = 256 << 20, .timing = {.us = 3, .right = true},
+         .floor_us = 2, .relative = 4},
+        {"b", ramp, .live_bytes = 256 << 20, .timing = {.us = 9, .right = true}, .floor_us = 1,
+         .relative = 1},
     };
     char *text = NULL;
     size_t size = 0;

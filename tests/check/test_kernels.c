@@ -33,13 +33,14 @@ static tkg_verify_report verify_clean(const char *gpu, tkg_verify_options option
 Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
     const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER);
     const tkg_verify_report report = verify_clean(
-        "h100",
-        (tkg_verify_options){.seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
+        "h100", (tkg_verify_options){
+                    .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
     cr_assert_eq(report.kernels_run_both_ways, report.kernels, "%s", report.missed_kernel);
     cr_assert_gt(report.masked_runs, 0);
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_ORPHAN_ROW), 0);
     for (tkg_level level = TKG_LEVEL_RESIDENT; level <= TKG_LEVEL_POOL; level++) {
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_CROWDED_BIN], 0, "%s", tkg_level_name(level));
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_CROWDED_BIN], 0, "%s",
+                     tkg_level_name(level));
         cr_assert_gt(report.rare_counts[level][TKG_RARE_PLATEAU], 0, "%s", tkg_level_name(level));
     }
 }
@@ -55,15 +56,17 @@ Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
 }
 
 Test(kernels, the_edges_of_the_table_pass) {
-    verify_clean("h100", (tkg_verify_options){.seed = 3, .most_scores = 8192, .kinds = KIND(TABLE)});
+    verify_clean("h100",
+                 (tkg_verify_options){.seed = 3, .most_scores = 8192, .kinds = KIND(TABLE)});
 }
 
 Test(kernels, random_cases_pass_on_random_routes) {
-    const tkg_verify_report report = verify_clean("h100", (tkg_verify_options){.seed = 4,
-                                                                              .random_rows = 300,
-                                                                              .most_scores = 100000,
-                                                                              .routes = 3,
-                                                                              .kinds = KIND(RANDOM)});
+    const tkg_verify_report report =
+        verify_clean("h100", (tkg_verify_options){.seed = 4,
+                                                  .random_rows = 300,
+                                                  .most_scores = 100000,
+                                                  .routes = 3,
+                                                  .kinds = KIND(RANDOM)});
     cr_assert_geq(report.rows, 300);
 }
 

@@ -11,7 +11,8 @@
 static int run_command(const void *words) {
     char *argv[16] = {"verify"};
     int argc = 1;
-    for (char *const *word = words; *word; word++) argv[argc++] = *word;
+    for (char *const *word = words; *word; word++)
+        argv[argc++] = *word;
     return tkg_command_verify(argc, argv);
 }
 
@@ -71,12 +72,14 @@ Test(problem, windows_hold_scores_and_everything_else_would_win) {
         const tkg_array *array = &problem.arrays[TKG_ARRAY_scores];
         const float *scores = (const float *)problem.host.at[TKG_ARRAY_scores];
         int64_t finite = 0;
-        for (size_t at = 0; at < array->bytes / sizeof *scores; at++) finite += isfinite(scores[at]) != 0;
+        for (size_t at = 0; at < array->bytes / sizeof *scores; at++)
+            finite += isfinite(scores[at]) != 0;
         for (int32_t row = 0; row < item.rows; row++) {
             const float *values =
                 (const float *)problem.args.out_values + (row * problem.args.out_values_pitch);
             int32_t winners = 0;
-            while (winners < item.k && isfinite(values[winners])) winners++;
+            while (winners < item.k && isfinite(values[winners]))
+                winners++;
             const int32_t length = problem.live_lengths[row];
             cr_assert_eq(winners, length < item.k ? length : item.k, "case %d", i);
             finite -= length;
@@ -110,10 +113,11 @@ Test(verify, small_runs_reach_every_level) {
 
 Test(verify, a_failure_says_where_and_how_to_rerun) {
     setenv("TKG_FAKE_GRAPH_LAUNCHES", "0", 1);
-    const child_result result = VERIFY("--small", "--only", "kernels:2", "--seed", "9");
+    const child_result result = VERIFY("--small", "--only", "kernels:2", "--routes", "99");
     expect(result, TKG_EXIT_FAILURE, "FAILED kernels:2, 2 x 4096");
     expect(result, TKG_EXIT_FAILURE, "in a graph\n  out, row 0 (live length 4096), column 0");
-    expect(result, TKG_EXIT_FAILURE, "rerun: topkgen verify --small --seed 9 --only kernels:2 --route '");
+    expect(result, TKG_EXIT_FAILURE,
+           "rerun: topkgen verify --small --routes 99 --only kernels:2 --route '");
     expect(VERIFY("--small", "--only", "replays"), TKG_EXIT_FAILURE, "FAILED replays:1");
 }
 

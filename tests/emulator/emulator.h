@@ -36,7 +36,7 @@ typedef struct emu_launch {
     uint32_t grid_x, grid_y, threads, shared_bytes;
     uint32_t cluster;  /* blocks along y that run together; it divides grid_y */
     uint32_t k, max_k; /* the constants of the unit that the kernel stands in for */
-    bool pdl;          /* device memory faults until the kernel awaits its producers */
+    bool pdl;          /* device memory may fault until the kernel awaits its producers */
 } emu_launch;
 
 void emu_register(emu_kernel *kernel);

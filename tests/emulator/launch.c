@@ -100,8 +100,9 @@ void emu_run(const emu_launch *launch) {
     emu_here.grid_y = launch->grid_y;
     emu_here.k = launch->k;
     emu_here.max_k = launch->max_k;
-    emu.producers_running = launch->pdl;
-    if (launch->pdl) emu_hide_device_memory(true);
+    /* Not every time, since waiting for producers lines the threads up and so hides races. */
+    emu.producers_running = launch->pdl && emu_below(2);
+    if (emu.producers_running) emu_hide_device_memory(true);
 
     const uint64_t stride = emu_below(2) ? step % clusters : clusters - 1;
     uint64_t at = emu_random() % clusters;

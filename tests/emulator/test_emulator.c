@@ -80,7 +80,8 @@ static u32 swap_with_peer(const ring_params *params, ring_shared *shared, u32 va
     return value;
 }
 
-/* Hands each thread's number to the peer block, another warp and another lane, and counts threads. */
+/* Hands each thread's number to the peer block, another warp and another lane, and counts threads.
+ */
 TKG_KERNEL(ring, ring_params, THREADS, 1) {
     ring_shared *shared = simt_shared();
     const u32 thread = simt_thread();
@@ -112,7 +113,8 @@ TKG_KERNEL(ring, ring_params, THREADS, 1) {
 static int run_ring(const void *argument) {
     u32 *in = emu_allocate(WORDS * sizeof *in);
     u32 *out = emu_allocate(sizeof *out * BLOCKS * THREADS);
-    for (u32 i = 0; i < WORDS; i++) in[i] = i;
+    for (u32 i = 0; i < WORDS; i++)
+        in[i] = i;
     const ring_params params = {*(const flaw *)argument, in, out};
     for (u64 seed = 1; seed <= SEEDS; seed++) {
         memset(out, 0, sizeof *out * BLOCKS * THREADS);
@@ -198,15 +200,16 @@ Test(emulator, collectives_give_what_a_warp_gives) {
                           .threads = 64,
                           .cluster = 1});
     for (u32 lane = 0; lane < 32; lane++) {
-        const u32 right[7] = {0x22222222, (lane + 1) % 32 * 10, lane ^ 5, 2 * (lane % 8 + 1), 496, 7,
-                              31U << 27};
+        const u32 right[7] = {
+            0x22222222, (lane + 1) % 32 * 10, lane ^ 5, 2 * (lane % 8 + 1), 496, 7, 31U << 27};
         cr_assert_arr_eq(results[lane], right, sizeof right, "lane %u", lane);
     }
 }
 
 Test(emulator, arithmetic_follows_the_gpu) {
     for (u32 bits = 0; bits <= 0xFFFF; bits++)
-        if ((bits & 0x7FFF) <= 0x7C00) cr_assert_eq(tkg_round_f16(simt_half(bits | 0xABCD0000)), bits);
+        if ((bits & 0x7FFF) <= 0x7C00)
+            cr_assert_eq(tkg_round_f16(simt_half(bits | 0xABCD0000)), bits);
     const float signalling = simt_float(0xFF800001);
     cr_assert_eq(simt_fmax(signalling, -1), -1);
     cr_assert_eq(simt_fmin(2, signalling), 2);

@@ -146,6 +146,30 @@ topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
     return TKG_CUDA(cuStreamSynchronize, device->stream);
 }
 
+static bool plan_is_sound(const tkg_problem *problem, const int32_t *plan) {
+    const int32_t rows = problem->of.rows;
+    int32_t shortest = TOPKGEN_MAX_WIDTH;
+    for (int32_t slot = 0; slot < rows; slot++) {
+        const int32_t row = plan[(2 * slot) + TKG_PLAN_ROW_IN_SLOT];
+        if (row < 0 || row >= rows || plan[(2 * row) + TKG_PLAN_SLOT_OF_ROW] != slot) return false;
+        const int32_t length = problem->live_lengths[row];
+        if (length > (2 * shortest) + problem->of.k) return false;
+        if (length < shortest) shortest = length;
+    }
+    return plan[TKG_PLAN_TEAM_ROWS] >= 0 && plan[TKG_PLAN_TEAM_ROWS] <= rows;
+}
+
+topkgen_status tkg_device_check_plan(const tkg_device_problem *device, bool *is_sound) {
+    const size_t bytes = ((size_t)device->problem->of.rows + 1) * 2 * sizeof(int32_t);
+    int32_t *plan = malloc(bytes);
+    if (!plan) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
+    const topkgen_status status =
+        TKG_CUDA(cuMemcpyDtoH, plan, tkg_device_address(device->plan), bytes);
+    *is_sound = status == TOPKGEN_OK && plan_is_sound(device->problem, plan);
+    free(plan);
+    return status;
+}
+
 topkgen_status tkg_begin_capture(CUstream stream) {
     return TKG_CUDA(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }

@@ -36,6 +36,10 @@ topkgen_status tkg_device_call(const tkg_session *session, const tkg_device_prob
 /* Waits, and leaves the outputs in problem->actual. */
 topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device);
 
+/* A bad plan costs only time, so no output shows it. Says whether the plan names each row once,
+ * roughly from the longest down. */
+topkgen_status tkg_device_check_plan(const tkg_device_problem *device, bool *is_sound);
+
 topkgen_status tkg_begin_capture(CUstream stream);
 /* Ends the capture in any case; `status` is that of what was captured. */
 topkgen_status tkg_end_capture(CUstream stream, topkgen_status status, CUgraphExec *graph);

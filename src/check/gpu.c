@@ -110,12 +110,17 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
                                   const tkg_attempt *attempt, tkg_random *random, int *failures) {
     const tkg_case *of = &device->problem->of;
     char how[TKG_ATTEMPT_TEXT_SIZE];
-    char difference[TKG_DIFFERENCE_SIZE];
+    char difference[TKG_DIFFERENCE_SIZE] = "the plan does not list each row once, longest first";
+    bool plan_is_sound = true;
     tkg_session_running(session, of, tkg_attempt_text(session, attempt, how));
-    const topkgen_status status = solve(session, device, attempt, random);
+    topkgen_status status = solve(session, device, attempt, random);
+    if (status == TOPKGEN_OK && attempt->plan == TKG_PLAN_FRESH &&
+        attempt->route.level == TKG_LEVEL_POOL)
+        status = tkg_device_check_plan(device, &plan_is_sound);
     tkg_session_running(session, of, NULL);
     if (of->rows > 0) count_run(session, attempt);
-    if (status == TOPKGEN_OK && tkg_problem_is_solved(device->problem, difference)) return status;
+    if (status == TOPKGEN_OK && tkg_problem_is_solved(device->problem, difference) && plan_is_sound)
+        return status;
     tkg_session_failed(session, of, how, of->rows > 0 ? &attempt->route : NULL,
                        status == TOPKGEN_OK ? difference : topkgen_last_error());
     ++*failures;

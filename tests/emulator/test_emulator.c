@@ -86,7 +86,11 @@ TKG_KERNEL(ring, ring_params, THREADS, 1) {
     ring_shared *shared = simt_shared();
     const u32 thread = simt_thread();
     set_up(&params, shared);
-    if (params.flaw == PEER_EXITS && simt_block_y() == 1) return;
+    if (params.flaw == PEER_EXITS) {
+        if (simt_block_y() == 1) return;
+        simt_cluster_arrive();
+        simt_cluster_wait();
+    }
     u32 value = swap_with_peer(&params, shared, fetch_own_number(&params, shared));
 
     shared->by_block[thread] = value;
@@ -157,7 +161,7 @@ Test(emulator, faults_are_named) {
         {DIVERGENT_COLLECTIVE, "divergent collective: other lanes"},
         {DIVERGENT_BARRIER, "divergent barrier"},
         {LANE_EXITS, "lanes 00000020 have exited"},
-        {PEER_EXITS, "exit"},
+        {PEER_EXITS, "block 1, which has exited"},
         {WRONG_BYTE_COUNT, "deadlock"},
         {MISALIGNED_FETCH, "misaligned fetch"},
         {FETCH_PAST_END, "leaves its allocation"},

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "autotune/clock.h"
 #include "autotune/grid.h"
 #include "autotune/sweep.h"
 #include "error.h"

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "autotune/fit.h"
 #include "autotune/grid.h"
@@ -10,9 +9,9 @@
 #include "handle.h"
 
 enum {
-    PDL_FLIPS = 4, /* leading routes that are also scouted without PDL */
-    FINALISTS = 6,
-    LEADERS = 3, /* go on to the other batches, and are suggested to other cells */
+    PDL_FLIPS = 3, /* leading routes that are also scouted without PDL */
+    FINALISTS = 4,
+    LEADERS = 2, /* go on to the other batches, and are suggested to other cells */
     MAX_PICKS = 2 * TKG_MAX_CANDIDATES,
 };
 
@@ -24,12 +23,6 @@ typedef struct picks {
     int32_t at[MAX_PICKS];
     int count;
 } picks;
-
-double tkg_seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 tkg_batch tkg_main_batch(tkg_class calls) {
     return calls.planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL;
@@ -58,7 +51,7 @@ static topkgen_status measure(tkg_track *track, const tkg_cell *cell, const tkg_
     /* A graph must run long enough to hide its own launch, and no longer. */
     const double rough_us = 3 + (double)tkg_timer_live_bytes(track->timer) / 2.5e6;
     const double launches =
-        scouting ? fmin(fmax(200 / rough_us, 2), 20) : fmin(fmax(400 / rough_us, 3), 40);
+        scouting ? fmin(fmax(120 / rough_us, 2), 14) : fmin(fmax(240 / rough_us, 3), 28);
     const tkg_trial trial = {.route = route,
                              .planned = cell->calls.planned,
                              .cold = cold,
@@ -145,7 +138,7 @@ static void pick_best(picks *chosen, const tkg_cell *cell, entry_score *score, i
         const bool split = tkg_needs_workspace(&entry->route);
         if (taken[split] == 0) best[split] = entry->scout_us;
         const bool behind = score == scouted_time && entry->scout_us > best[split] * hopeless;
-        if (behind || taken[split] >= (split ? places / 2 + 1 : places)) continue;
+        if (behind || taken[split] >= (split ? (places + 1) / 2 : places)) continue;
         taken[split]++;
         pick(chosen, cell, entry);
     }
@@ -286,6 +279,6 @@ topkgen_status tkg_race_start(tkg_track *track, tkg_cell *cell, const tkg_hints 
 topkgen_status tkg_race_continue(tkg_track *track, tkg_cell *cell, const tkg_hints *hints,
                                  tkg_batch batch) {
     picks chosen = {0};
-    pick_best(&chosen, cell, tkg_loss, LEADERS + cell->calls.planned);
+    pick_best(&chosen, cell, tkg_loss, LEADERS * (cell->calls.planned ? 2 : 1));
     return run_heats(track, cell, &chosen, hints, batch);
 }

@@ -39,6 +39,4 @@ topkgen_status tkg_race_continue(tkg_track *track, tkg_cell *cell, const tkg_hin
 topkgen_status tkg_race_entry(tkg_track *track, const tkg_cell *cell, tkg_entry *entry,
                               tkg_batch batch);
 
-double tkg_seconds_now(void);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "autotune/clock.h"
 #include "autotune/grid.h"
 #include "error.h"
 #include "handle.h"
@@ -40,8 +41,8 @@ typedef struct sweep {
 /* In rough proportion to a job's time. */
 static double job_cost(const sweep *run, const job *next) {
     const double sms = tkg_handle_limits(run->track->handle)->sm_count;
-    const double size = 1 + next->rows / sms * (next->width / 2e5 + 0.15);
-    return next->pass->bits == 32 ? size : 0.6 * size;
+    const double size = 1 + next->rows / sms * (next->width / 4e5 + 0.2) + next->width / 3e6;
+    return size * (next->pass->bits == 32 ? 1 : 0.8) * (next->pass->planned ? 1.2 : 1);
 }
 
 /* The least and the greatest specialised k are scouted, and the others learn from them. */
@@ -70,7 +71,7 @@ static tkg_hints hints_for(const sweep *run, const job *next, int index) {
 }
 
 static topkgen_status run_cell(sweep *run, const job *next, int index, tkg_batch batch,
-                               bool hurry) {
+                               bool scout) {
     tkg_cell wanted = {.calls = {run->scope->ks[index], next->pass->bits, next->pass->planned},
                        .rows = next->rows,
                        .width = next->width};
@@ -80,20 +81,33 @@ static topkgen_status run_cell(sweep *run, const job *next, int index, tkg_batch
     const tkg_hints hints = hints_for(run, next, index);
     TKG_TRY(tkg_race_load(run->track, cell, batch,
                           batch == TKG_BATCH_FULL ? TKG_SCORES_NORMAL : TKG_SCORES_INDEXER));
-    if (batch != tkg_main_batch(cell->calls))
-        return tkg_race_continue(run->track, cell, &hints, batch);
-    /* With 16 bits or in a hurry, one k is scouted at most. */
-    const bool all_leads = cell->calls.bits == 32 && !hurry;
-    const bool scout =
-        all_leads ? leads(run->scope, index) : index == 0 && (cell->calls.bits == 32 || !hurry);
-    return tkg_race_start(run->track, cell, &hints, scout);
+    if (batch == tkg_main_batch(cell->calls))
+        return tkg_race_start(run->track, cell, &hints, scout);
+    return tkg_race_continue(run->track, cell, &hints, batch);
 }
 
-static topkgen_status run_batch(sweep *run, const job *next, tkg_batch batch, bool hurry) {
-    for (int leading = 1; leading >= 0; leading--)
-        for (int index = 0; index < run->scope->k_count; index++)
-            if (leads(run->scope, index) == leading)
-                TKG_TRY(run_cell(run, next, index, batch, hurry));
+/* Time goes where it counts most: fp32, the leading values of k, and the main batch. */
+static topkgen_status run_batches(sweep *run, const job *next, bool hurry) {
+    const tkg_scope *scope = run->scope;
+    const bool planned = next->pass->planned;
+    const bool fp32 = next->pass->bits == 32;
+    const tkg_batch main_batch = tkg_main_batch((tkg_class){.planned = planned});
+    for (int index = 0; index < scope->k_count; index++) {
+        const bool scout = index == 0 ? fp32 || !(hurry || planned) : fp32 && !hurry;
+        if (leads(scope, index)) TKG_TRY(run_cell(run, next, index, main_batch, scout));
+    }
+    for (int index = 0; index < scope->k_count; index++)
+        if (!leads(scope, index)) TKG_TRY(run_cell(run, next, index, main_batch, false));
+
+    const int64_t sms = tkg_handle_limits(run->track->handle)->sm_count;
+    const bool small = (int64_t)next->rows * next->width <= sms * MOST_SCORES_FOR_ALL_BATCHES;
+    if (!planned && (hurry || !fp32 || !small)) return TOPKGEN_OK;
+    for (int index = 0; index < scope->k_count; index++)
+        if (planned || leads(scope, index))
+            TKG_TRY(
+                run_cell(run, next, index, planned ? TKG_BATCH_FULL : TKG_BATCH_UNEQUAL, false));
+    for (int index = 0; index < scope->k_count && fp32 && !hurry; index++)
+        if (leads(scope, index)) TKG_TRY(run_cell(run, next, index, TKG_BATCH_SHORT, false));
     return TOPKGEN_OK;
 }
 
@@ -114,18 +128,15 @@ static topkgen_status run_job(sweep *run, const job *next) {
     if (spent >= 1) return TOPKGEN_OK;
     /* The allowance for an error in the costs shrinks to nothing, and a little time is kept. */
     const double done = run->done_cost / run->total_cost;
-    const bool hurry = spent > 0.95 * done + 0.08 * (1 - done);
+    const double late = spent - (0.95 * done + 0.06 * (1 - done));
+    const bool hurry = late > 0;
     show_progress(run, next);
-
-    const bool planned = next->pass->planned;
-    const int64_t sms = tkg_handle_limits(run->track->handle)->sm_count;
-    const bool small = (int64_t)next->rows * next->width <= sms * MOST_SCORES_FOR_ALL_BATCHES;
-    TKG_TRY(run_batch(run, next, planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL, hurry));
-    if (planned || (small && !hurry)) {
-        TKG_TRY(run_batch(run, next, planned ? TKG_BATCH_FULL : TKG_BATCH_UNEQUAL, hurry));
-        if (!hurry) TKG_TRY(run_batch(run, next, TKG_BATCH_SHORT, hurry));
-    }
     run->done_cost += job_cost(run, next);
+    /* The wider neighbour's rule covers a cell that is left out. */
+    const bool between_octaves = (next->width & (next->width - 1)) != 0 && next->wider > 0;
+    if (late > 0.02 && between_octaves) return TOPKGEN_OK;
+
+    TKG_TRY(run_batches(run, next, hurry));
     run->counts->timed++;
     run->counts->hurried += hurry;
     return TOPKGEN_OK;

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "autotune/clock.h"
 #include "autotune/fit.h"
 #include "autotune/sweep.h"
 #include "autotune/table_write.h"

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
+#include "autotune/clock.h"
 #include "autotune/fit.h"
 #include "autotune/grid.h"
 #include "autotune/sweep.h"
@@ -13,6 +14,11 @@ static tkg_workload loaded;
 static int64_t live_scores;
 static tkg_random noise = {1};
 static int32_t broken_threads;
+
+/* Each measurement takes a second. */
+double tkg_seconds_now(void) {
+    return (double)track.timed;
+}
 
 topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
     (void)timer;
@@ -105,13 +111,23 @@ Test(sweep, a_route_with_wrong_output_is_counted_and_never_chosen) {
     tkg_table_free(&table);
 }
 
-Test(sweep, nothing_is_timed_once_the_time_is_spent) {
-    tkg_scope scope = everything;
-    scope.seconds = 1e-12;
-    tkg_timings timings = {0};
-    tkg_sweep_counts counts;
-    cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
-    cr_expect(counts.planned > 0 && counts.timed == 0 && track.timed == 0);
+Test(sweep, a_short_budget_is_kept_by_hurrying_and_then_by_stopping) {
+    tkg_table table = tuned(&everything);
+    tkg_table_free(&table);
+    const double needed = (double)track.timed;
+    for (int percent = 10; percent <= 80; percent += 70) {
+        tkg_scope scope = everything;
+        scope.seconds = needed * percent / 100;
+        tkg_timings timings = {0};
+        tkg_sweep_counts counts;
+        track.timed = 0;
+        cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
+        cr_expect(counts.hurried > 0 && (double)track.timed < 1.05 * scope.seconds);
+        cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
+        cr_expect_eq(table.section_count, percent == 80 ? 16 : 4, "%d", table.section_count);
+        tkg_table_free(&table);
+        tkg_timings_free(&timings);
+    }
 }
 
 Test(sweep, row_edges_follow_the_gpu) {

@@ -106,7 +106,8 @@ topkgen_status tkg_timings_read(const char *path, tkg_timings *timings) {
         number++;
         /* A route that is cut short may still be a route. */
         const bool whole = strchr(line, '\n') != NULL;
-        line[strcspn(line, "\r\n")] = '\0';
+        char *ending = strpbrk(line, "\r\n");
+        if (ending) *ending = '\0';
         status = whole
                      ? read_line(line, &in_body, timings)
                      : tkg_fail(TOPKGEN_INVALID_ARGUMENT, "it is cut short, too long or not text");

@@ -9,7 +9,8 @@
 #define REFUSE_IF(condition, ...)                                                                  \
     do {                                                                                           \
         if (condition) {                                                                           \
-            return tkg_fail(TOPKGEN_INVALID_ARGUMENT, __VA_ARGS__);                                \
+            tkg_fail(TOPKGEN_INVALID_ARGUMENT, __VA_ARGS__);                                       \
+            return TOPKGEN_INVALID_ARGUMENT;                                                       \
         }                                                                                          \
     } while (0)
 

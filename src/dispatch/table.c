@@ -48,8 +48,9 @@ topkgen_status tkg_table_add_rule(tkg_table *table, int32_t rows, int32_t width,
     tkg_rule *rules = grown(table->rules, table->rule_count, sizeof *rules);
     if (!rules) return out_of_memory();
     table->rules = rules;
-    for (int32_t i = table->rule_count - 1; i >= section->first && rules[i].rows == rows; i--)
-        if (++rules[i].band > MAX_BAND)
+    tkg_rule *own = rules + section->first;
+    for (int32_t i = section->count - 1; i >= 0 && own[i].rows == rows; i--)
+        if (++own[i].band > MAX_BAND)
             return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "over %d rules have the same rows", MAX_BAND);
     rules[table->rule_count++] = (tkg_rule){rows, width, *route, 1};
     section->count++;

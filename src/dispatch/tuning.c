@@ -15,7 +15,8 @@ const char *tkg_table_path(const char *path) {
 }
 
 const char *tkg_builtin_table_name(int index) {
-    return tkg_builtin_tables[index].name;
+    const size_t count = sizeof tkg_builtin_tables / sizeof *tkg_builtin_tables;
+    return index >= 0 && (size_t)index < count ? tkg_builtin_tables[index].name : NULL;
 }
 
 topkgen_status tkg_builtin_table_parse(int index, tkg_table *table) {

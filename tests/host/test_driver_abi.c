@@ -19,7 +19,7 @@ Test(driver, symbols_and_types_are_the_toolkits) {
 /* A suffix is right only if the header gives the function the same one. */
 #define EXPANDED(name) #name
 #define CHECK_SYMBOL(name, suffix, version, parameters)                                            \
-    cr_expect(!suffix[0] || strcmp(#name suffix, EXPANDED(name)) == 0, #name);
+    cr_expect(sizeof(suffix) == 1 || strcmp(#name suffix, EXPANDED(name)) == 0, #name);
     TKG_CUDA_FUNCTIONS(CHECK_SYMBOL)
 #endif
     /* With no toolkit, this is what remains to check. */

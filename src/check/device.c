@@ -28,7 +28,7 @@ topkgen_status tkg_device_problem_open(tkg_problem *problem, CUstream stream,
         TKG_TRY(tkg_device_allocate((void *)&device->memory.at[id], array->bytes));
         for (size_t span = 0; span < array->spans && id >= TKG_OUTPUT_COUNT; span++) {
             const size_t at = span * array->pitch_bytes;
-            TKG_TRY(TKG_CUDA(cuMemcpyHtoDAsync, tkg_device_address(device->memory.at[id] + at),
+            TKG_TRY(TKG_CUDA(cuMemcpyHtoDAsync, tkg_device_address(device->memory.at[id]) + at,
                              problem->host.at[id] + at, array->span_bytes, stream));
         }
     }
@@ -139,7 +139,7 @@ topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
         for (size_t span = 0; span < array->spans; span++) {
             const size_t at = span * array->pitch_bytes;
             TKG_TRY(TKG_CUDA(cuMemcpyDtoHAsync, problem->actual.at[id] + at,
-                             tkg_device_address(device->memory.at[id] + at), array->span_bytes,
+                             tkg_device_address(device->memory.at[id]) + at, array->span_bytes,
                              device->stream));
         }
     }

@@ -9,8 +9,16 @@
     X(out)                                                                                         \
     X(out_indices)                                                                                 \
     X(out_values)                                                                                  \
-    X(scores) X(row_starts) X(lengths) X(row_ends) X(seq_lens) X(offsets) X(page_table)            \
-        X(row_to_batch) X(table_starts) X(token_lens)
+    X(scores)                                                                                      \
+    X(row_starts)                                                                                  \
+    X(lengths)                                                                                     \
+    X(row_ends)                                                                                    \
+    X(seq_lens)                                                                                    \
+    X(offsets)                                                                                     \
+    X(page_table)                                                                                  \
+    X(row_to_batch)                                                                                \
+    X(table_starts)                                                                                \
+    X(token_lens)
 
 #define TKG_ARRAY_ID(name) TKG_ARRAY_##name,
 enum { TKG_PROBLEM_ARRAYS(TKG_ARRAY_ID) TKG_ARRAY_COUNT, TKG_OUTPUT_COUNT = TKG_ARRAY_scores };

@@ -59,10 +59,11 @@ def _draw_serving(axes: Any, bench: list[Line], peers: list[Line]) -> None:
     axes.set(xscale="log", yscale="log", xlabel="rows of 2K to 128K scores", ylabel="µs a call")
     axes.set_title(f"Serving batches, k = {SERVING_K}, {SERVING_CACHE} (lower is better)")
     axes.set_xticks(sorted(serving_times(peers, "topkgen")))
+    axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
     axes.minorticks_off()
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
-    axes.legend(frameon=False)
+    axes.figure.legend(loc="outside lower left", ncols=5, frameon=False)
 
 
 def _draw_speedups(axes: Any, by_suite: dict[str, list[float]]) -> None:

@@ -78,15 +78,15 @@ def _shapes(*triples: tuple[int, int, int]) -> tuple[Shape, ...]:
 LEVELS = {
     level.name: level
     for level in (
-        Level("trivial", _shapes((256, 0, 8))),
-        Level("resident", _shapes((256, 4, 4), (512, 2, 2), (512, 4, 2), (1024, 4, 1))),
+        Level("trivial", _shapes((256, 0, 6))),
+        Level("resident", _shapes((256, 4, 4), (512, 4, 2), (1024, 4, 1))),
         Level(
             "cluster",
             _shapes((256, 2, 4), (256, 4, 4), (512, 4, 2), (1024, 4, 1)),
             needs_clusters=True,
         ),
         Level("sieve", _shapes((256, 4, 3), (384, 4, 2), (512, 4, 1))),
-        Level("pool", _shapes((384, 4, 2), (512, 4, 1))),
+        Level("pool", _shapes((256, 4, 2), (512, 4, 1))),
         Level("plan", _shapes((1024, 0, 1)), specialised=False),
     )
 }

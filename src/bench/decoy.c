@@ -16,15 +16,16 @@ static void plant_in_piece(tkg_decoy decoy, const tkg_launch *launch, float *sco
                            uint32_t length) {
     const tkg_params *params = &launch->params;
     if (length < 2 * TKG_SAMPLE_RUN) return;
-    for (uint32_t lane = 0; lane < 32; lane++)
-        move(decoy, scores + 4 * (size_t)tkg_probe_quad(lane, length / 4), 4);
-
     const bool is_team = launch->grid_y > 1 && length > params->solo_max;
     const float rate = is_team ? params->team_sample_rate : params->solo_sample_rate;
-    if (rate <= 0) return;
+    if (rate <= 0 || length <= params->resident_max) {
+        for (uint32_t lane = 0; lane < 32; lane++)
+            move(decoy, scores + 4 * (size_t)tkg_probe_quad(lane, length / 4), 4);
+        return;
+    }
     const uint32_t picks = tkg_sample_picks(length, rate, launch->threads);
     for (uint32_t pick = 0; pick < picks; pick++) {
-        const size_t run = tkg_sample_run(pick, UINT32_MAX / picks, length / TKG_SAMPLE_RUN, 0);
+        const size_t run = tkg_sample_run(pick, launch->threads, length / TKG_SAMPLE_RUN, 0);
         move(decoy, scores + run * TKG_SAMPLE_RUN, TKG_SAMPLE_RUN);
     }
 }

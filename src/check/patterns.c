@@ -96,13 +96,13 @@ static void move_sampled(const tkg_pattern *pattern, uint32_t skew, float *score
     const float shift = pattern->shape == TKG_PATTERN_SAMPLED ? high_score : -high_score;
     const uint32_t picks =
         tkg_sample_picks(length, pattern->sample_rate, (uint32_t)pattern->sample_threads);
-    uint32_t last = UINT32_MAX;
     for (uint32_t pick = 0; pick < picks; pick++) {
-        const uint32_t run =
-            first_run + tkg_sample_run(pick, UINT32_MAX / picks, end_run - first_run, 0);
-        for (uint32_t i = 0; i < TKG_SAMPLE_RUN && run != last; i++)
-            scores[(run * TKG_SAMPLE_RUN) + i - skew] += shift;
-        last = run;
+        const uint32_t run = first_run + tkg_sample_run(pick, (uint32_t)pattern->sample_threads,
+                                                        end_run - first_run, 0);
+        float *sampled = scores + (run * TKG_SAMPLE_RUN - skew);
+        /* A run that is picked twice moves once. */
+        for (uint32_t i = 0; i < TKG_SAMPLE_RUN; i++)
+            if (sampled[i] / shift < 0.5F) sampled[i] += shift;
     }
 }
 

@@ -38,8 +38,15 @@ tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks) {
 }
 
 static void offer(listing *list, const tkg_route *route) {
-    if (list->count < TKG_MAX_CANDIDATES && tkg_route_fits(route, list->shape, list->limits))
-        list->routes[list->count++] = *route;
+    const tkg_shape *shape = list->shape;
+    if (list->count + 2 > TKG_MAX_CANDIDATES || !tkg_route_fits(route, shape, list->limits)) return;
+    list->routes[list->count++] = *route;
+    /* Scores that cannot stay in L2 anyway should not push the samples out of it. */
+    const int64_t bytes = shape->rows * shape->width * (shape->dtype == TOPKGEN_F32 ? 4 : 2);
+    if (route->level == TKG_LEVEL_SIEVE && bytes > list->limits->l2_bytes) {
+        list->routes[list->count] = *route;
+        list->routes[list->count++].evict_first = 1;
+    }
 }
 
 static bool sieves_well(const listing *list, const tkg_route *route) {
@@ -66,11 +73,13 @@ static void offer_clusters(listing *list, const tkg_kernel *kernel, tkg_route ro
     const int32_t least_slice = pieces > 1 ? LEAST_SPLIT_SLICE : LEAST_SLICE;
     int32_t offered = 0;
     for (int32_t blocks = TKG_MAX_BLOCKS; blocks >= 1; blocks--) {
-        const int64_t at_once = (int64_t)list->limits->clusters[blocks] * route.occupancy;
+        /* Clusters that share SMs also fill the gaps that one cluster an SM leaves. */
+        const int64_t at_once = (int64_t)list->limits->clusters[blocks] * route.occupancy *
+                                (route.occupancy > 1 ? 11 : 10) / 10;
         if (blocks > 1 &&
             (shape->rows * pieces > at_once || shape->width / pieces / blocks < least_slice))
             continue;
-        if (offered != 0 && blocks > offered / 2) continue;
+        if (offered != 0 && blocks > offered * 2 / 3) continue;
         tkg_route sized = tkg_route_for_kernel(kernel, blocks);
         sized.stages = route.stages;
         sized.occupancy = route.occupancy;
@@ -113,7 +122,7 @@ static void offer_pools(listing *list, const tkg_kernel *kernel, tkg_route route
 
 /* For each occupancy, the deepest ring that leaves the survivors enough room. */
 static void offer_streaming(listing *list, const tkg_kernel *kernel) {
-    const int32_t most_stages = TKG_MAX_RING_SLOTS / 2;
+    const int32_t most_stages = 3;
     tkg_route route = tkg_route_for_kernel(kernel, 1);
     if (list->shape->width <= 2 * LEAST_SLICE) return;
     route.occupancy = kernel->occupancy;

@@ -33,13 +33,13 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     if (route->level == TKG_LEVEL_TRIVIAL) return true;
 
     const int32_t max_k = limits->kernels[geometry->kernel].k ? k : TOPKGEN_MAX_K;
-    const int32_t inboxes = route->blocks > 1 ? route->blocks * TKG_INBOX_BYTES : 0;
+    const int32_t inboxes = route->blocks > 1 ? TKG_INBOX_BYTES : 0;
     geometry->shared_bytes = (uint32_t)(TKG_INBOX_OFFSET(route->threads, max_k) + inboxes);
     if (!tkg_level_sieves(route->level))
         return geometry->shared_bytes <= (uint32_t)limits->shared_per_block;
 
     const uint32_t warps = (uint32_t)route->threads / 32;
-    geometry->ring_offset = round_up(geometry->shared_bytes + TKG_RING_MAILBOX_BYTES);
+    geometry->ring_offset = round_up(geometry->shared_bytes);
     geometry->kept_offset = geometry->ring_offset + warps * (uint32_t)route->stages * TKG_TILE * 4;
 
     /* The survivors get what is left, up to what the registers can take over. */

@@ -77,9 +77,9 @@ static tkg_params window_params(const topkgen_args *args) {
                          .zero = args->zeros == TOPKGEN_ZEROS_EQUAL ? 0.0F : -0.0F,
                          .next_n = 1,
                          .pool_size = 1};
-    const uintptr_t quad_bytes = args->dtype == TOPKGEN_F32 ? 16 : 8;
-    params.regular = !args->row_starts && (uintptr_t)args->scores % quad_bytes == 0 &&
-                     args->scores_pitch % 4 == 0 && args->width % 4 == 0;
+    params.score_shift = args->dtype == TOPKGEN_F32 ? 2 : 1;
+    const uint64_t row_edges = (uint64_t)(args->scores_pitch | args->width) << params.score_shift;
+    params.regular = !args->row_starts && ((uintptr_t)args->scores | row_edges) % 16 == 0;
     if (args->row_ends) {
         params.counts = args->row_ends;
         params.counts_form = TKG_COUNTS_ENDS;
@@ -125,6 +125,7 @@ static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geom
                                                             : LEAST_RESIDENT_MAX);
     params->ring_offset = geometry->ring_offset;
     params->ring_slots = (uint32_t)route->stages * (params->dtype == TKG_SCORES_F32 ? 1 : 2);
+    params->evict_first = (uint32_t)route->evict_first;
     params->kept_offset = geometry->kept_offset;
     params->kept_capacity = geometry->kept_capacity;
     params->margin = (float)route->margin / 10;

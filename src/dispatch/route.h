@@ -12,16 +12,17 @@
 
 /* X(name, least, most): a route's numbers. Those that its level does not use are 0. */
 #define TKG_ROUTE_FIELDS(X)                                                                        \
-    X(threads, 0, 1024)           /* a block */                                                    \
-    X(vectors, 0, 4)              /* of four scores, in each thread's registers */                 \
-    X(blocks, 0, 16)              /* a row: the cluster's size */                                  \
-    X(pieces, 0, 1024)            /* above 1: select in pieces, then merge; needs a workspace */   \
-    X(stages, 0, 4)               /* fp32 tiles in flight for each warp */                         \
-    X(occupancy, 0, 8)            /* blocks that divide one SM's shared memory */                  \
-    X(resident_max, 0, 1 << 24)   /* live length up to which a row is held, not sieved */          \
-    X(solo_max, 0, 1 << 24)       /* live length up to which a row takes one block */              \
-    X(margin, 0, 200)             /* the sample's safety margin, in tenths of a sigma */           \
-    X(row_cost, 0, 1 << 24)       /* a row's fixed cost in scores, which the plan weighs */        \
+    X(threads, 0, 1024)         /* a block */                                                      \
+    X(vectors, 0, 4)            /* of four scores, in each thread's registers */                   \
+    X(blocks, 0, 16)            /* a row: the cluster's size */                                    \
+    X(pieces, 0, 1024)          /* above 1: select in pieces, then merge; needs a workspace */     \
+    X(stages, 0, 4)             /* fp32 tiles in flight for each warp */                           \
+    X(occupancy, 0, 8)          /* blocks that divide one SM's shared memory */                    \
+    X(resident_max, 0, 1 << 24) /* live length up to which a row is held, not sieved */            \
+    X(solo_max, 0, 1 << 24)     /* live length up to which a row takes one block */                \
+    X(margin, 0, 200)           /* the sample's safety margin, in tenths of a sigma */             \
+    X(row_cost, 0, 1 << 24)     /* a row's fixed cost in scores, which the plan weighs */          \
+    X(evict_first, 0, 1)        /* streamed scores leave L2 before other data */                   \
     X(pdl, 0, 1)
 
 typedef struct tkg_route {

@@ -28,7 +28,7 @@ typedef struct __attribute__((aligned(16))) tkg_destination {
     const int32_t *pages; /* the row of the page table */
     u32 shift;            /* the row's offset, or its first table column */
     u32 table_columns;    /* 0 if the table has no such row */
-    u32 is_plain;         /* one column a winner, and no lookup can miss */
+    u32 plain_length;     /* up to this length: one column a winner, and no lookup can miss */
     int32_t tokens;
 } tkg_destination;
 
@@ -39,7 +39,7 @@ typedef struct tkg_shared {
     u32 winners[32];     /* a warp's winners, one byte for each vector */
     u32 members[32];     /* the same for a plateau's members */
     u32 lows[32], highs[32];
-    u32 kept[2][32]; /* a warp's survivors in even and odd rounds */
+    u32 kept[32]; /* a warp's survivors in this round */
     tkg_found found;
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
@@ -47,7 +47,7 @@ typedef struct tkg_shared {
     u32 length, sample_need;
     u32 edge_count, late_before;
     u32 low, high;
-    simt_mailbox inbox_ready[2], edge_ready;
+    simt_mailbox inbox_ready[2], edge_ready, ring_ready[TKG_MAX_RING_SLOTS];
 } tkg_shared;
 
 typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : -1];
@@ -57,7 +57,7 @@ typedef struct tkg_block {
     u32 threads, vectors;
     u32 rank, team_size;
     u32 exchanges, edge_exchanges; /* so far: they give mailbox phases */
-    u32 ring_phases;               /* one bit for each of the warp's ring slots */
+    u32 ring_phases;               /* one bit for each slot of the ring */
 } tkg_block;
 
 enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
@@ -118,7 +118,7 @@ TKG_DEVICE void await_inputs(void) {
 #endif
 }
 
-/* Starts to set up shared memory; block_ready() finishes, once the first loads are under way. */
+/* Sets up shared memory. await_team() and a barrier must come before its use. */
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     tkg_block block = {threads, vectors, 0, 1, 0, 0, 0};
     const u32x4 zeros = {{0, 0, 0, 0}};
@@ -140,13 +140,13 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     return block;
 }
 
-TKG_DEVICE void block_ready(const tkg_block *block) {
+/* Waits until the team's mailboxes are set up. It empties L1, so it goes before any load. */
+TKG_DEVICE void await_team(const tkg_block *block) {
 #if TKG_CLUSTERS
     if (is_team(block)) simt_cluster_wait();
 #else
     (void)block;
 #endif
-    simt_sync_block();
 }
 
 #endif

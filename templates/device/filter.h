@@ -38,14 +38,14 @@ TKG_DEVICE u32 push_if_above(u32 mask, float score, float limit) {
     return simt_funnel_left(simt_sign_if_above(score, limit), mask, 1);
 }
 
-TKG_DEVICE u32 mask_above(u32 dtype, const u8 *tile, float limit) {
+TKG_DEVICE u32 mask_above(u32 dtype, const u8 *mine, float limit) {
     const bool wide = dtype == TKG_SCORES_F32;
     const u32 vectors = wide ? 8 : 4, first = first_vector(wide);
-    const u32x4 *mine = (const u32x4 *)tile + (size_t)(lane_id() * vectors);
+
     u32 halves[2] = {0, 0};
     TKG_UNROLL
     for (u32 step = 0; step < vectors; step++) {
-        const u32x4 words = mine[(first + step) % vectors];
+        const u32x4 words = *(const u32x4 *)(mine + ((first + step) * 16 & (vectors - 1) * 16));
         u32 *half = &halves[2 * step / vectors];
         TKG_UNROLL
         for (u32 word = 0; word < 4; word++) {
@@ -64,17 +64,17 @@ TKG_DEVICE u32 first_scores(u32 n) {
 }
 
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
-                             const u8 *tile, u32 position) {
+                             const u8 *mine, u32 position) {
     const bool keeps_ties = ((position ^ params->tie_flip) | 31) >= cut->tie_order;
     const float limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (scores_are_wide(params))
-        mask |= mask_above(TKG_SCORES_F32, tile, limit);
+    if (__builtin_expect(scores_are_wide(params), 1))
+        mask |= mask_above(TKG_SCORES_F32, mine, limit);
     else if (params->dtype == TKG_SCORES_BF16)
-        mask |= mask_above(TKG_SCORES_BF16, tile, limit);
+        mask |= mask_above(TKG_SCORES_BF16, mine, limit);
     else
-        mask |= mask_above(TKG_SCORES_F16, tile, limit);
-    if (position < slice->begin || position + 32 > slice->end)
+        mask |= mask_above(TKG_SCORES_F16, mine, limit);
+    if (__builtin_expect(position < slice->begin || position + 32 > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));
     return mask;
@@ -84,36 +84,30 @@ TKG_DEVICE u32 *kept_scores(const tkg_params *params) {
     return (u32 *)shared_at(params->kept_offset);
 }
 
-/* Two at a time, to overlap their loads; a lane's last one may be written twice. */
-TKG_DEVICE void keep_sparse(const tkg_params *params, u32 dtype, const u8 *tile, u32 mask,
+TKG_DEVICE void keep_sparse(const tkg_params *params, bool wide, const u8 *mine, u32 mask,
                             u32 index, u32 place) {
     u32 *scores = kept_scores(params) + place, *indices = kept_indices(params) + place;
-    const u32 last = lane_id() * 32 + 31;
+    const u8 *last = mine + (wide ? 31 * 4 : 31 * 2);
     TKG_UNROLL_BY(1)
-    for (; mask != 0; scores += 2, indices += 2) {
-        const u32 bit = simt_top_bit(mask), rest = mask ^ 1U << bit;
-        const u32 next_bit = rest != 0 ? simt_top_bit(rest) : bit;
-        mask = rest & ~(1U << next_bit);
-        const float score = score_at(dtype, tile, last - bit);
-        const float next_score = score_at(dtype, tile, last - next_bit);
-        indices[0] = index + 31 - bit;
-        scores[0] = simt_bits(score);
-        if (rest == 0) break;
-        indices[1] = index + 31 - next_bit;
-        scores[1] = simt_bits(next_score);
+    while (mask != 0) {
+        const u32 bit = simt_top_bit(mask);
+        mask ^= 1U << bit;
+        const u32 bits = wide ? *((const u32 *)last - bit)
+                              : simt_bits(widen_low(params->dtype, *((const u16 *)last - bit)));
+        *indices++ = index + 31 - bit;
+        *scores++ = bits;
     }
 }
 
-TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *tile, u32 mask, u32 index,
+TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *mine, u32 mask, u32 index,
                            u32 place) {
-    TKG_UNROLL_BY(2)
+    TKG_UNROLL_BY(1)
     for (u32 step = 0; step < 8; step++) {
         const u32 first = (lane_id() + step) % 8 * 4;
         u32x4 quad = {{0, 0, 0, 0}};
-        load_quad(scores_are_wide(params), tile + ((lane_id() * 32 + first) << score_shift(params)),
-                  &quad);
+        load_quad(scores_are_wide(params), mine + (first << params->score_shift), &quad);
         widen_quads(params, &quad, 1);
-        u32 next = place + simt_popcount(mask & first_scores(first));
+        u32 next = place + simt_popcount(mask & ~(UINT32_MAX >> first));
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             if (!(mask << first & 0x80000000U >> element)) continue;
@@ -123,47 +117,43 @@ TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *tile, u32 mask, u
     }
 }
 
-/* After fill_ring(). Returns how many scores reach the cut; they are all kept if that many fit. */
+/* With the ring filled. Returns how many scores reach the cut; all are kept if that many fit. */
 TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
                             tkg_cut cut) {
-    const u32 warps = block->threads / 32;
-    u32 total = 0, slot = 0, parity = 0;
+    const u32 lead = params->ring_slots * round_scores(block);
+    u32 total = 0, slot = 0;
+    u32 *counts = shared()->kept;
     TKG_UNROLL_BY(1)
-    for (u32 round = slice->first_tile; round < slice->end_tile; round += warps) {
-        const u32 tile = round + warp_id(), position = tile * TKG_TILE + lane_id() * 32;
-        const u8 *scores = ring_tile(params, slot);
+    for (u32 round = slice->first; round < slice->end; round += round_scores(block)) {
+        const u32 position = round + 32 * simt_thread();
+        const u8 *mine =
+            ring_slot(params, block, slot) + (32 * simt_thread() << params->score_shift);
         u32 mask = 0;
-        if (tile < slice->end_tile) {
-            await_tile(params, block, slot);
-            mask = survivor_mask(params, slice, &cut, scores, position);
-        }
+        await_round(block, slot);
+        if (round + warp_id() * TKG_TILE < slice->end)
+            mask = survivor_mask(params, slice, &cut, mine, position);
         const u32 count = simt_popcount(mask), in_warp = simt_sum(count);
-        if (lane_id() == 0) shared()->kept[parity][warp_id()] = in_warp;
-        const bool dense = simt_max(count) > TKG_SPARSE_SURVIVORS;
+        if (lane_id() == 0) counts[warp_id()] = in_warp;
         u32 place = total + simt_scan(count, 32) - count;
         simt_sync_block();
 
-        const u32 of_warp = lane_id() < warps ? shared()->kept[parity][lane_id()] : 0;
+        const u32 of_warp = lane_id() < block->threads / 32 ? counts[lane_id()] : 0;
         place += simt_sum(lane_id() < warp_id() ? of_warp : 0);
         total += simt_sum(of_warp);
-        if (total <= params->kept_capacity) {
-            const u32 index = position - slice->skew;
-            if (dense)
-                keep_dense(params, scores, mask, index, place);
-            else if (scores_are_wide(params))
-                keep_sparse(params, TKG_SCORES_F32, scores, mask, index, place);
-            else
-                keep_sparse(params,
-                            params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16,
-                            scores, mask, index, place);
-        }
-        simt_sync_warp();
-        const u32 ahead = tile + params->ring_slots * warps;
-        if (ahead < slice->end_tile) fetch_tile(params, slice, ahead, slot);
+        if (total > params->kept_capacity) mask = 0;
+        const u32 index = position - slice->skew;
+        if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
+            keep_dense(params, mine, mask, index, place);
+        else if (__builtin_expect(scores_are_wide(params), 1))
+            keep_sparse(params, true, mine, mask, index, place);
+        else
+            keep_sparse(params, false, mine, mask, index, place);
+        simt_sync_block();
+
+        if (fetches(block) && round + lead < slice->end)
+            fetch_round(params, block, slice, round + lead, slot);
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
-        parity ^= 1;
     }
-    simt_sync_block();
     return total;
 }
 

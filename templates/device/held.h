@@ -39,19 +39,23 @@ TKG_DEVICE u32 live_marks(const tkg_block *block, const tkg_held *held) {
     return marks & TKG_EVERY_MARK;
 }
 
-/* The score at a mark's bit. Registers cannot be indexed, so this is a tree of selections. */
+/* The entry for a mark's vector. Registers cannot be indexed, so this is a tree of selections. */
+TKG_DEVICE u32 of_vector(const tkg_block *block, const u32 *entries, u32 bit) {
+    const u32 low = bit & 8 ? entries[1] : entries[0];
+    const u32 high = bit & 8 ? entries[3] : entries[2];
+    return block->vectors > 2 && (bit & 16) ? high : low;
+}
+
 TKG_DEVICE float marked_score(const tkg_block *block, const tkg_held *held, u32 bit) {
-    u32 of_vector[TKG_MAX_VECTORS] = {0, 0, 0, 0};
+    u32 scores[TKG_MAX_VECTORS] = {0, 0, 0, 0};
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         const u32x4 quad = held->quads[vector];
         const u32 low = bit & 2 ? quad.at[1] : quad.at[0];
         const u32 high = bit & 2 ? quad.at[3] : quad.at[2];
-        of_vector[vector] = bit & 4 ? high : low;
+        scores[vector] = bit & 4 ? high : low;
     }
-    const u32 low = bit & 8 ? of_vector[1] : of_vector[0];
-    const u32 high = bit & 8 ? of_vector[3] : of_vector[2];
-    return simt_float(block->vectors > 2 && (bit & 16) ? high : low);
+    return simt_float(of_vector(block, scores, bit));
 }
 
 /* Sets the idle slots of the one warp vector that is partly live to -inf, and takes them off the

@@ -1,5 +1,5 @@
 /* The layout of shared memory, which the host sizes and the kernels use:
- * tkg_shared | late marks | stage | inboxes | ring mailboxes, ring | kept scores, kept indices */
+ * tkg_shared | late marks | stage | inboxes | ring | kept scores, kept indices */
 #ifndef TKG_DEVICE_LAYOUT_H
 #define TKG_DEVICE_LAYOUT_H
 
@@ -10,8 +10,7 @@ enum {
     TKG_EDGE_CAPACITY = 256, /* members of the cut's bin that are ranked pair by pair */
     TKG_TILE = 1024,         /* scores that a warp sieves at a time, 32 to a lane */
     TKG_MAX_RING_SLOTS = 8,
-    TKG_INBOX_BYTES = 2 * 32 * 4, /* for each block of a cluster */
-    TKG_RING_MAILBOX_BYTES = 32 * TKG_MAX_RING_SLOTS * 4,
+    TKG_INBOX_BYTES = 2 * 16 * 32 * 4,
     TKG_FIXED_SHARED_BYTES = 7168, /* holds tkg_shared */
     TKG_PLAN_SEARCHED_ROWS = 2048, /* larger batches fill the GPU without clusters */
     TKG_PLAN_SHARED_BYTES = 4 * (TKG_BINS + TKG_PLAN_SEARCHED_ROWS + 64),

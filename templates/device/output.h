@@ -6,18 +6,14 @@
 
 #define TKG_NO_INDEX 0xFFFFFFFFU
 
-/* Where the winners' indices are. */
-typedef struct tkg_winners {
-    tkg_share share;
-    bool staged; /* if not, they are simply 0, 1, ... */
-    bool sieved; /* a slot names a survivor, not an offset from origin */
-    u32 origin;
-} tkg_winners;
-
 /* Negative table rows and columns are huge as unsigned numbers, and so out of range too. */
 TKG_DEVICE tkg_destination destination_of(const tkg_params *params, const tkg_row *row) {
-    tkg_destination to = {
-        (u32 *)params->out + row->out_row * params->out_pitch, NULL, 0, 0, params->plain_output, 0};
+    tkg_destination to = {(u32 *)params->out + row->out_row * params->out_pitch,
+                          NULL,
+                          0,
+                          0,
+                          params->plain_output ? UINT32_MAX : 0,
+                          0};
     if (params->token_lens) to.tokens = params->token_lens[row->id];
     if (params->offsets) to.shift = (u32)params->offsets[row->id];
     if (!params->table) return to;
@@ -28,8 +24,8 @@ TKG_DEVICE tkg_destination destination_of(const tkg_params *params, const tkg_ro
         to.pages += table_row * params->table_pitch;
         to.table_columns = params->table_width;
     }
-    const u32 last_page = (row->length - 1) >> params->page_shift;
-    if (last_page >= minus_or_zero(to.table_columns, to.shift)) to.is_plain = false;
+    const u64 covered = (u64)minus_or_zero(to.table_columns, to.shift) << params->page_shift;
+    if (covered < to.plain_length) to.plain_length = (u32)covered;
     return to;
 }
 
@@ -40,15 +36,14 @@ TKG_DEVICE tkg_destination share_destination(const tkg_params *params, const tkg
     return to;
 }
 
-/* `helpers` threads warm the cache with the pages of indices [begin, end), if those are few. */
-TKG_DEVICE void prefetch_pages(const tkg_params *params, tkg_destination to, u32 begin, u32 end,
-                               u32 helper, u32 helpers) {
-    const u32 per_sector = 8, most_sectors = 4 * helpers;
+/* A warp warms the cache with the pages of indices [begin, end), if those are few. */
+TKG_DEVICE void prefetch_pages(const tkg_params *params, tkg_destination to, u32 begin, u32 end) {
+    const u32 per_sector = 8, most_pages = 4096;
     const u32 first = begin * params->pool_size >> params->page_shift;
     const u32 last = (end * params->pool_size - 1) >> params->page_shift;
-    if (begin >= end || last - first >= per_sector * most_sectors) return;
+    if (begin >= end || last - first >= most_pages) return;
     TKG_UNROLL_BY(1)
-    for (u32 page = first + per_sector * helper; page <= last; page += per_sector * helpers)
+    for (u32 page = first + per_sector * lane_id(); page <= last; page += per_sector * 32)
         if (to.shift + page < to.table_columns) simt_prefetch(to.pages + (to.shift + page));
 }
 
@@ -75,21 +70,36 @@ TKG_DEVICE u32 *kept_indices(const tkg_params *params) {
     return (u32 *)shared_at(params->kept_offset) + params->kept_capacity;
 }
 
-/* The index of the block's n-th winner, among the scores that were selected from. */
+/* Indices count among the scores that were selected from. */
+TKG_DEVICE u32 index_in_slot(const tkg_params *params, const tkg_winners *winners, u32 slot) {
+    return winners->sieved ? kept_indices(params)[slot] : winners->origin + slot;
+}
 TKG_DEVICE u32 winner_index(const tkg_params *params, const tkg_block *block,
                             const tkg_winners *winners, u32 n) {
-    if (!winners->staged) return n;
-    const u32 slot = stage(block)[n];
-    return winners->sieved ? kept_indices(params)[slot] : winners->origin + slot;
+    return winners->ranked ? index_in_slot(params, winners, stage(block)[n]) : n;
+}
+
+/* Few winners: each thread writes its own, which saves the stage and a barrier. */
+TKG_DEVICE void write_marks(const tkg_params *params, const tkg_block *block, tkg_destination to,
+                            const tkg_winners *winners, const tkg_places *places) {
+    u32 *out = to.out + winners->before;
+    TKG_UNROLL_BY(1)
+    for (u32 marks = winners->marks; marks != 0;) {
+        const u32 bit = simt_top_bit(marks);
+        marks ^= 1U << bit;
+        u32 token = index_in_slot(params, winners, slot_of(block, bit / 8, bit % 8 / 2));
+        translate(params, to, &token, 1, false);
+        out[of_vector(block, places->before, bit) + simt_popcount(marks >> (bit & 24))] = token;
+    }
 }
 
 enum { TKG_MAX_BATCH = 8, TKG_GENERAL_BATCH = 4 };
 
-/* The common call: one column for each staged winner. */
+/* One column for each winner, `batch` at a time. */
 TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tkg_destination to,
                             const tkg_winners *winners, u32 batch) {
-    const u32 count = is_team(block) ? winners->share.count : k_of(params);
-    u32 *out = to.out + (winners->share.before + simt_thread());
+    const u32 count = winners->count;
+    u32 *out = to.out + (winners->before + simt_thread());
     TKG_UNROLL_BY(1)
     for (u32 done = 0; done + warp_id() * 32 < count; done += batch * block->threads) {
         u32 tokens[TKG_MAX_BATCH];
@@ -142,8 +152,8 @@ TKG_DEVICE void store_batch(const tkg_block *block, u32 *out, u32 first, u32 col
 
 TKG_DEVICE void write_tokens(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                              tkg_destination to, const tkg_winners *winners) {
-    const u32 skipped = winners->share.before * params->pool_size;
-    const u32 columns = winners->share.count * params->pool_size;
+    const u32 skipped = winners->before * params->pool_size;
+    const u32 columns = winners->count * params->pool_size;
     TKG_UNROLL_BY(1)
     for (u32 first = simt_thread(); first < columns; first += TKG_GENERAL_BATCH * block->threads) {
         u32 tokens[TKG_GENERAL_BATCH];
@@ -163,12 +173,12 @@ TKG_DEVICE void write_tokens(const tkg_params *params, const tkg_block *block, c
 /* Copies the winners' own bits; a row with fewer than k is one block's, which pads it. */
 TKG_DEVICE void write_values(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                              const tkg_winners *winners) {
-    const int64_t first = row->out_row * params->out_values_pitch + winners->share.before;
-    const u32 columns = winners->staged ? winners->share.count : k_of(params);
+    const int64_t first = row->out_row * params->out_values_pitch + winners->before;
+    const u32 columns = winners->ranked ? winners->count : k_of(params);
     const u16 narrow_padding = params->dtype == TKG_SCORES_BF16 ? 0xFF80 : 0xFC00;
     TKG_UNROLL_BY(1)
     for (u32 n = simt_thread(); n < columns; n += block->threads) {
-        const bool wins = n < winners->share.count;
+        const bool wins = n < winners->count;
         const int64_t from = row->offset + winner_index(params, block, winners, n);
         if (scores_are_wide(params))
             ((u32 *)params->out_values)[first + n] =
@@ -200,30 +210,41 @@ TKG_DEVICE void write_rest(const tkg_params *params, const tkg_block *block, con
 
 /* A row of at most k scores, all of which win. */
 TKG_DEVICE tkg_winners whole_row(const tkg_row *row) {
-    const tkg_winners winners = {{0, row->length}, false, false, 0};
+    const tkg_winners winners = {false, false, 0, 0, 0, row->length};
     return winners;
-}
-
-TKG_DEVICE void write_any_output(const tkg_params *params, const tkg_block *block,
-                                 const tkg_row *row, tkg_destination to,
-                                 const tkg_winners *winners) {
-    write_tokens(params, block, row, to, winners);
-    if (params->out_values) write_values(params, block, row, winners);
-    if (block->rank == 0) write_rest(params, block, row, to);
-}
-
-/* After share_destination(). `batch` is the columns that a thread usually writes. */
-TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                             const tkg_winners *winners, u32 batch) {
-    const tkg_destination to = shared()->destination;
-    if (__builtin_expect(winners->staged && to.is_plain, 1))
-        write_plain(params, block, to, winners, min_u32(batch, TKG_MAX_BATCH));
-    else
-        write_any_output(params, block, row, to, winners);
 }
 
 TKG_DEVICE u32 columns_per_thread(const tkg_block *block) {
     return (TKG_MAX_K + block->threads - 1) / block->threads;
+}
+
+/* `batch` is the columns that a thread usually writes. */
+TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                             tkg_destination to, tkg_winners winners, u32 batch) {
+    const bool plain = row->length - 1 < to.plain_length;
+    if (winners.ranked) {
+        const tkg_places places = place_marks(block, shared()->winners, winners.marks);
+        winners.count = is_team(block) ? places.total : k_of(params);
+        if (plain && 2 * winners.count <= 3 * block->threads) {
+            write_marks(params, block, to, &winners, &places);
+            return;
+        }
+        stage_marks(block, &places, winners.marks);
+        if (__builtin_expect(plain, 1)) {
+            write_plain(params, block, to, &winners, min_u32(batch, TKG_MAX_BATCH));
+            return;
+        }
+    } else if (plain) {
+        write_plain(params, block, to, &winners, min_u32(columns_per_thread(block), TKG_MAX_BATCH));
+        TKG_UNROLL_BY(1)
+        for (u32 column = row->length + simt_thread(); column < k_of(params);
+             column += block->threads)
+            to.out[column] = TKG_NO_INDEX;
+        return;
+    }
+    write_tokens(params, block, row, to, &winners);
+    if (params->out_values) write_values(params, block, row, &winners);
+    if (block->rank == 0) write_rest(params, block, row, to);
 }
 
 #endif

@@ -36,11 +36,12 @@ typedef struct tkg_params {
     const int32_t *counts; /* lengths, in the form that counts_form names; or NULL */
     const int32_t *row_starts;
     uint32_t width, k;
-    uint32_t dtype;        /* TKG_SCORES_* */
-    uint32_t counts_form;  /* TKG_COUNTS_* */
-    uint32_t tie_flip;     /* index ^ tie_flip is larger for the index that wins a tie */
-    float zero;            /* added to a score: +0 merges the zeros, -0 keeps them apart */
-    uint32_t regular;      /* every window starts on a whole quad, and the width is whole quads */
+    uint32_t dtype;       /* TKG_SCORES_* */
+    uint32_t counts_form; /* TKG_COUNTS_* */
+    uint32_t tie_flip;    /* index ^ tie_flip is larger for the index that wins a tie */
+    float zero;           /* added to a score: +0 merges the zeros, -0 keeps them apart */
+    uint32_t score_shift; /* log2 of the bytes of a score */
+    uint32_t regular;     /* every window starts on a 16-byte boundary, and so does every row end */
     uint32_t plain_output; /* no pools, second outputs or pieces */
 
     int32_t *out;
@@ -58,7 +59,7 @@ typedef struct tkg_params {
     uint32_t solo_max;     /* live length up to which a row takes one block */
     uint32_t rank_step;    /* 2^32 / blocks a row */
     uint32_t resident_max; /* live length up to which a row is held in registers */
-    uint32_t ring_offset, ring_slots;
+    uint32_t ring_offset, ring_slots, evict_first;
     uint32_t kept_offset, kept_capacity; /* the survivors of the sieve */
     float team_sample_rate;              /* share of a row to sample, when a cluster keeps it */
     float solo_sample_rate;

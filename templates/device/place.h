@@ -39,19 +39,27 @@ TKG_DEVICE tkg_places place_marks(const tkg_block *block, const u32 *warp_counts
     return places;
 }
 
-/* Writes the winners' slots to the stage, ascending. Returns how many, in a team. */
-TKG_DEVICE u32 stage_winners(const tkg_block *block, const tkg_held *held, u32 marks) {
-    const tkg_places places = place_marks(block, shared()->winners, marks);
+/* A block's run of the row's winners. */
+typedef struct tkg_winners {
+    bool ranked; /* if not, they are simply 0, 1, ... */
+    bool sieved; /* a slot names a survivor, not an offset from origin */
+    u32 origin;
+    u32 marks;
+    u32 before; /* in the team's earlier blocks */
+    u32 count;
+} tkg_winners;
+
+/* Writes the marked slots to the stage, ascending. */
+TKG_DEVICE void stage_marks(const tkg_block *block, const tkg_places *places, u32 marks) {
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
-        if (!warp_holds(block, held, vector)) break;
-        u16 *next = stage(block) + places.before[vector];
+        if (vector != 0 && !simt_ballot(marks >> 8 * vector != 0)) break;
+        u16 *next = stage(block) + places->before[vector];
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
             if (marks & mark_of(vector, element)) *next++ = (u16)slot_of(block, vector, element);
     }
     simt_sync_block();
-    return places.total;
 }
 
 #endif

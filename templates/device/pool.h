@@ -16,8 +16,8 @@ TKG_DEVICE u32 follow_plan(const tkg_params *params, u32 from, u32 there, u32 ba
 TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
     const u32 rank = block.rank, blocks = block.team_size;
-    ring_init(params);
-    block_ready(&block);
+    ring_init(&block);
+    await_team(&block);
     await_inputs();
 
     /* Finding a row takes a chain of loads; this way only the first one leaves the SM. */
@@ -37,7 +37,7 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
             follow_plan(params, slot, TKG_PLAN_SLOT_OF_ROW, TKG_PLAN_ROW_IN_SLOT) == TKG_NO_INDEX;
         for (;; id = slot, orphan = false) {
             if (id != TKG_NO_INDEX) {
-                const tkg_row row = load_row(params, id);
+                const tkg_row row = open_row(params, id, id, count_address(params, id));
                 sieve_row(params, &block, &row);
                 simt_sync_block(); /* the next row reuses shared memory */
             }

@@ -40,7 +40,7 @@ TKG_DEVICE float score_of_bin(tkg_range range, float bin) {
     return simt_fma(simt_fma(bin, -1.0F / (TKG_BINS - 1), 1), range.span, range.low);
 }
 
-/* 32 quads spread over a stretch of the row, one for each lane of the probing warp. Every block of
+/* 32 quads spread over the row, one for each lane of the probing warp. Every block of
  * a team loads the same ones, and so agrees on a range without an exchange. */
 typedef struct tkg_probe {
     const u8 *address;
@@ -48,8 +48,8 @@ typedef struct tkg_probe {
     u32x4 quad;
 } tkg_probe;
 
-TKG_DEVICE tkg_probe probe_of(const tkg_params *params, const tkg_row *row, u32 begin, u32 end) {
-    const u32 first = begin + (0 - begin - misalignment(params, row, 4)) % 4;
+TKG_DEVICE tkg_probe probe_of(const tkg_params *params, const tkg_row *row, u32 end) {
+    const u32 first = (0 - misalignment(params, row, 4)) % 4;
     const u32 quads = minus_or_zero(end, first) / 4;
     const u32 index = first + 4 * tkg_probe_quad(lane_id(), quads);
     const tkg_probe probe = {score_address(params, row->offset + index),
@@ -62,28 +62,38 @@ TKG_DEVICE void request_probe(const tkg_params *params, tkg_probe *probe) {
     if (probe->end != UINT32_MAX) load_quad(scores_are_wide(params), probe->address, &probe->quad);
 }
 
-/* Shares a range around the k-th best of `length` scores, from the probes that end by `live_end`.
- * A barrier must follow. */
-TKG_DEVICE void guess_range(const tkg_params *params, tkg_probe probe, u32 live_end, u32 length) {
+/* Shares a range around the k-th best of `length` scores. The probing warp calls it with a widened
+ * quad in each `usable` lane, and a barrier must follow. The cut may lie outside what 128 scores
+ * saw, so the range reaches `headroom` times their spread above them. */
+TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u32 length,
+                            float headroom) {
     const u32 k = k_of(params);
-    /* The cut may lie outside what 128 scores saw: above if k is a small share, below if large. */
+    const float first = simt_float(quad.at[0]);
+    const float best = simt_fmax(simt_fmax(first, simt_float(quad.at[1])),
+                                 simt_fmax(simt_float(quad.at[2]), simt_float(quad.at[3])));
+    const u32 high = usable & (magnitude(best) < TKG_ORDINARY) ? key_of_number(best) : 0;
+    /* Scores below a group without a winner need no bins, and the fewer the winners, the larger
+     * the groups of which one surely has none. */
+    const u32 far = simt_shuffle_xor(high, 16);
+    u32 low = max_u32(high, 16 * k <= length ? far : 0);
+    if ((4 * k > length) & (high != 0) & (magnitude(first) < TKG_ORDINARY))
+        low = key_of_number(first);
+    const u32 high_key = simt_max(high), low_key = simt_min(low - 1) + 1;
+
     const float below = 4 * k > 3 * length ? 0.5F : 1.0F / 64;
-    const float stretch = 1 + below + (8 * k < length ? 1 : 0.25F);
-    widen_quads(params, &probe.quad, 1);
-    const float first = simt_float(probe.quad.at[0]);
-    const float best =
-        simt_fmax(simt_fmax(first, simt_float(probe.quad.at[1])),
-                  simt_fmax(simt_float(probe.quad.at[2]), simt_float(probe.quad.at[3])));
-    /* With few winners some quad surely has none, and the scores below it need no bins. */
-    const float floor = (4 * k > length) & (magnitude(first) < TKG_ORDINARY) ? first : best;
-    const u32 usable = (probe.end <= live_end) & (magnitude(best) < TKG_ORDINARY) ? UINT32_MAX : 0;
-    const u32 low_key = simt_min(key_of_number(floor) | ~usable);
-    const u32 high_key = simt_max(key_of_number(best) & usable);
-    /* Without a usable probe both are NaN, and the range is [-4, 4]. */
     const float spread = number_of_key(high_key) - number_of_key(low_key);
-    const float low = simt_fma(spread, -below, number_of_key(low_key));
-    const tkg_range range = range_from(high_key ? low : -4, high_key ? spread * stretch : 8);
+    const float bottom = simt_fma(spread, -below, number_of_key(low_key));
+    const bool seen = high_key != 0;
+    const tkg_range range =
+        range_from(seen ? bottom : -4, seen ? spread * (1 + below + headroom) : 8);
     if (lane_id() == 0) shared()->range = range;
+}
+
+/* The range for held scores, from the probes that lie inside the live length. */
+TKG_DEVICE void share_probed_range(const tkg_params *params, tkg_probe probe, u32 length) {
+    widen_quads(params, &probe.quad, 1);
+    share_range(params, probe.quad, probe.end <= length, length,
+                8 * k_of(params) < length ? 1.25F : 0.25F);
 }
 
 #endif

@@ -9,8 +9,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
     const tkg_block block = {threads, 0, 0, 1, 0, 0, 0};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
-    const tkg_winners winners = whole_row(&row);
-    write_any_output(params, &block, &row, destination_of(params, &row), &winners);
+    write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
 }
 
 /* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
@@ -19,18 +18,18 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     tkg_block block = block_start(threads, vectors, cluster);
     const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
     const bool probes = warp_id() == TKG_PROBING_WARP;
-    const bool addresses = warp_id() == TKG_ADDRESSING_WARP;
 
     /* Only row starts keep the addresses from being ready before the inputs are. */
     if (params->row_starts) await_inputs();
     tkg_row row = row_at(params, simt_block_x());
     const u32 room = min_u32(minus_or_zero(row.room, origin), capacity);
     const tkg_reader reader = reader_of(params, &block, &row, origin, room);
+    await_team(&block);
     tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
     int32_t count = 0;
-    if (probes || addresses) {
+    if (probes) {
         const int32_t *count_at = count_address(params, row.id);
-        if (probes) probe = probe_of(params, &row, 0, row.room);
+        probe = probe_of(params, &row, row.room);
         await_inputs();
         count = load_count(count_at);
         request_probe(params, &probe);
@@ -42,17 +41,15 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     if (probes) {
         set_length(params, &row, count);
         if (__builtin_expect(row.length < row.room - row.room / 4, 0)) {
-            probe = probe_of(params, &row, 0, row.length);
+            probe = probe_of(params, &row, row.length);
             request_probe(params, &probe);
         }
         if (lane_id() == 0) shared()->length = row.length;
-        guess_range(params, probe, row.length, row.length);
-    } else if (addresses) {
-        set_length(params, &row, count);
-        prefetch_pages(params, share_destination(params, &row), origin,
-                       min_u32(origin + room, row.length), lane_id(), 32);
+        share_probed_range(params, probe, row.length);
+    } else if (warp_id() == TKG_ADDRESSING_WARP) {
+        prefetch_pages(params, share_destination(params, &row), origin, origin + room);
     }
-    block_ready(&block);
+    simt_sync_block();
 
     row.length = row.live_length = shared()->length;
     const tkg_range range = shared()->range;
@@ -62,13 +59,12 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
         if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
         widen_quads(params, held.quads, vectors);
         held.count = min_u32(row.length - origin, capacity);
-        winners.staged = true;
         winners.origin = origin;
-        select_held(params, &block, &held, range, &winners.share);
+        select_held(params, &block, &held, range, &winners);
     } else if (block.rank != 0) {
         return;
     }
-    write_output(params, &block, &row, &winners,
+    write_output(params, &block, &row, shared()->destination, winners,
                  cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
 }
 

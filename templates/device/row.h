@@ -56,26 +56,25 @@ TKG_DEVICE tkg_row load_row(const tkg_params *params, u32 id) {
     return row;
 }
 
-/* What grid column `unit` of a split call selects among: one piece of a row, or the winners of a
- * row's pieces. Pieces hold at least k scores, so only the last one's winners can be fewer. */
-TKG_DEVICE tkg_row load_split_row(const tkg_params *params, u32 unit) {
-    const bool merging = params->pass == TKG_PASS_MERGE;
-    tkg_row row = load_row(params, merging ? unit : unit / params->pieces);
-    const u32 tiles = (row.length / params->pieces + TKG_TILE) / TKG_TILE;
+/* The row that grid column `unit` works on. */
+TKG_DEVICE u32 row_of_unit(const tkg_params *params, u32 unit) {
+    return __builtin_expect(params->pass == TKG_PASS_PIECES, 0) ? unit / params->pieces : unit;
+}
+
+/* In a split call, narrows a row to one piece, or swaps it for the winners of its pieces. Pieces
+ * hold at least k scores, so only the last one's winners can be fewer. */
+TKG_DEVICE void split_row(const tkg_params *params, tkg_row *row) {
+    const u32 tiles = (row->length / params->pieces + TKG_TILE) / TKG_TILE;
     const u32 piece = max_u32(tiles * TKG_TILE, params->least_piece);
-    if (merging) {
+    if (params->pass == TKG_PASS_MERGE) {
         const u32 k = k_of(params);
-        row.offset = unit * params->scores_pitch;
-        row.room = (u32)params->scores_pitch;
-        row.length = row.length / piece * k + min_u32(row.length % piece, k);
+        row->offset = row->id * params->scores_pitch;
+        row->length = row->length / piece * k + min_u32(row->length % piece, k);
     } else {
-        row.out_row = unit;
-        row.first_index = min_u32(unit % params->pieces * piece, row.length);
-        row.offset += row.first_index;
-        row.room -= row.first_index;
-        row.length = min_u32(row.length - row.first_index, piece);
+        row->first_index = min_u32((row->out_row - row->id * params->pieces) * piece, row->length);
+        row->offset += row->first_index;
+        row->length = min_u32(row->length - row->first_index, piece);
     }
-    return row;
 }
 
 #endif

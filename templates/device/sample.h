@@ -8,62 +8,58 @@
 enum { TKG_SAMPLE_BATCH = 4 };
 
 typedef struct tkg_sample {
-    u32 begin, end; /* the positions that it stands for */
+    u32 begin, end; /* the positions that it stands for: at least two runs */
     u32 size;       /* scores in it */
-    u32 first_run, runs, stratum, seed;
+    u32 seed;
     bool is_complete; /* it is every score, so its cut is certain */
 } tkg_sample;
 
-/* The stretch holds at least two runs. */
-TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate, u32 seed) {
+TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
-    const u32 first_run = (begin + TKG_SAMPLE_RUN - 1) / TKG_SAMPLE_RUN;
-    const tkg_sample sample = {begin,
-                               end,
-                               picks * TKG_SAMPLE_RUN,
-                               first_run,
-                               end / TKG_SAMPLE_RUN - first_run,
-                               UINT32_MAX / picks,
-                               seed,
-                               false};
+    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, false};
     return sample;
 }
 
-TKG_DEVICE u32 sampled_position(const tkg_sample *sample, u32 n) {
-    const u32 run = tkg_sample_run(n / TKG_SAMPLE_RUN, sample->stratum, sample->runs, sample->seed);
-    return (sample->first_run + run) * TKG_SAMPLE_RUN + n % TKG_SAMPLE_RUN;
+/* Where the thread's quad of one step starts. */
+TKG_DEVICE u32 sampled_position(const tkg_block *block, const tkg_sample *sample, u32 step) {
+    const u32 first_run = (sample->begin + TKG_SAMPLE_RUN - 1) / TKG_SAMPLE_RUN;
+    const u32 runs = sample->end / TKG_SAMPLE_RUN - first_run;
+    const u32 run = tkg_pair_run(simt_thread() / 2, step, block->threads, runs, sample->seed);
+    return (first_run + run) * TKG_SAMPLE_RUN + simt_thread() % 2 * 4;
 }
 
-TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block,
-                               const tkg_slice *slice, const tkg_sample *sample, u32 first,
-                               u32x4 *quads) {
-    const u32x4 zeros = {{0, 0, 0, 0}};
+TKG_DEVICE void request_steps(const tkg_block *block, bool wide, const u8 *base,
+                              const tkg_sample *sample, u32 step, u32x4 *quads) {
     TKG_UNROLL
-    for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++)
-        quads[vector] = zeros;
-    TKG_UNROLL
-    for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
-        if (vector != 0 && first + vector * block->threads * 4 >= sample->size) break;
-        const u32 position = sampled_position(sample, first + slot_of(block, vector, 0));
-        load_quad(scores_are_wide(params), slice->base + (position << score_shift(params)),
-                  &quads[vector]);
+    for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
+        if (at != 0 && (step + at) * block->threads * 4 >= sample->size) break;
+        load_quad(wide, base + (size_t)sampled_position(block, sample, step + at) * (wide ? 4 : 2),
+                  &quads[at]);
     }
 }
 
-/* `quads` holds the first batch. */
+TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block,
+                               const tkg_slice *slice, const tkg_sample *sample, u32 step,
+                               u32x4 *quads) {
+    if (__builtin_expect(scores_are_wide(params), 1))
+        request_steps(block, true, slice->base, sample, step, quads);
+    else
+        request_steps(block, false, slice->base, sample, step, quads);
+}
+
+/* `quads` holds the first batch, widened. */
 TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
                            const tkg_sample *sample, tkg_range range, u32x4 *quads) {
-    for (u32 first = 0;;) {
-        widen_quads(params, quads, TKG_SAMPLE_BATCH);
+    for (u32 step = 0;;) {
         TKG_UNROLL
-        for (u32 vector = 0; vector < TKG_SAMPLE_BATCH; vector++) {
+        for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
-                count_in_bin(float_bin(range, simt_float(quads[vector].at[element])));
-            first += block->threads * 4;
-            if (first >= sample->size) return;
+                count_in_bin(float_bin(range, simt_float(quads[at].at[element])));
+            if (++step * block->threads * 4 >= sample->size) return;
         }
-        request_sample(params, block, slice, sample, first, quads);
+        request_sample(params, block, slice, sample, step, quads);
+        widen_quads(params, quads, TKG_SAMPLE_BATCH);
     }
 }
 
@@ -81,9 +77,10 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
                                   const tkg_crowd *crowd, bool binning, u32 shift) {
     tkg_bounds bounds = {UINT32_MAX, 0};
     TKG_UNROLL_BY(1)
-    for (u32 first = 4 * simt_thread(); first < sample->size; first += 4 * block->threads) {
+    for (u32 step = 0, first = 4 * simt_thread(); first < sample->size;
+         step++, first += 4 * block->threads) {
         const u32 position =
-            sample->is_complete ? sample->begin + first : sampled_position(sample, first);
+            sample->is_complete ? sample->begin + first : sampled_position(block, sample, step);
         float scores[4];
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
@@ -138,30 +135,30 @@ typedef struct tkg_guess {
     tkg_range range; /* for binning the survivors */
 } tkg_guess;
 
-/* Fills the ring too, right behind the sample's loads. */
-TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+/* Fills the ring too: one slot right behind the sample's loads, and the rest once those are back,
+ * as they would otherwise queue behind it all. */
+TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
                                const tkg_slice *slice, tkg_sample sample) {
     const u32 length = sample.end - sample.begin;
-    const bool probes = warp_id() == TKG_PROBING_WARP;
-    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
-    if (probes) {
-        probe = probe_of(params, row, sample.begin - slice->skew, sample.end - slice->skew);
-        request_probe(params, &probe);
-    }
-    u32x4 quads[TKG_SAMPLE_BATCH];
+    u32x4 quads[TKG_SAMPLE_BATCH] = {{{0}}};
     request_sample(params, block, slice, &sample, 0, quads);
-    fill_ring(params, block, slice);
-    if (probes) {
+    if (fetches(block)) fill_ring(params, block, slice, 0, 1);
+    widen_quads(params, quads, TKG_SAMPLE_BATCH);
+    if (warp_id() == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
         const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
-        guess_range(params, probe, UINT32_MAX - 1, length / 2);
+        share_range(params, quads[0], true, length / 4, 2.5F);
+    } else if (warp_id() == TKG_ADDRESSING_WARP && params->pass == TKG_PASS_WHOLE) {
+        prefetch_pages(params, shared()->destination, slice->begin - slice->skew,
+                       slice->end - slice->skew);
     }
     simt_sync_block();
+    if (fetches(block)) fill_ring(params, block, slice, 1, params->ring_slots);
 
     const tkg_range range = shared()->range;
-    u32 need = shared()->sample_need, slack = need / 8 + 2;
+    u32 need = shared()->sample_need, slack = need / 6 + 4;
     bin_sample(params, block, slice, &sample, range, quads);
     const tkg_found found = search_solo(block, need, true);
 

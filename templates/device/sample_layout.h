@@ -1,8 +1,8 @@
 /* Where the sieve's sample looks. Plain C, so that checks can build rows against it.
  *
  * The scores from the first multiple of TKG_SAMPLE_RUN elements past a 16-byte boundary are cut
- * into runs; the sample takes one run from each of `picks` equal strata. A row's first sample has
- * seed 0. The range of its histogram comes from 32 evenly spaced quads: see tkg_probe_quad(). */
+ * into runs. In each step, every pair of threads picks one run from a stratum of its own. A row's
+ * first sample has seed 0. Held rows have no sample, only a probe: see tkg_probe_quad(). */
 #ifndef TKG_DEVICE_SAMPLE_LAYOUT_H
 #define TKG_DEVICE_SAMPLE_LAYOUT_H
 
@@ -22,12 +22,21 @@ TKG_LAYOUT uint32_t tkg_sample_picks(uint32_t length, float rate, uint32_t threa
     return (wanted / (4 * threads) + 1) * (4 * threads / TKG_SAMPLE_RUN);
 }
 
-/* The run, below `runs`, of one pick. `stratum` is UINT32_MAX / picks, or a little less. The
- * jitter keeps periodic scores from lining up with the strata. */
-TKG_LAYOUT uint32_t tkg_sample_run(uint32_t pick, uint32_t stratum, uint32_t runs, uint32_t seed) {
-    const uint32_t jitter = (pick + seed) * (pick ^ seed ^ 0x5BD1E995U) * 0x9E3779B1U;
-    const uint32_t fraction = pick * stratum + (uint32_t)((uint64_t)jitter * stratum >> 32);
+/* The run, below `runs`, of a pair of threads in one step. Every warp's strata span the row, and
+ * the jitter keeps periodic scores from lining up with them. */
+TKG_LAYOUT uint32_t tkg_pair_run(uint32_t pair, uint32_t step, uint32_t threads, uint32_t runs,
+                                 uint32_t seed) {
+    const uint32_t golden = 0x9E3779B9U;
+    const uint32_t stratum = pair % 16 * (threads / 32) + pair / 16,
+                   width = UINT32_MAX / (threads / 2);
+    const uint32_t jitter = ((pair + seed) * (pair ^ seed ^ 0x5BD1E995U) + step) * golden;
+    const uint32_t fraction = stratum * width + (uint32_t)((uint64_t)jitter * width >> 32);
     return (uint32_t)((uint64_t)fraction * runs >> 32);
+}
+
+/* The same, counting picks through all steps. A run may be picked more than once. */
+TKG_LAYOUT uint32_t tkg_sample_run(uint32_t pick, uint32_t threads, uint32_t runs, uint32_t seed) {
+    return tkg_pair_run(pick % (threads / 2), pick / (threads / 2), threads, runs, seed);
 }
 
 /* The aligned quad, below `quads`, that a lane probes. */

@@ -32,15 +32,12 @@ TKG_DEVICE u64 full_key(const tkg_params *params, float score, u32 position) {
 TKG_DEVICE bool scores_are_wide(const tkg_params *params) {
     return params->dtype == TKG_SCORES_F32;
 }
-TKG_DEVICE u32 score_shift(const tkg_params *params) {
-    return scores_are_wide(params) ? 2 : 1;
-}
 TKG_DEVICE const u8 *score_address(const tkg_params *params, int64_t offset) {
-    return (const u8 *)params->scores + offset * (1 << score_shift(params));
+    return (const u8 *)params->scores + (int64_t)((u64)offset << params->score_shift);
 }
 /* How far the window starts past a multiple of `elements` (a power of two) in memory. */
 TKG_DEVICE u32 misalignment(const tkg_params *params, const tkg_row *row, u32 elements) {
-    return (((u32)(uintptr_t)params->scores >> score_shift(params)) + (u32)row->offset) % elements;
+    return (((u32)(uintptr_t)params->scores >> params->score_shift) + (u32)row->offset) % elements;
 }
 
 TKG_DEVICE float widen_low(u32 dtype, u32 pair) {

@@ -214,15 +214,10 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
     if (is_team(block)) verdict->winners_before += shared()->late_before;
 }
 
-/* The block's run of the row's winners. */
-typedef struct tkg_share {
-    u32 before, count;
-} tkg_share;
-
-/* Stages the block's winners. False, for the whole team, if it holds fewer than k scores; a block
- * that works alone must hold enough. */
+/* Marks the block's winners, and publishes their counts. False, for the whole team, if it holds
+ * fewer than k scores; a block that works alone must hold enough. */
 TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held *held,
-                            tkg_range range, tkg_share *share) {
+                            tkg_range range, tkg_winners *winners) {
     tkg_verdict verdict = bin_by_value(params, block, held, range);
     if (is_team(block) && verdict.found.bin == TKG_BINS) return false;
     if (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0) &&
@@ -232,9 +227,9 @@ TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held
     } else {
         settle_edge(params, block, held, &verdict);
     }
-    const u32 staged = stage_winners(block, held, verdict.winners);
-    share->before = is_team(block) ? verdict.winners_before : 0;
-    share->count = is_team(block) ? staged : k_of(params);
+    winners->ranked = true;
+    winners->marks = verdict.winners;
+    winners->before = is_team(block) ? verdict.winners_before : 0;
     return true;
 }
 

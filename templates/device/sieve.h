@@ -17,29 +17,25 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
                            u32 attempt, tkg_range *range) {
     const tkg_slice slice = slice_of(params, block, row);
     const u32 length = slice.end - slice.begin;
+    tkg_sample sample =
+        sample_of(block, slice.skew, slice.skew + row->length,
+                  is_team(block) ? params->team_sample_rate : params->solo_sample_rate);
     for (;; attempt++) {
-        const bool whole_row = attempt == 0, shared_cut = whole_row && is_team(block);
-        u64 cut = (u64)TKG_LOWEST_KEY << 32;
-        if (whole_row || length > params->kept_capacity) {
-            u32 seed = 0;
-            if (!whole_row) {
-                const tkg_bounds clock = {0, simt_clock()};
-                seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
-            }
-            tkg_sample sample =
-                sample_of(block, whole_row ? slice.skew : slice.begin,
-                          whole_row ? slice.skew + row->length : slice.end,
-                          shared_cut ? params->team_sample_rate : params->solo_sample_rate, seed);
+        const bool keeps_all = attempt != 0 && length <= params->kept_capacity;
+        if (__builtin_expect(attempt != 0 && !keeps_all, 0)) {
+            const tkg_bounds clock = {0, simt_clock()};
+            sample = sample_of(block, slice.begin, slice.end, params->solo_sample_rate);
+            sample.seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
-            const tkg_guess guess = guess_cut(params, block, row, &slice, sample);
-            cut = guess.cut;
-            if (whole_row || !is_team(block)) *range = guess.range;
-        } else {
-            fill_ring(params, block, &slice);
         }
-        const u32 kept = filter_slice(params, block, &slice, cut_at(params, cut));
+        tkg_guess guess = guess_cut(params, block, &slice, sample);
+        if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
+        if (attempt == 0 || !is_team(block)) *range = guess.range;
+        const u32 kept = filter_slice(params, block, &slice, cut_at(params, guess.cut));
         const bool too_many = kept > params->kept_capacity;
-        if (!too_many && (shared_cut || kept >= min_u32(k_of(params), length))) return kept;
+        const bool enough =
+            (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);
+        if (__builtin_expect(enough && !too_many, 1)) return kept;
         count_rare_path(params, too_many ? TKG_RARE_TOO_MANY : TKG_RARE_TOO_FEW);
     }
 }
@@ -63,62 +59,72 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     const bool probes = warp_id() == TKG_PROBING_WARP;
     tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
     if (probes) {
-        probe = probe_of(params, row, 0, row->length);
+        probe = probe_of(params, row, row->length);
         request_probe(params, &probe);
     }
     held->count = count;
     request_held(params, block, reader_of(params, block, row, origin, count), held);
-    if (probes) guess_range(params, probe, row->length, row->length);
+    if (probes)
+        share_probed_range(params, probe, row->length);
+    else if (warp_id() == TKG_ADDRESSING_WARP && params->pass == TKG_PASS_WHOLE)
+        prefetch_pages(params, shared()->destination, origin, origin + count);
     simt_sync_block();
     widen_quads(params, held->quads, block->vectors);
     return shared()->range;
 }
 
 TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
-    const u32 slice = held_slice(block, row->length);
-    tkg_winners winners = {{0, 0}, true, !is_held(params, block, row), block->rank * slice};
+    tkg_winners winners = {true, !is_held(params, block, row), 0, 0, 0, 0};
     tkg_range range = {0, 0, 0, 0};
     for (u32 attempt = 0;; attempt++) {
         tkg_held held;
-        u32 begin = winners.origin, end = max_u32(min_u32(begin + slice, row->length), begin);
         if (winners.sieved) {
             hold_survivors(params, block, sieve_slice(params, block, row, attempt, &range), &held);
-            begin = held.count != 0 ? kept_indices(params)[0] : 0;
-            end = held.count != 0 ? kept_indices(params)[held.count - 1] + 1 : 0;
         } else {
-            range = hold_slice(params, block, row, begin, end - begin, &held);
+            const u32 slice = held_slice(block, row->length);
+            winners.origin = block->rank * slice;
+            range = hold_slice(params, block, row, winners.origin,
+                               min_u32(minus_or_zero(row->length, winners.origin), slice), &held);
         }
-        /* The searchers are the busy ones now. */
-        if (params->pass == TKG_PASS_WHOLE && simt_thread() >= block->threads - 128)
-            prefetch_pages(params, shared()->destination, begin, end,
-                           block->threads - 1 - simt_thread(), 128);
-        if (select_held(params, block, &held, range, &winners.share)) return winners;
+        if (__builtin_expect(select_held(params, block, &held, range, &winners), 1)) return winners;
         count_rare_path(params, TKG_RARE_TOO_FEW);
     }
 }
 
-/* Every block of the team calls this with the same row. */
+/* Loads a row's window, and shares its destination while the length is on its way. */
+TKG_DEVICE tkg_row open_row(const tkg_params *params, u32 id, u32 out_row,
+                            const int32_t *count_at) {
+    const int32_t count = load_count(count_at);
+    tkg_row row = row_at(params, id);
+    row.out_row = out_row;
+    if (warp_id() == TKG_ADDRESSING_WARP) share_destination(params, &row);
+    simt_sync_block();
+    set_length(params, &row, count);
+    return row;
+}
+
+/* Every block of the team calls this with the same open row. */
 TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
-    if (warp_id() == TKG_ADDRESSING_WARP) share_destination(params, row);
     tkg_winners winners = whole_row(row);
-    if (row->length > k_of(params)) {
+    if (row->length > k_of(params))
         winners = select_row(params, block, row);
-    } else {
-        simt_sync_block();
-        if (block->rank != 0) return;
-    }
-    write_output(params, block, row, &winners, min_u32(columns_per_thread(block), 4));
+    else if (block->rank != 0)
+        return;
+    write_output(params, block, row, shared()->destination, winners,
+                 min_u32(columns_per_thread(block), 4));
 }
 
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
 TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
-    ring_init(params);
-    block_ready(&block);
+    ring_init(&block);
+    const u32 id = row_of_unit(params, simt_block_x());
+    const int32_t *count_at = count_address(params, id);
+    await_team(&block);
     await_inputs();
 
-    const tkg_row row = params->pass == TKG_PASS_WHOLE ? load_row(params, simt_block_x())
-                                                       : load_split_row(params, simt_block_x());
+    tkg_row row = open_row(params, id, simt_block_x(), count_at);
+    if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
     if (row.length <= params->solo_max) {
         block.team_size = 1;
     } else if (is_team(&block) && is_held(params, &block, &row)) {

@@ -149,18 +149,26 @@ TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes) {
 #endif
 
 /* A whole warp starts a copy that is one phase of `box`. Both addresses and `bytes` (which may be
- * 0) are multiples of 16. The data may land at any time until a wait on that phase returns. */
-TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box) {
+ * 0) are multiples of 16. The data may land at any time until a wait on that phase returns.
+ * `evict_first` hints that L2 need not keep it. */
+TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box,
+                           bool evict_first) {
     const u32 lane = simt_thread() % 32;
 #if __CUDA_ARCH__ >= 900
     if (lane != 0) return;
     simt_mailbox_expect(box, bytes);
     if (bytes == 0) return;
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1], %2, [%3];" ::"r"(simt_address(shared)),
-                 "l"(global), "r"(bytes), "r"(simt_address(box))
+    u64 policy;
+    if (evict_first)
+        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1], %2, [%3], %4;" ::"r"(simt_address(shared)),
+                 "l"(global), "r"(bytes), "r"(simt_address(box)), "l"(policy)
                  : "memory");
 #else
+    (void)evict_first;
     for (u32 at = lane * 16; at < bytes; at += 32 * 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(simt_address(shared) + at),
                      "l"((const u8 *)global + at)

@@ -6,13 +6,14 @@
 
 #if TKG_CLUSTERS
 
-/* Sends 32 words to every block, and returns everyone's as [team_size][32]. Two inboxes take
- * turns: a peer cannot be two exchanges ahead, as it needs this block's part of each. */
+/* Sends 32 words to every block, and returns everyone's as rows, padded with zeros to a multiple
+ * of 8 rows. Two inboxes take turns: a peer cannot be two exchanges ahead, as it needs this
+ * block's part of each. */
 TKG_DEVICE const u32 *team_exchange(tkg_block *block, const u32x4 *message) {
     const u32 turn = block->exchanges % 2, phase = block->exchanges / 2 % 2;
     block->exchanges++;
     u32x4 *inbox = (u32x4 *)shared_at(TKG_INBOX_OFFSET(block->threads, TKG_MAX_K) +
-                                      turn * simt_grid_y() * (TKG_INBOX_BYTES / 2));
+                                      turn * (TKG_INBOX_BYTES / 2));
     simt_mailbox *ready = &shared()->inbox_ready[turn];
     const u32x4 words = message[lane_id() % 8];
     simt_sync_warp();
@@ -22,7 +23,10 @@ TKG_DEVICE const u32 *team_exchange(tkg_block *block, const u32x4 *message) {
         if (peer < block->team_size)
             simt_send_u32x4(peer, &inbox[block->rank * 8 + lane_id() % 8], words, ready);
     }
-    if (lane_id() == 0) simt_mailbox_expect(ready, block->team_size * (TKG_INBOX_BYTES / 2));
+    if (lane_id() == 0) simt_mailbox_expect(ready, block->team_size * 32 * 4);
+    TKG_UNROLL_BY(1)
+    for (u32 row = block->team_size; row % 8 != 0; row++)
+        ((u32 *)inbox)[row * 32 + lane_id()] = 0;
     simt_mailbox_wait(ready, phase);
     return (const u32 *)inbox;
 }
@@ -34,12 +38,14 @@ typedef struct tkg_team_sum {
 /* Sums word `lane` of the message over the team, and over the blocks before this one. */
 TKG_DEVICE tkg_team_sum team_sum(tkg_block *block, const u32x4 *message) {
     const u32 *words = team_exchange(block, message) + lane_id();
+    const u32 earlier = (1U << block->rank) - 1;
     tkg_team_sum sum = {0, 0};
     TKG_UNROLL
     for (u32 peer = 0; peer < TKG_MAX_BLOCKS; peer++) {
-        const u32 word = peer < block->team_size ? words[(size_t)peer * 32] : 0;
+        if (peer == 8 && block->team_size <= 8) break;
+        const u32 word = words[(size_t)peer * 32];
         sum.all += word;
-        if (peer < block->rank) sum.before += word;
+        if (earlier & 1U << peer) sum.before += word;
     }
     return sum;
 }

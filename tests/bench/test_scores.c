@@ -122,7 +122,7 @@ Test(decoy, moves_what_the_sampler_sees_and_little_else) {
     tkg_plant_decoy(TKG_DECOY_UNSAMPLED, &launch, scores, LENGTH);
     cr_expect_float_eq(share_between(-40, -20), sampled_share, 128.0 / LENGTH);
     for (uint32_t pick = 0; pick < picks; pick++) {
-        const size_t run = tkg_sample_run(pick, UINT32_MAX / picks, LENGTH / TKG_SAMPLE_RUN, 0);
+        const size_t run = tkg_sample_run(pick, 256, LENGTH / TKG_SAMPLE_RUN, 0);
         cr_assert_lt(scores[run * TKG_SAMPLE_RUN], -20);
     }
 }

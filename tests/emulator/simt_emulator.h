@@ -108,8 +108,8 @@ TKG_DEVICE void simt_fence_fetches(void) {
 }
 
 #if __CUDA_ARCH__ >= 900
-#define simt_fetch(shared, global, bytes, box)                                                     \
-    emu_fetch_bulk(shared, global, bytes, &(box)->state, EMU_SITE)
+#define simt_fetch(shared, global, bytes, box, evict_first)                                        \
+    ((void)(evict_first), emu_fetch_bulk(shared, global, bytes, &(box)->state, EMU_SITE))
 #define simt_mailbox_expect(box, bytes) emu_mailbox_expect(&(box)->state, bytes, EMU_SITE)
 #define simt_cluster_arrive() emu_cluster_arrive(EMU_SITE)
 #define simt_cluster_wait() emu_cluster_wait(EMU_SITE)
@@ -124,8 +124,8 @@ TKG_DEVICE void emu_send_u32x4(const char *site, u32 peer, u32x4 *to, u32x4 valu
 #define simt_send_u64(...) emu_send_u64(EMU_SITE, __VA_ARGS__)
 #define simt_send_u32x4(...) emu_send_u32x4(EMU_SITE, __VA_ARGS__)
 #else
-#define simt_fetch(shared, global, bytes, box)                                                     \
-    emu_fetch_by_lanes(shared, global, bytes, &(box)->state, EMU_SITE)
+#define simt_fetch(shared, global, bytes, box, evict_first)                                        \
+    ((void)(evict_first), emu_fetch_by_lanes(shared, global, bytes, &(box)->state, EMU_SITE))
 #endif
 
 /* ---- Arithmetic, with the GPU's answers where the host's differ. */

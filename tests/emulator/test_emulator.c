@@ -62,7 +62,8 @@ static void set_up(const ring_params *params, ring_shared *shared) {
 static u32 fetch_own_number(const ring_params *params, ring_shared *shared) {
     const u32 skip = params->flaw == MISALIGNED_FETCH ? 1 : 4 * (params->flaw == FETCH_PAST_END);
     if (simt_thread() < 32)
-        simt_fetch(shared->fetched, params->in + skip, sizeof shared->fetched, &shared->fetch_box);
+        simt_fetch(shared->fetched, params->in + skip, sizeof shared->fetched, &shared->fetch_box,
+                   false);
     if (params->flaw == NO_FETCH_WAIT) simt_sync_block();
     if (params->flaw != NO_FETCH_WAIT) simt_mailbox_wait(&shared->fetch_box, 0);
     const u32 number = shared->fetched[simt_thread()];
@@ -111,7 +112,7 @@ TKG_KERNEL(ring, ring_params, THREADS, 1) {
     params.out[(simt_block_y() * THREADS) + thread] = value + shared->count;
     simt_sync_block();
     if (params.flaw == FETCH_LEFT_IN_FLIGHT && thread < 32)
-        simt_fetch(shared->fetched, params.in, 16, &shared->fetch_box);
+        simt_fetch(shared->fetched, params.in, 16, &shared->fetch_box, false);
 }
 
 static int run_ring(const void *argument) {

@@ -6,6 +6,7 @@ enum {
     SHARED_GRAIN = 128,
     LEAST_SPARE_SURVIVORS = 64, /* a certain cut still lets a lane's ties through */
     LEAST_KEPT_CAPACITY = 256,
+    TEAM_SPREAD = 3, /* blocks that a team's survivors are assumed to be spread over */
 };
 
 /* The kernel specialised for this k if it is built, else the general one, else -1. */
@@ -77,4 +78,9 @@ float tkg_sample_rate(const tkg_route *route, int32_t k, uint32_t capacity) {
     const float gap = root_gap * root_gap;
     if (!(gap > densest)) return 1 / densest;
     return 1 / (gap < sparsest ? gap : sparsest);
+}
+
+float tkg_team_sample_rate(const tkg_route *route, int32_t k, const tkg_geometry *geometry) {
+    const uint32_t spread = route->blocks < TEAM_SPREAD ? 1 : TEAM_SPREAD;
+    return tkg_sample_rate(route, k, spread * geometry->kept_capacity);
 }

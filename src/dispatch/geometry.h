@@ -35,4 +35,7 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
 /* The least share of a row to sample so that its survivors seldom pass `capacity`. */
 float tkg_sample_rate(const tkg_route *route, int32_t k, uint32_t capacity);
 
+/* The same for a row's first sample, whose survivors are spread over its blocks. */
+float tkg_team_sample_rate(const tkg_route *route, int32_t k, const tkg_geometry *geometry);
+
 #endif

@@ -9,7 +9,6 @@ _Static_assert((int)TKG_SCORES_F32 == TOPKGEN_F32 && (int)TKG_SCORES_BF16 == TOP
 enum {
     LEAST_RESIDENT_MAX = 256, /* a sample needs a few whole runs */
     LEAST_PIECE = 4 * TOPKGEN_MAX_K,
-    TEAM_SPREAD = 3, /* blocks that a team's survivors are assumed to be spread over */
 };
 
 tkg_shape tkg_shape_of(const topkgen_args *args) {
@@ -117,7 +116,6 @@ static void set_outputs(tkg_params *params, const topkgen_args *args) {
 
 static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geometry *geometry) {
     const int32_t k = (int32_t)params->k;
-    const uint32_t spread = route->blocks < TEAM_SPREAD ? 1 : TEAM_SPREAD;
     params->solo_max = (uint32_t)route->solo_max;
     params->rank_step = UINT32_MAX / (uint32_t)tkg_route_blocks(route);
     params->resident_max =
@@ -130,8 +128,7 @@ static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geom
     params->kept_capacity = geometry->kept_capacity;
     params->margin = (float)route->margin / 10;
     params->solo_sample_rate = tkg_sample_rate(route, k, geometry->kept_capacity);
-    if (route->blocks > 1)
-        params->team_sample_rate = tkg_sample_rate(route, k, spread * geometry->kept_capacity);
+    if (route->blocks > 1) params->team_sample_rate = tkg_team_sample_rate(route, k, geometry);
 }
 
 static uint32_t pool_clusters(const tkg_route *route, int64_t rows, const tkg_limits *limits) {

@@ -1,32 +1,49 @@
 /* The route for a GPU without a table: the candidate that a rough model of time likes best. */
 #include "dispatch/geometry.h"
 
-/* Costs in scores that one SM streams in the same time, as seen on Hopper. */
-enum {
-    HELD_START = 16000,
-    HELD_WEIGHT = 2, /* a held score costs more than a streamed one */
-    SIEVE_START = 34000,
-    TEAM_START = 8000,
-    MEMORY_SHARE = 2, /* the streaming rate of all SMs together, over that of memory */
-};
+/* Costs, in scores that one SM streams in the same time. Fitted to timings on Hopper. */
+static const double held_start = 12000;
+static const double sieve_start = 40000;
+static const double team_start = 9000;
+static const double held_score = 2.7;
+static const double sampled_score = 2.2;
+static const double overlapped_start = 0.1; /* what is left of a start that another block hides */
+static const double memory_bound = 1.1;     /* how much slower SMs stream when all of them do */
+
+static double rounded_up(double count, double per_group) {
+    return (double)(int64_t)((count + per_group - 1) / per_group);
+}
+
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static double block_work(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
+    const double piece = (double)shape->width / tkg_route_pieces(route);
+    const double slice = piece / tkg_route_blocks(route);
+    tkg_geometry geometry;
+    if (!tkg_level_sieves(route->level) || !tkg_route_geometry(route, shape->k, limits, &geometry))
+        return held_score * slice;
+    return slice + sampled_score * piece * tkg_team_sample_rate(route, shape->k, &geometry);
+}
 
 static double modelled_time(const tkg_route *route, const tkg_shape *shape,
                             const tkg_limits *limits) {
-    const int32_t pieces = tkg_route_pieces(route);
-    const double blocks_a_row = tkg_route_blocks(route) * pieces;
     const bool sieved = tkg_level_sieves(route->level);
-    const double slice = shape->width / blocks_a_row * (sieved ? 1 : HELD_WEIGHT);
-    const double start = (sieved ? SIEVE_START : HELD_START) + (route->blocks > 1 ? TEAM_START : 0);
-    const double load = (double)shape->rows * blocks_a_row / limits->sm_count;
-    const double per_sm = load > 1 ? load : 1;
-    /* Blocks that share an SM hide each other's fixed costs. */
+    const int32_t blocks = tkg_route_blocks(route);
+    const double clusters = (double)shape->rows * tkg_route_pieces(route);
     const double sharing = sieved ? route->occupancy : 1024.0 / route->threads;
-    const double waves = per_sm > sharing ? per_sm / sharing : 1;
-    const double streaming = load * MEMORY_SHARE > per_sm ? load * MEMORY_SHARE : per_sm;
-    double time = waves * start + (sieved ? streaming : per_sm) * slice;
-    if (pieces > 1) time += start + (double)pieces * shape->k / tkg_route_blocks(route);
+    const double waves = rounded_up(clusters, sharing * limits->clusters[blocks]);
+    const double per_sm = rounded_up(clusters * blocks, limits->sm_count);
+    const double streams = sieved ? memory_bound * clusters * blocks / limits->sm_count : 0;
+
+    const double start = (sieved ? sieve_start : held_start) + (blocks > 1 ? team_start : 0);
+    double time = start * (waves + overlapped_start * larger(per_sm - waves, 0)) +
+                  larger(per_sm, streams) * block_work(route, shape, limits);
+    if (route->pieces > 1) time += start + (double)route->pieces * shape->k / blocks;
     /* A plan is given because rows are unequal, which only the pool evens out. */
-    return route->level == TKG_LEVEL_POOL ? time / 2 : time;
+    const bool evens_out = route->level == TKG_LEVEL_POOL && 8 * shape->rows > limits->sm_count;
+    return evens_out ? time / 2 : time;
 }
 
 bool tkg_untuned_route(const tkg_shape *shape, const tkg_limits *limits, tkg_route *route) {

@@ -35,7 +35,7 @@ typedef struct __attribute__((aligned(16))) tkg_destination {
 typedef struct tkg_shared {
     u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
     u64 edge[TKG_EDGE_CAPACITY];
-    u32x4 bin_groups[8]; /* 32 partial sums of the bins, or any other message to the team */
+    u32x4 bin_groups[8]; /* partial sums of the bins */
     u32 winners[32];     /* a warp's winners, one byte for each vector */
     u32 members[32];     /* the same for a plateau's members */
     u32 lows[32], highs[32];

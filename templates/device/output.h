@@ -56,6 +56,7 @@ TKG_DEVICE void translate(const tkg_params *params, tkg_destination to, u32 *tok
             tokens[at] += to.shift;
         return;
     }
+    simt_assume_global(to.pages);
     const u32 within_page = (1U << params->page_shift) - 1;
     TKG_UNROLL
     for (u32 at = 0; at < batch; at++) {
@@ -82,14 +83,16 @@ TKG_DEVICE u32 winner_index(const tkg_params *params, const tkg_block *block,
 /* Few winners: each thread writes its own, which saves the stage and a barrier. */
 TKG_DEVICE void write_marks(const tkg_params *params, const tkg_block *block, tkg_destination to,
                             const tkg_winners *winners, const tkg_places *places) {
-    u32 *out = to.out + winners->before;
+
     TKG_UNROLL_BY(1)
     for (u32 marks = winners->marks; marks != 0;) {
         const u32 bit = simt_top_bit(marks);
         marks ^= 1U << bit;
         u32 token = index_in_slot(params, winners, slot_of(block, bit / 8, bit % 8 / 2));
         translate(params, to, &token, 1, false);
-        out[of_vector(block, places->before, bit) + simt_popcount(marks >> (bit & 24))] = token;
+        const u32 place =
+            of_vector(block, places->before, bit) + simt_popcount(marks >> (bit & 24));
+        to.out[winners->before + place] = token;
     }
 }
 
@@ -221,6 +224,7 @@ TKG_DEVICE u32 columns_per_thread(const tkg_block *block) {
 /* `batch` is the columns that a thread usually writes. */
 TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                              tkg_destination to, tkg_winners winners, u32 batch) {
+    simt_assume_global(to.out);
     const bool plain = row->length - 1 < to.plain_length;
     if (winners.ranked) {
         const tkg_places places = place_marks(block, shared()->winners, winners.marks);

@@ -71,7 +71,7 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
     const float first = simt_float(quad.at[0]);
     const float best = simt_fmax(simt_fmax(first, simt_float(quad.at[1])),
                                  simt_fmax(simt_float(quad.at[2]), simt_float(quad.at[3])));
-    const u32 high = usable & (magnitude(best) < TKG_ORDINARY) ? key_of_number(best) : 0;
+    const u32 high = (usable & (magnitude(best) < TKG_ORDINARY)) ? key_of_number(best) : 0;
     /* Scores below a group without a winner need no bins, and the fewer the winners, the larger
      * the groups of which one surely has none. */
     const u32 far = simt_shuffle_xor(high, 16);

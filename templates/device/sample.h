@@ -164,8 +164,9 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
 
     const float low = score_of_bin(range, (float)found.bin + 0.5F);
     const float top = score_of_bin(range, (float)found.best_bin);
-    tkg_guess guess = {(u64)key_of_score(params, low) << 32,
-                       range_from(low, simt_fma(top - low, 1.5F, range.span * (4.0F / TKG_BINS)))};
+    tkg_guess guess = {
+        (u64)key_of_score(params, low) << 32,
+        range_from(low, simt_fma(top - low, 1.5F, range.span * (4.0F / (float)TKG_BINS)))};
     if (__builtin_expect(found.population - found.need <= slack && found.bin < TKG_BINS - 1 &&
                              !sample.is_complete,
                          1))

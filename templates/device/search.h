@@ -67,26 +67,38 @@ TKG_DEVICE tkg_found search_solo(const tkg_block *block, u32 need, bool wants_be
 
 /* Sums 32 groups of bins over the team, then the 32 bins of the group that holds the cut. */
 TKG_DEVICE void negotiate_bin(tkg_block *block, const u32x4 *running, u32 need) {
-    const u32 lane = lane_id();
-    const tkg_team_sum groups = team_sum(block, shared()->bin_groups);
-    const bool passed = simt_scan(groups.all, 32) < need;
+    const u32 lane = lane_id(), own_group = ((const u32 *)shared()->bin_groups)[lane];
+    const u32 *groups = team_exchange(block, shared()->bin_groups[lane % 8]);
+    const bool passed = simt_scan(sum_rows(groups), 32) < need;
     const u32 group = simt_popcount(simt_ballot(passed));
     if (group == 32) {
         if (lane == 0) announce_bin(TKG_BINS, 0, 0);
         return;
     }
-    const u32 left = need - simt_sum(passed ? groups.all : 0);
-    const u32 better_before = simt_sum(passed ? groups.before : 0);
+    const u32 in_group = word_of_each(block, groups, group);
 
-    const tkg_team_sum reached = team_sum(block, running + (size_t)8 * group);
-    tkg_team_sum above = {simt_shuffle(reached.all, (lane + 31) % 32),
-                          simt_shuffle(reached.before, (lane + 31) % 32)};
-    if (lane == 0) above.all = above.before = 0;
-    if (above.all < left && left <= reached.all) {
-        announce_bin(32 * group + lane, left - above.all, reached.all - above.all);
-        shared()->found.better_before = better_before + above.before;
-        shared()->found.members_before = reached.before - above.before;
-    }
+    /* Each block now tells how many of its scores reach each bin of the group. */
+    u32x4 own = running[8 * group + lane % 8];
+    const u32 own_better = simt_sum(passed ? own_group : 0);
+    TKG_UNROLL
+    for (u32 at = 0; at < 4; at++)
+        own.at[at] += own_better;
+    const u32 *bins = team_exchange(block, own);
+    const u32 bin = simt_popcount(simt_ballot(sum_rows(bins) < need));
+    const u32 better = word_of_each(block, bins, (bin + 31) % 32) - (bin == 0 ? in_group : 0);
+    const u32 members = word_of_each(block, bins, bin) - better;
+
+    const bool earlier = lane < block->rank;
+    const tkg_found found = {32 * group + bin,
+                             need - simt_sum(better),
+                             simt_sum(members),
+                             0,
+                             simt_sum(earlier ? better : 0),
+                             simt_sum(earlier ? members : 0)};
+    if (lane != 0) return;
+    announce_bin(found.bin, found.need, found.population);
+    shared()->found.better_before = found.better_before;
+    shared()->found.members_before = found.members_before;
 }
 
 TKG_DEVICE tkg_found search_team(tkg_block *block, u32 need) {
@@ -99,6 +111,7 @@ TKG_DEVICE tkg_found search_team(tkg_block *block, u32 need) {
         for (u32 bin = 0; bin < 4; bin++)
             sums.at[bin] += better;
         running[simt_thread()] = sums;
+        clear_unused_rows(block);
         if (simt_thread() % 8 == 7) ((u32 *)shared()->bin_groups)[simt_thread() / 8] = sums.at[3];
     }
     simt_sync_block();

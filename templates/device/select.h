@@ -40,6 +40,7 @@ TKG_DEVICE tkg_verdict bin_by_value(const tkg_params *params, tkg_block *block, 
         float packed = 2;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the same vectors were binned */
             const float side = simt_saturate(simt_fma(bins[vector][element], -per_step, bias));
             packed = simt_fma(side, (float)(2U << 2 * element) * TKG_BIN_STEP, packed);
         }
@@ -160,9 +161,10 @@ TKG_DEVICE void gather_edge(const tkg_params *params, tkg_block *block, const tk
                                  origin + slot_of(block, bit / 8, bit % 8 / 2));
         if (!is_team(block)) *entry = key;
 #if TKG_CLUSTERS
-        else
-            for (u32 peer = 0; peer < block->team_size; peer++)
-                simt_send_u64(peer, entry, key, &shared()->edge_ready);
+        if (!is_team(block)) continue;
+        TKG_UNROLL_BY(4)
+        for (u32 peer = 0; peer < block->team_size; peer++)
+            simt_send_u64(peer, entry, key, &shared()->edge_ready);
 #endif
     }
     publish_marks(shared()->winners, verdict->winners);

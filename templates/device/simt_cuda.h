@@ -65,6 +65,10 @@ TKG_DEVICE u32 simt_shared_ticket(u32 *counter) {
 TKG_DEVICE void simt_global_add(u32 *to, u32 value) {
     atomicAdd(to, value);
 }
+/* For a pointer read from memory, whose address space the compiler cannot see. */
+TKG_DEVICE void simt_assume_global(const void *pointer) {
+    __builtin_assume(__isGlobal(pointer));
+}
 TKG_DEVICE void simt_prefetch(const void *global) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(global));
 }
@@ -159,10 +163,8 @@ TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mai
     simt_mailbox_expect(box, bytes);
     if (bytes == 0) return;
     u64 policy;
-    if (evict_first)
-        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    else
-        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    if (evict_first) asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;" ::"r"(simt_address(shared)),
                  "l"(global), "r"(bytes), "r"(simt_address(box)), "l"(policy)
@@ -228,10 +230,6 @@ TKG_DEVICE void simt_send_u32x4(u32 peer, u32x4 *to, u32x4 value, simt_mailbox *
 TKG_DEVICE u32 simt_popcount(u32 bits) {
     return (u32)__popc(bits);
 }
-/* 32 for 0. */
-TKG_DEVICE u32 simt_leading_zeros(u32 bits) {
-    return (u32)__clz((int)bits);
-}
 /* The position of the highest set bit; `bits` is not 0. */
 TKG_DEVICE u32 simt_top_bit(u32 bits) {
     u32 position;
@@ -268,12 +266,9 @@ TKG_DEVICE float simt_fma(float a, float b, float c) {
 TKG_DEVICE float simt_saturate(float value) {
     return __saturatef(value);
 }
-/* The larger and the smaller; a NaN of either kind gives the other operand. */
+/* The larger; a NaN of either kind gives the other operand. */
 TKG_DEVICE float simt_fmax(float a, float b) {
     return fmaxf(a, b);
-}
-TKG_DEVICE float simt_fmin(float a, float b) {
-    return fminf(a, b);
 }
 /* Approximate, and for normal numbers only. */
 TKG_DEVICE float simt_divide(float a, float b) {

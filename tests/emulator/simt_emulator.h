@@ -78,6 +78,9 @@ TKG_DEVICE u32 simt_shared_ticket(u32 *counter) {
 TKG_DEVICE void simt_global_add(u32 *to, u32 value) {
     *to += value;
 }
+TKG_DEVICE void simt_assume_global(const void *pointer) {
+    (void)pointer;
+}
 TKG_DEVICE void simt_prefetch(const void *global) {
     (void)global;
 }
@@ -133,11 +136,8 @@ TKG_DEVICE void emu_send_u32x4(const char *site, u32 peer, u32x4 *to, u32x4 valu
 TKG_DEVICE u32 simt_popcount(u32 bits) {
     return (u32)__builtin_popcount(bits);
 }
-TKG_DEVICE u32 simt_leading_zeros(u32 bits) {
-    return bits == 0 ? 32 : (u32)__builtin_clz(bits);
-}
 TKG_DEVICE u32 simt_top_bit(u32 bits) {
-    return 31 - simt_leading_zeros(bits);
+    return bits == 0 ? UINT32_MAX : 31 - (u32)__builtin_clz(bits);
 }
 TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift) {
     return (u32)(((((u64)high << 32) | low) << (shift % 32)) >> 32);
@@ -184,10 +184,6 @@ TKG_DEVICE float simt_saturate(float value) {
 TKG_DEVICE float simt_fmax(float a, float b) {
     if (a == b) return simt_float(simt_bits(a) & simt_bits(b));
     return emu_canonical(a > b || __builtin_isnan(b) ? a : b);
-}
-TKG_DEVICE float simt_fmin(float a, float b) {
-    if (a == b) return simt_float(simt_bits(a) | simt_bits(b));
-    return emu_canonical(a < b || __builtin_isnan(b) ? a : b);
 }
 /* The fast division multiplies by a reciprocal, which is 0 for the largest divisors. */
 TKG_DEVICE float simt_divide(float a, float b) {

@@ -217,7 +217,6 @@ Test(emulator, arithmetic_follows_the_gpu) {
             cr_assert_eq(tkg_round_f16(simt_half(bits | 0xABCD0000)), bits);
     const float signalling = simt_float(0xFF800001);
     cr_assert_eq(simt_fmax(signalling, -1), -1);
-    cr_assert_eq(simt_fmin(2, signalling), 2);
     cr_assert_eq(simt_bits(simt_fmax(-0.0F, 0.0F)), 0);
     cr_assert_eq(simt_saturate(signalling), 0);
     cr_assert_eq(simt_sign_if_above(0.0F, -0.0F) >> 31, 1);
@@ -225,6 +224,5 @@ Test(emulator, arithmetic_follows_the_gpu) {
     cr_assert_eq(simt_sign_if_above(INFINITY, INFINITY) >> 31, 0);
     cr_assert_eq(simt_divide(1e38F, 2e38F), 0);
     cr_assert_eq(simt_funnel_left(0x80000000, 1, 33), 3);
-    cr_assert_eq(simt_leading_zeros(0), 32);
     cr_assert_eq(simt_dot_bytes(0x01FF0203, 0x04FF0506, 1), 1 + 4 + (255 * 255) + 10 + 18);
 }

@@ -8,9 +8,10 @@ import signal
 import pytest
 
 from src.bench import plot
-from src.bench.peers.cases import CASES, SUITES, Case, choose_cases
+from src.bench.peers import contenders
+from src.bench.peers.cases import CACHES, CASES, SUITES, Case, choose_cases
 from src.bench.peers.results import Key, Results
-from src.bench.peers.worker import Job, SetupError, run_jobs
+from src.bench.peers.worker import Job, SetupError, run_jobs, time_jobs
 
 TIMES = {"topkgen": 2.0, "sglang_v2": 3.0, "sglang_wrong": 1.0, "torch": 20.0}
 
@@ -30,7 +31,8 @@ def pretend_to_time(jobs, caches):
         else:
             for cache in caches:
                 key = Key(job.case, job.k, cache)
-                yield "timing", key, job.name, TIMES[job.name], job.name != "sglang_wrong"
+                mistake = "row 3 is amiss" if job.name == "sglang_wrong" else None
+                yield "timing", key, job.name, TIMES[job.name], mistake
         yield ("end",)
 
 
@@ -50,6 +52,10 @@ def test_the_quick_sample_has_some_of_every_suite():
     assert {case.suite for case in quick} == set(SUITES) and len(quick) < len(CASES) / 3 + 1
 
 
+def test_only_decode_batches_have_a_plan():
+    assert {case.suite for case in CASES if case.is_planned} == {"reported", "serving", "pools"}
+
+
 def test_no_peer_stops_the_others_and_a_wrong_one_is_not_the_best():
     results = timed(
         ["topkgen", "crashes", "absent", "sglang_v2", "breaks", "sglang_wrong", "torch"]
@@ -63,6 +69,7 @@ def test_no_peer_stops_the_others_and_a_wrong_one_is_not_the_best():
         assert (line["wrong"], line["sglang_wrong_us"]) == ("sglang_wrong", "")
     assert [len(results.failures[name]) for name in ("crashes", "breaks", "absent")] == [1, 1, 6]
     assert "1.50" in results.summary() and "illegal address" in results.summary()
+    assert "serving 8 x 262144 serving indexer k=2048 cold: row 3 is amiss" in results.summary()
 
 
 def test_a_peer_that_hangs_is_dropped():
@@ -94,16 +101,51 @@ def test_the_check_takes_any_top_k_and_nothing_else(case):
         return slots.masked_fill(~live, -1).int()
 
     right = output(order[:, :k])
-    assert problem.is_right(right, k, paged=True)
-    assert problem.is_right(right.flip(1), k, paged=True)
-    assert not problem.is_right(right, k, paged=False)
-    assert not problem.is_right(right.roll(1, 0), k, paged=True)
-    for stranger in (order[:, :1], order[:, 400:401]):
-        assert not problem.is_right(output(torch.cat([order[:, : k - 1], stranger], 1)), k, True)
+    assert problem.mistake(right, k, paged=True) is None
+    assert problem.mistake(right.flip(1), k, paged=True) is None
+    assert problem.mistake(right, k, paged=False)
+    assert "outside the row" in problem.mistake(right.roll(1, 0), k, paged=True)
+    for place, flaw in ((0, "twice"), (400, "not among the best")):
+        indices = order[:, :k].clone()
+        indices[-1, -1] = order[-1, min(place, problem.lengths[-1] - 1)]
+        assert flaw in problem.mistake(output(indices), k, paged=True)
     for garbage in (-1, -7, 1 << 30):
         spoilt = right.clone()
         spoilt[-1, 0] = garbage
-        assert not problem.is_right(spoilt, k, paged=True)
+        assert problem.mistake(spoilt, k, paged=True).startswith(f"row {case.rows - 1},")
+
+
+def test_a_peer_that_writes_to_its_scores_spoils_no_other_timing(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from src.bench.peers import timing
+
+    class EagerTimer(timing.Timer):
+        device = device_name = "cpu"
+
+        def __init__(self):
+            self._copy_budget = 1 << 20
+
+        def _time(self, launch, launches, cold, replays):
+            return 500.0, [launch(index) for index in range(launches)][-1]
+
+    def scribbler(problem, k):
+        honest = contenders.PLAIN["torch"](problem, k)
+
+        def run(scores):
+            past_the_ends = torch.arange(problem.case.rows), problem.lengths
+            scores[past_the_ends] = -torch.inf
+            out = honest.run(scores)
+            scores[past_the_ends] = torch.nan
+            return out
+
+        return honest._replace(run=run)
+
+    monkeypatch.setattr(timing, "Timer", EagerTimer)
+    monkeypatch.setitem(contenders.PLAIN, "scribbler", scribbler)
+    case = Case("serving", 8, 4096, "serving", "indexer")
+    jobs = [Job(case, k, name) for k in (16, 64) for name in ("torch", "scribbler")]
+    mistakes = [each[-1] for each in time_jobs(jobs, CACHES) if each[0] == "timing"]
+    assert mistakes == [None] * len(jobs) * len(CACHES)
 
 
 def test_the_plot_shows_the_files_figures(tmp_path):

@@ -20,6 +20,11 @@ class Case(NamedTuple):
     def pool_size(self) -> int:
         return POOL_SIZE if self.suite == "pools" else 1
 
+    @property
+    def is_planned(self) -> bool:
+        """A plan is for a decode batch of unequal rows."""
+        return self.lengths in ("serving", "mixed", "short")
+
     def row_lengths(self) -> list[int]:
         rows, width = range(self.rows), self.width
         if self.lengths == "mixed":

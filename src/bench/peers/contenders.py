@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
 def _topkgen(problem: Problem, k: int) -> Call:
     topkgen, case = import_module("topkgen"), problem.case
-    plan = None if case.lengths == "full" else topkgen.plan(problem.lengths, k=k, width=case.width)
+    plan = topkgen.plan(problem.lengths, k=k, width=case.width) if case.is_planned else None
     return Call(
         partial(
             topkgen.topk,

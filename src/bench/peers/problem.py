@@ -41,6 +41,8 @@ def _scores(case: Case, lengths: torch.Tensor) -> torch.Tensor:
 
 
 class Problem:
+    """Contenders get copies of `scores`, because some write to them."""
+
     def __init__(self, case: Case, device: str) -> None:
         torch.manual_seed(1)
         lengths = case.row_lengths()
@@ -70,15 +72,16 @@ class Problem:
         indices = torch.where(is_owned, column * PAGE_SIZE + out % PAGE_SIZE, -2)
         return torch.where(out == -1, -1, indices)
 
-    def is_right(self, out: torch.Tensor, k: int, paged: bool) -> bool:
-        """Whether each row holds a top k, in any order and with any choice among ties."""
+    def mistake(self, out: torch.Tensor, k: int, paged: bool) -> str | None:
+        """None if each row holds a top k, in any order and with any choice among ties."""
         rows, pool_size = self.case.rows, self.case.pool_size
         if out.shape != (rows, k * pool_size):
-            return False
+            return f"the output's shape is {tuple(out.shape)}"
         tokens = self._untranslate(out.long()) if paged else out.long()
         tokens = tokens.sort(descending=True).values.view(rows, k, pool_size)
         indices = tokens[:, :, 0] // pool_size
         is_live = torch.arange(k, device=out.device) < self.lengths[:, None]
+        is_inside = (indices >= 0) & (indices < self.lengths[:, None])
         whole_pools = indices[:, :, None] * pool_size + torch.arange(
             pool_size - 1, -1, -1, device=out.device
         )
@@ -86,9 +89,18 @@ class Problem:
             self._best[k] = self.scores.topk(k).values
         values = self.scores.gather(1, indices.clamp(0, self.case.width - 1))
         values = values.masked_fill(~is_live, -math.inf).sort(descending=True).values
-        return bool(
-            (tokens == torch.where(is_live[:, :, None], whole_pools, -1)).all()
-            & (((indices >= 0) & (indices < self.lengths[:, None])) == is_live).all()
-            & ((indices[:, 1:] != indices[:, :-1]) | ~is_live[:, 1:]).all()
-            & (values == self._best[k]).all()
+        flaws = {
+            "an index that is missing or outside the row": is_live & ~is_inside,
+            "padding that is not -1": ~is_live & (tokens != -1).any(2),
+            "an index twice": is_live[:, 1:] & (indices[:, 1:] == indices[:, :-1]),
+            "an incomplete pool": is_live & (tokens != whole_pools).any(2),
+            "a score that is not among the best": values != self._best[k],
+        }
+        has_flaw = torch.stack([flaw.any(1) for flaw in flaws.values()], 1).cpu()
+        if not has_flaw.any():
+            return None
+        row, flaw = has_flaw.nonzero()[0].tolist()
+        return (
+            f"row {row}, of length {int(self.lengths[row])}, has {list(flaws)[flaw]}"
+            f" ({int(has_flaw.any(1).sum())} of {rows} rows are wrong)"
         )

@@ -9,11 +9,17 @@ from typing import NamedTuple, TextIO
 from .cases import Case
 from .contenders import library_of
 
+MISTAKES_SHOWN = 6  # for each contender
+
 
 class Key(NamedTuple):
     case: Case
     k: int
     cache: str
+
+    def __str__(self) -> str:
+        suite, rows, width, lengths, scores = self.case
+        return f"{suite} {rows} x {width} {lengths} {scores} k={self.k} {self.cache}"
 
 
 def gpu_label(device_name: str) -> str:
@@ -31,13 +37,13 @@ class Results:
         self.names = names
         self.gpu = ""
         self.times: dict[Key, dict[str, float]] = {}  # of right outputs only
-        self.wrong: dict[Key, list[str]] = defaultdict(list)
+        self.wrong: dict[Key, dict[str, str]] = defaultdict(dict)  # each contender's mistake
         self.failures: dict[str, list[str]] = defaultdict(list)
 
-    def add(self, key: Key, name: str, us: float, right: bool) -> None:
+    def add(self, key: Key, name: str, us: float, mistake: str | None) -> None:
         times = self.times.setdefault(key, {})
-        if not right:
-            self.wrong[key].append(name)
+        if mistake:
+            self.wrong[key][name] = mistake
         elif us > 0:  # a difference of two timings may drown in their noise
             times[name] = us
 
@@ -50,7 +56,7 @@ class Results:
             variation = f"pools-of-{pool_size}" if pool_size > 1 else "plain"
             figures = [*map(times.get, self.names), best_peer_us(times)]
             cells = ["" if us is None else f"{us:.2f}" for us in figures]
-            wrong = " ".join(self.wrong.get(key, []))
+            wrong = " ".join(self.wrong.get(key, {}))
             writer.writerow([self.gpu, *key.case, key.k, key.cache, variation, *cells, wrong])
 
     def _speedups(self, suite: str, produced: bool, library: str | None) -> dict[Key, float]:
@@ -78,8 +84,9 @@ class Results:
                     + f"  {key.case.rows} x {key.case.width} {key.case.scores} k={key.k}"
                 )
         for name in self.names:
-            if count := sum(name in names for names in self.wrong.values()):
-                lines.append(f"{name}: wrong output in {count} timings")
+            if wrong := [key for key in self.wrong if name in self.wrong[key]]:
+                lines.append(f"{name}: wrong output in {len(wrong)} timings, first in:")
+                lines += [f"  {key}: {self.wrong[key][name]}" for key in wrong[:MISTAKES_SHOWN]]
             if reasons := self.failures.get(name):
                 lines.append(f"{name}: could not run {len(reasons)} times, first for: {reasons[0]}")
         return "\n".join(lines)

@@ -19,6 +19,8 @@ POISON = -0x5A5A5A5B
 class Timer:
     """Makes a stream of its own current, since the default one cannot be captured."""
 
+    device = "cuda"
+
     def __init__(self) -> None:
         torch.cuda.set_stream(torch.cuda.Stream())
         properties = torch.cuda.get_device_properties(torch.cuda.current_device())
@@ -32,8 +34,6 @@ class Timer:
 
     def load(self, problem: Problem) -> None:
         self._problem = problem
-        self._copies = [problem.scores]
-        self._produced = problem.scores.clone()
         self._producer_us: dict[int, float] = {}
 
     def check_health(self) -> None:
@@ -85,16 +85,19 @@ class Timer:
         self._copies += [scores.clone() for _ in range(count - len(self._copies))]
         return self._copies[:count]
 
-    def launches_for(self, call: Call) -> int:
-        """Also makes the eager call in which a library compiles and allocates."""
+    def prepare(self, call: Call) -> int:
+        """The launches for a graph, after the eager call in which a library compiles."""
+        # SGLang leaves NaN just past a row's end, which the next contender must not inherit.
+        self._copies = [self._problem.scores.clone()]
+        self._produced = self._problem.scores.clone()
         call.run(self._produce())
-        rough_us, _ = self._time(lambda _: call.run(self._problem.scores), 2, False, 1)
+        rough_us, _ = self._time(lambda _: call.run(self._copies[0]), 2, False, 1)
         return max(LEAST_LAUNCHES, min(MOST_LAUNCHES, int(REPLAY_US / rough_us)))
 
     def measure(self, call: Call, cache: str, launches: int) -> tuple[float, torch.Tensor]:
         """Microseconds a call, and the last call's output."""
         if cache != "produced":
-            copies = self._cold_copies(launches) if cache == "cold" else [self._problem.scores]
+            copies = self._cold_copies(launches) if cache == "cold" else self._copies[:1]
             return self._time(
                 lambda index: call.run(copies[index % len(copies)]),
                 launches,

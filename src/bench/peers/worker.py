@@ -48,16 +48,16 @@ def time_jobs(jobs: list[Job], caches: list[str]) -> Iterator[Message]:
     for job in jobs:
         case, k, name = job
         if problem is None or problem.case != case:
-            problem = Problem(case, "cuda")
+            problem = Problem(case, timer.device)
             timer.load(problem)
         yield "start", job
         try:
             call = {**contenders.PLAIN, **contenders.POOLED}[name](problem, k)
-            launches = timer.launches_for(call)
+            launches = timer.prepare(call)
             for cache in caches:
                 us, out = timer.measure(call, cache, launches)
-                right = problem.is_right(call.pad(out), k, call.paged)
-                yield "timing", Key(case, k, cache), name, us, right
+                mistake = problem.mistake(call.pad(out), k, call.paged)
+                yield "timing", Key(case, k, cache), name, us, mistake
         except Exception as error:
             yield "failure", name, _reason(error)
             # Raises if the failure broke the context or a capture, and so ends the process.

@@ -256,6 +256,25 @@ static bool call_select(const TVMFFIAny *values, int32_t count, TVMFFIAny *resul
         topkgen_select(handle, &args, stream_of(extras, extra_count, scores.device)));
 }
 
+/* select with the arguments of a usual call alone, since tvm-ffi takes time over each one. */
+static const int usual_slots[] = {LEAD, K, LENGTHS, PAGE_TABLE, PAGE_SIZE, PLAN, OUT};
+enum { USUAL_COUNT = sizeof usual_slots / sizeof *usual_slots };
+
+static bool call_select_usual(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
+    (void)count;
+    TVMFFIAny all[SELECT_COUNT] = {
+        [NEXT_N] = {.type_index = kTVMFFIInt, .v_int64 = 1},
+        [COMPRESS_RATIO] = {.type_index = kTVMFFIInt, .v_int64 = 1},
+        [TAIL] = {.type_index = kTVMFFIRawStr, .v_c_str = "packed"},
+        [TIES] = {.type_index = kTVMFFIRawStr, .v_c_str = "low"},
+        [ZEROS] = {.type_index = kTVMFFIRawStr, .v_c_str = "equal"},
+    };
+    for (int i = 0; i < USUAL_COUNT; i++) {
+        all[usual_slots[i]] = values[i];
+    }
+    return call_select(all, SELECT_COUNT, result);
+}
+
 static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
     static const char *const dtypes[] = {"float32", "bfloat16", "float16", NULL};
     topkgen_args args = TOPKGEN_ARGS_INIT;
@@ -311,6 +330,7 @@ static bool call_version(const TVMFFIAny *values, int32_t count, TVMFFIAny *resu
 }
 
 EXPORT(select, SELECT_COUNT)
+EXPORT(select_usual, USUAL_COUNT)
 EXPORT(plan, PLAN_COUNT)
 EXPORT(open, 4)
 EXPORT(forget, 0)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import topkgen
-from oracle import by_stable_sort, check_call
+from oracle import by_stable_sort, check_call, expect, random_call
 
 torch = pytest.importorskip("torch")
 
@@ -15,6 +15,24 @@ def batch(device, rows=8, width=5000, dtype=torch.float32):
 def test_the_whole_contract(device):
     for seed in range(40):
         check_call(seed, lambda x: torch.from_numpy(x).to(device), lambda x: x.cpu().numpy())
+
+
+def test_calls_with_few_options(device):
+    for seed in range(300):
+        scores, k, options = random_call(seed)
+        given = {
+            name: torch.from_numpy(x).to(device) if isinstance(x, np.ndarray) else x
+            for name, x in options.items()
+        }
+        out = topkgen.topk(torch.from_numpy(scores).to(device), k, **given)
+        np.testing.assert_array_equal(out.cpu(), expect(scores, k, **options).out, f"seed {seed}")
+
+
+@pytest.mark.parametrize("name", sorted(topkgen.topk.__kwdefaults__))
+def test_no_option_is_overlooked_when_it_is_the_only_one(name):
+    scores, _ = batch("cpu")
+    with pytest.raises((TypeError, ValueError), match=name):
+        topkgen.topk(scores, 16, **{name: 1.0})
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)

@@ -12,7 +12,10 @@ Zeros = Literal["equal", "ordered"]
 _MAX_K = 4096
 _MAX_COLUMNS = 1 << 24
 
-_select_on_tensors = _native.SELECT.run_on_tensors
+# Defaults are known by identity, so that 1.0 or True still reaches the binding to be refused.
+_ONE, _PACKED, _LOW, _EQUAL = 1, "packed", "low", "equal"
+
+_select_usual = _native.select_usual
 _Tensor: object = None
 if _arrays.torch is not None:
     from topkgen import _torch_ops
@@ -108,14 +111,33 @@ def topk(
     if out is None:
         columns = _columns(k, pool_size, token_lens is not None)
         out = _new_output("scores", scores, (*getattr(scores, "shape", ())[:-1], columns))
+    # PyTorch's dispatcher would cost more than the rest of the call, so only tracing takes it.
+    eager = type(scores) is _Tensor and not _is_compiling() and not _dispatch_modes()
+    need = None
+    if (
+        eager
+        and row_starts is None and row_ends is None and seq_lens is None and offsets is None
+        and row_to_batch is None and table_starts is None and pool_size is None
+        and token_lens is None and out_indices is None and out_values is None
+        and next_n is _ONE and compress_ratio is _ONE
+        and tail is _PACKED and ties is _LOW and zeros is _EQUAL
+    ):  # fmt: skip
+        try:
+            need = _select_usual(scores, k, lengths, page_table, page_size, plan, out)
+        except (BufferError, RuntimeError):
+            pass  # the full call converts the argument, or names it in its error
+        else:
+            if need is None:
+                return out
     args = (
         scores, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
         offsets, page_table, page_size, row_to_batch, table_starts,
         pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
     )  # fmt: skip
-    # PyTorch's dispatcher would cost more than the rest of the call, so only tracing takes it.
-    if type(scores) is _Tensor and not _is_compiling() and not _dispatch_modes():
-        _select_on_tensors(args)
+    if need is not None:
+        _native.SELECT.resume_on_tensors(need, args)
+    elif eager:
+        _native.SELECT.run_on_tensors(args)
     elif _arrays.is_torch(scores):
         _torch_ops.topk_out(*args)
     else:

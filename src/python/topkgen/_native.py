@@ -18,6 +18,7 @@ _handles_lock = threading.Lock()
 _options: list[object] = [1, _PDL[None], None]
 
 version: Callable[[], str] = _binding["version"]
+select_usual: Callable[..., int | None] = _binding["select_usual"]
 
 
 class Call:
@@ -56,7 +57,11 @@ class Call:
                 _arrays.check_tensor(name, args[at])
             raise
         if need is not None:
-            self._supply(need, args[0], [*args, None])
+            self.resume_on_tensors(need, args)
+
+    def resume_on_tensors(self, need: int, args: Sequence[Any]) -> None:
+        """Completes a call that asked for a handle or a workspace."""
+        self._supply(need, args[0], [*args, None])
 
     def _supply(self, need: int | None, lead: Any, args: list[Any]) -> None:
         workspace = []

@@ -4,6 +4,7 @@
 
 #include "autotune/clock.h"
 #include "autotune/grid.h"
+#include "dispatch/geometry.h"
 #include "error.h"
 #include "handle.h"
 
@@ -18,7 +19,7 @@ static const struct pass {
 } passes[] = {
     {32, false, {TKG_FINE, TKG_MEDIUM}},
     {32, true, {TKG_MEDIUM, TKG_COARSE}},
-    {16, false, {TKG_MEDIUM, TKG_COARSE}},
+    {16, false, {TKG_FINE, TKG_COARSE}},
     {16, true, {TKG_COARSE, TKG_COARSE}},
 };
 
@@ -111,6 +112,35 @@ static topkgen_status run_batches(sweep *run, const job *next, bool hurry) {
     return TOPKGEN_OK;
 }
 
+/* The next width worth timing past a cell whose winner holds its rows; 0 if there is none. */
+static int32_t next_held_width(const tkg_cell *cell, const tkg_cell *wider) {
+    const tkg_entry *own = cell ? tkg_best_entry(cell, false) : NULL;
+    const tkg_entry *other = wider ? tkg_best_entry(wider, false) : NULL;
+    if (!own || !other || tkg_level_sieves(own->route.level)) return 0;
+    const int32_t a_block = own->route.threads * own->route.vectors * 4;
+    if (own->route.level == other->route.level &&
+        a_block == other->route.threads * other->route.vectors * 4)
+        return 0;
+    const int32_t width = (cell->width / a_block + 1) * a_block;
+    return width < wider->width ? width : 0;
+}
+
+/* A held row costs the same until it needs another block, so such a route may lead well past its
+ * cell's edge. Adds cells, a block apart, for as long as it does. */
+static topkgen_status follow_held_route(sweep *run, const job *from, int index) {
+    const tkg_class calls = {run->scope->ks[index], from->pass->bits, false};
+    const tkg_cell *wider = tkg_find_cell(run->timings, calls, from->rows, from->wider);
+    tkg_cell *cell = tkg_find_cell(run->timings, calls, from->rows, from->width);
+    for (int32_t width = next_held_width(cell, wider); width != 0;
+         width = next_held_width(cell, wider)) {
+        const tkg_hints hints = {.alike = {cell}, .wider = wider};
+        TKG_TRY(tkg_add_cell(run->timings, calls, from->rows, width, &cell));
+        TKG_TRY(tkg_race_load(run->track, cell, TKG_BATCH_FULL, TKG_SCORES_NORMAL));
+        TKG_TRY(tkg_race_start(run->track, cell, &hints, false));
+    }
+    return TOPKGEN_OK;
+}
+
 static void show_progress(sweep *run, const job *next) {
     FILE *notices = run->track->notices;
     const bool live = isatty(fileno(notices));
@@ -137,6 +167,9 @@ static topkgen_status run_job(sweep *run, const job *next) {
     if (late > 0.02 && between_octaves) return TOPKGEN_OK;
 
     TKG_TRY(run_batches(run, next, hurry));
+    const bool refines = !hurry && !run->scope->quick && !next->pass->planned;
+    for (int index = 0; index < run->scope->k_count && refines; index++)
+        TKG_TRY(follow_held_route(run, next, index));
     run->counts->timed++;
     run->counts->hurried += hurry;
     return TOPKGEN_OK;

@@ -14,7 +14,6 @@ typedef struct size {
     int32_t rows, width;
 } size;
 
-/* A batch that is not all full rows gets a plan, as it would in an engine. */
 static tkg_bench_case *add(tkg_bench_cases *cases, size shape, tkg_length_pattern lengths,
                            tkg_distribution scores) {
     tkg_bench_case *added = &cases->at[cases->count++];
@@ -22,7 +21,7 @@ static tkg_bench_case *add(tkg_bench_cases *cases, size shape, tkg_length_patter
                               .width = shape.width,
                               .lengths = lengths,
                               .scores = scores,
-                              .planned = lengths != TKG_LENGTHS_FULL};
+                              .planned = tkg_wants_plan(lengths)};
     return added;
 }
 

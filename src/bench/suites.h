@@ -41,6 +41,11 @@ typedef struct tkg_bench_case {
     bool planned;
 } tkg_bench_case;
 
+/* A decode batch of unequal rows gets a plan, as it would in an engine. */
+static inline bool tkg_wants_plan(tkg_length_pattern lengths) {
+    return lengths != TKG_LENGTHS_FULL && lengths != TKG_LENGTHS_CAUSAL;
+}
+
 enum { TKG_MAX_BENCH_CASES = 256, TKG_SUITE_COUNT = 10 };
 
 typedef struct tkg_bench_cases {

@@ -137,7 +137,7 @@ bool tkg_fill_inputs(tkg_problem *problem) {
         /* Same rows are the same in every case, whatever its batch. */
         tkg_random own = tkg_random_for(of->same_rows ? 0 : tkg_random_bits(&random), 1);
         tkg_fill_pattern(&of->pattern, &own, of->k, of->dtype,
-                         (uint32_t)(at % 16 / scores->element_bytes), scratch,
+                         (uint32_t)(at % 32 / scores->element_bytes), scratch,
                          problem->host.at[TKG_ARRAY_scores] + at, problem->live_lengths[row]);
         fill_translation(problem, &random, row);
     }

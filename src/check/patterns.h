@@ -44,7 +44,7 @@ typedef struct tkg_pattern {
 const char *tkg_pattern_name(const tkg_pattern *pattern);
 
 /* Writes `length` scores of `dtype`. `scratch` holds as many floats. `skew` counts the elements
- * between a 16-byte boundary and the row as a device will see it. */
+ * between a 32-byte boundary and the row as a device will see it. */
 void tkg_fill_pattern(const tkg_pattern *pattern, tkg_random *random, int32_t k, int32_t dtype,
                       uint32_t skew, float *scratch, void *scores, int32_t length);
 

@@ -39,7 +39,7 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
         {"-k", "LIST", "scores to select (default 512,2048)", .text = &given->ks},
         {"--dtype", "f32|bf16|f16", "the scores' type (default f32)", .choice = &given->dtype},
         {"--cache", "both|warm|cold", "whether the scores start in L2", .choice = &given->cache},
-        {"--plan", "auto|on|off", "pass a plan; auto does unless all rows are full",
+        {"--plan", "auto|on|off", "pass a plan; auto does for unequal rows, except causal ones",
          .choice = &given->plan},
         {"--rows", "LIST", "such as 8 or 1,8,64", .heading = "Your own shapes, in place of a suite",
          .text = &given->rows},
@@ -128,8 +128,9 @@ static int choose_own_shapes(const arguments *given, tkg_bench_request *request)
     const int width_count = parse_list("--width", given->widths, TOPKGEN_MAX_WIDTH, widths);
     if (!width_count) return TKG_EXIT_USAGE;
 
-    tkg_bench_case each = {.planned = given->lengths > TKG_LENGTHS_FULL};
+    tkg_bench_case each = {0};
     if (given->lengths != ABSENT) each.lengths = (tkg_length_pattern)given->lengths;
+    each.planned = tkg_wants_plan(each.lengths);
     if (given->scores != ABSENT) each.scores = (tkg_distribution)given->scores;
     if (given->variation != ABSENT) each.variation = (tkg_variation)given->variation;
     tkg_bench_list *list = &request->lists[request->list_count++];

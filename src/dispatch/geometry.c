@@ -7,6 +7,11 @@ enum {
     LEAST_SPARE_SURVIVORS = 64, /* a certain cut still lets a lane's ties through */
     LEAST_KEPT_CAPACITY = 256,
     TEAM_SPREAD = 3, /* blocks that a team's survivors are assumed to be spread over */
+    /* Room for a block's part of the page table. Pages that do not fit are read in place. */
+    SMALL_PAGE = 16,
+    PAGE_OVERHANG = 32,
+    LEAST_SIEVE_PAGES = 512 + PAGE_OVERHANG,
+    MOST_SIEVE_PAGES = 4096 + PAGE_OVERHANG,
 };
 
 /* The kernel specialised for this k if it is built, else the general one, else -1. */
@@ -27,6 +32,12 @@ static uint32_t round_up(uint32_t bytes) {
     return (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
 }
 
+static void add_pages(tkg_geometry *geometry, int32_t pages) {
+    geometry->pages_offset = geometry->shared_bytes;
+    geometry->pages_capacity = (uint32_t)pages;
+    geometry->shared_bytes += 4 * geometry->pages_capacity;
+}
+
 bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *limits,
                         tkg_geometry *geometry) {
     *geometry = (tkg_geometry){.kernel = find_kernel(route, k, limits)};
@@ -36,8 +47,10 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     const int32_t max_k = limits->kernels[geometry->kernel].k ? k : TOPKGEN_MAX_K;
     const int32_t inboxes = route->blocks > 1 ? TKG_INBOX_BYTES : 0;
     geometry->shared_bytes = (uint32_t)(TKG_INBOX_OFFSET(route->threads, max_k) + inboxes);
-    if (!tkg_level_sieves(route->level))
+    if (!tkg_level_sieves(route->level)) {
+        add_pages(geometry, route->threads * route->vectors * 4 / SMALL_PAGE + PAGE_OVERHANG);
         return geometry->shared_bytes <= (uint32_t)limits->shared_per_block;
+    }
 
     const uint32_t warps = (uint32_t)route->threads / 32;
     geometry->ring_offset = round_up(geometry->shared_bytes);
@@ -47,11 +60,15 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     int32_t budget = limits->shared_per_sm / route->occupancy - limits->shared_reserved;
     if (budget > limits->shared_per_block) budget = limits->shared_per_block;
     int32_t capacity = (budget - (int32_t)geometry->kept_offset) / SHARED_GRAIN * SHARED_GRAIN / 8;
+    if (capacity - LEAST_SIEVE_PAGES / 2 >= k + k / 2) capacity -= LEAST_SIEVE_PAGES / 2;
     if (capacity > route->threads * route->vectors * 4)
         capacity = route->threads * route->vectors * 4;
     if (capacity < k + LEAST_SPARE_SURVIVORS || capacity < LEAST_KEPT_CAPACITY) return false;
     geometry->kept_capacity = (uint32_t)capacity;
     geometry->shared_bytes = geometry->kept_offset + 8 * geometry->kept_capacity;
+    const int32_t pages =
+        (budget - (int32_t)geometry->shared_bytes) / SHARED_GRAIN * SHARED_GRAIN / 4;
+    add_pages(geometry, pages < MOST_SIEVE_PAGES ? pages : MOST_SIEVE_PAGES);
     return true;
 }
 

@@ -7,6 +7,7 @@
 typedef struct tkg_geometry {
     int32_t kernel;
     uint32_t shared_bytes;
+    uint32_t pages_offset, pages_capacity;
     /* The sieve and pool levels alone: */
     uint32_t ring_offset, kept_offset, kept_capacity;
 } tkg_geometry;

@@ -79,6 +79,11 @@ static tkg_params window_params(const topkgen_args *args) {
     params.score_shift = args->dtype == TOPKGEN_F32 ? 2 : 1;
     const uint64_t row_edges = (uint64_t)(args->scores_pitch | args->width) << params.score_shift;
     params.regular = !args->row_starts && ((uintptr_t)args->scores | row_edges) % 16 == 0;
+    params.starts_on_lines =
+        params.regular &&
+        ((uintptr_t)args->scores | (uint64_t)args->scores_pitch << params.score_shift) %
+                TKG_LINE_BYTES ==
+            0;
     if (args->row_ends) {
         params.counts = args->row_ends;
         params.counts_form = TKG_COUNTS_ENDS;
@@ -142,7 +147,7 @@ static void split(const tkg_route *route, const topkgen_args *args, tkg_launch l
     int32_t *indices = args->workspace;
     void *scores = (char *)args->workspace + candidate_bytes(route, args->rows, args->k);
     launches[0].params.pieces = pieces;
-    launches[0].params.regular = false;
+    launches[0].params.regular = launches[0].params.starts_on_lines = false;
     launches[0].params.least_piece = LEAST_PIECE;
     launches[1] = launches[0];
 
@@ -179,6 +184,8 @@ int tkg_route_launches(const tkg_route *route, const topkgen_args *args, const t
                            .pdl = route->pdl != 0,
                            .params = window_params(args)};
     launch->params.rare_counts = rare_counts;
+    launch->params.pages_offset = geometry.pages_offset;
+    launch->params.pages_capacity = geometry.pages_capacity;
     set_outputs(&launch->params, args);
     if (tkg_level_sieves(route->level)) set_sieve(&launch->params, route, &geometry);
     if (route->level == TKG_LEVEL_POOL) {

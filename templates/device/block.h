@@ -32,6 +32,12 @@ typedef struct __attribute__((aligned(16))) tkg_destination {
     int32_t tokens;
 } tkg_destination;
 
+/* A row that a block of the pool has to do. */
+typedef struct __attribute__((aligned(8))) tkg_job {
+    u32 id;
+    int32_t count;
+} tkg_job;
+
 typedef struct tkg_shared {
     u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
     u64 edge[TKG_EDGE_CAPACITY];
@@ -43,11 +49,13 @@ typedef struct tkg_shared {
     tkg_found found;
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
-    tkg_destination destination;
+    tkg_destination destination, nearby;
     u32 length, sample_need;
     u32 edge_count, late_before;
     u32 low, high;
-    simt_mailbox inbox_ready[2], edge_ready, ring_ready[TKG_MAX_RING_SLOTS];
+    tkg_job jobs[32];
+    u32 job_count, team_jobs, more_jobs;
+    simt_mailbox inbox_ready[2], edge_ready, pages_ready, ring_ready[TKG_MAX_RING_SLOTS];
 } tkg_shared;
 
 typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : -1];
@@ -55,9 +63,10 @@ typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : 
 /* threads and vectors are constants of the kernel, and fold away when it is inlined. */
 typedef struct tkg_block {
     u32 threads, vectors;
+    u32 warp;
     u32 rank, team_size;
-    u32 exchanges, edge_exchanges; /* so far: they give mailbox phases */
-    u32 ring_phases;               /* one bit for each slot of the ring */
+    u32 exchanges, edge_exchanges, page_copies; /* so far: they give mailbox phases */
+    u32 ring_phases;                            /* one bit for each slot of the ring */
 } tkg_block;
 
 enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
@@ -120,10 +129,14 @@ TKG_DEVICE void await_inputs(void) {
 
 /* Sets up shared memory. await_team() and a barrier must come before its use. */
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
-    tkg_block block = {threads, vectors, 0, 1, 0, 0, 0};
+    /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
+    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0};
     const u32x4 zeros = {{0, 0, 0, 0}};
     if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
     late_marks()[simt_thread()] = 0;
+    if (simt_thread() == 32 * TKG_ADDRESSING_WARP) simt_mailbox_init(&shared()->pages_ready);
+    if (block.warp == TKG_ADDRESSING_WARP) simt_fence_fetches();
+    simt_sync_warp();
 #if TKG_CLUSTERS
     if (may_be_team) {
         block.rank = simt_block_y();

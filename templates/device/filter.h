@@ -12,14 +12,19 @@ enum { TKG_SPARSE_SURVIVORS = 12 };
 /* A full key, as limits to exceed. Lanes keep scores equal to its score if any of their positions
  * would win the tie: that keeps up to 31 more, and is still a cut in the contract's order. */
 typedef struct tkg_cut {
-    float with_ties, without_ties;
+    u32 with_ties, without_ties; /* a word of scores, all equal */
     u32 tie_order;
     u32 ties_mask; /* all ones if the tied score is -inf, which no limit lies below */
 } tkg_cut;
 
-TKG_DEVICE float limit_of_key(const tkg_params *params, u32 key) {
+TKG_DEVICE u32 limit_of_key(const tkg_params *params, u32 key) {
     const bool zeros_are_equal = simt_bits(params->zero) == 0;
-    return number_of_key(key == TKG_MINUS_ZERO_KEY && zeros_are_equal ? key - 1 : key);
+    const float limit = number_of_key(key == TKG_MINUS_ZERO_KEY && zeros_are_equal ? key - 1 : key);
+    const u32 bits = simt_bits(limit);
+    if (__builtin_expect(scores_are_wide(params), 1)) return bits;
+    /* The same 16-bit scores exceed a limit that is rounded down. */
+    const u32 brain = (bits + (bits >> 31) * 0xFFFF) >> 16;
+    return (params->dtype == TKG_SCORES_BF16 ? brain : simt_half_below(limit)) * 0x10001U;
 }
 
 TKG_DEVICE tkg_cut cut_at(const tkg_params *params, u64 full) {
@@ -34,28 +39,38 @@ TKG_DEVICE u32 first_vector(bool wide) {
     return wide ? lane_id() % 8 : lane_id() / 2 % 4;
 }
 
-TKG_DEVICE u32 push_if_above(u32 mask, float score, float limit) {
-    return simt_funnel_left(simt_sign_if_above(score, limit), mask, 1);
+TKG_DEVICE u32x4 vector_in_turn(const u8 *mine, bool wide, u32 step) {
+    return *(const u32x4 *)(mine + ((first_vector(wide) + step) * 16 & (wide ? 7 : 3) * 16));
 }
 
-TKG_DEVICE u32 mask_above(u32 dtype, const u8 *mine, float limit) {
-    const bool wide = dtype == TKG_SCORES_F32;
-    const u32 vectors = wide ? 8 : 4, first = first_vector(wide);
-
+TKG_DEVICE u32 wide_mask_above(const u8 *mine, float limit) {
     u32 halves[2] = {0, 0};
     TKG_UNROLL
-    for (u32 step = 0; step < vectors; step++) {
-        const u32x4 words = *(const u32x4 *)(mine + ((first + step) * 16 & (vectors - 1) * 16));
-        u32 *half = &halves[2 * step / vectors];
+    for (u32 step = 0; step < 8; step++) {
+        const u32x4 words = vector_in_turn(mine, true, step);
         TKG_UNROLL
         for (u32 word = 0; word < 4; word++) {
-            const u32 bits = words.at[word];
-            *half = push_if_above(*half, wide ? simt_float(bits) : widen_low(dtype, bits), limit);
-            if (!wide) *half = push_if_above(*half, widen_high(dtype, bits), limit);
+            const u32 sign = simt_sign_if_above(simt_float(words.at[word]), limit);
+            halves[step / 4] = simt_funnel_left(sign, halves[step / 4], 1);
         }
     }
     const u32 rotated = halves[0] << 16 | halves[1];
-    return simt_funnel_left(rotated, rotated, 32 - first * (32 / vectors));
+    return simt_funnel_left(rotated, rotated, 32 - first_vector(true) * 4);
+}
+
+/* Weighing bytes of 255 gives 255 times the mask, which its inverse modulo 2^32 takes out. */
+TKG_DEVICE u32 narrow_mask_above(bool brain, const u8 *mine, u32 limits) {
+    const u32 inverse_of_255 = 0xFEFEFEFFU;
+    u32 sum = 0;
+    TKG_UNROLL
+    for (u32 step = 0; step < 4; step++) {
+        const u32x4 words = vector_in_turn(mine, false, step);
+        const u32 earlier = simt_bytes_if_above(brain, words.at[0], words.at[1], limits);
+        const u32 later = simt_bytes_if_above(brain, words.at[2], words.at[3], limits);
+        sum = simt_dot_bytes(later, 0x01020408U, simt_dot_bytes(earlier, 0x10204080U, sum << 8));
+    }
+    const u32 rotated = sum * inverse_of_255;
+    return simt_funnel_left(rotated, rotated, 32 - first_vector(false) * 8);
 }
 
 /* The mask bits of a lane's first n scores. */
@@ -66,14 +81,14 @@ TKG_DEVICE u32 first_scores(u32 n) {
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
                              const u8 *mine, u32 position) {
     const bool keeps_ties = ((position ^ params->tie_flip) | 31) >= cut->tie_order;
-    const float limit = keeps_ties ? cut->with_ties : cut->without_ties;
+    const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
     if (__builtin_expect(scores_are_wide(params), 1))
-        mask |= mask_above(TKG_SCORES_F32, mine, limit);
+        mask |= wide_mask_above(mine, simt_float(limit));
     else if (params->dtype == TKG_SCORES_BF16)
-        mask |= mask_above(TKG_SCORES_BF16, mine, limit);
+        mask |= narrow_mask_above(true, mine, limit);
     else
-        mask |= mask_above(TKG_SCORES_F16, mine, limit);
+        mask |= narrow_mask_above(false, mine, limit);
     if (__builtin_expect(position < slice->begin || position + 32 > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));
@@ -130,15 +145,15 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
             ring_slot(params, block, slot) + (32 * simt_thread() << params->score_shift);
         u32 mask = 0;
         await_round(block, slot);
-        if (round + warp_id() * TKG_TILE < slice->end)
+        if (round + block->warp * TKG_TILE < slice->end)
             mask = survivor_mask(params, slice, &cut, mine, position);
         const u32 count = simt_popcount(mask), in_warp = simt_sum(count);
-        if (lane_id() == 0) counts[warp_id()] = in_warp;
+        if (lane_id() == 0) counts[block->warp] = in_warp;
         u32 place = total + simt_scan(count, 32) - count;
         simt_sync_block();
 
         const u32 of_warp = lane_id() < block->threads / 32 ? counts[lane_id()] : 0;
-        place += simt_sum(lane_id() < warp_id() ? of_warp : 0);
+        place += simt_sum(lane_id() < block->warp ? of_warp : 0);
         total += simt_sum(of_warp);
         if (total > params->kept_capacity) mask = 0;
         const u32 index = position - slice->skew;
@@ -152,6 +167,8 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
 
         if (fetches(block) && round + lead < slice->end)
             fetch_round(params, block, slice, round + lead, slot);
+        /* The mailbox orders peeled scores too, but race checkers do not see that. */
+        if (__builtin_expect(slice->peels, 0)) simt_sync_block();
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
     }
     return total;

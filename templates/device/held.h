@@ -26,7 +26,7 @@ TKG_DEVICE float held_score(const tkg_held *held, u32 vector, u32 element) {
 }
 /* Whether any lane of this warp has a live slot in the vector. */
 TKG_DEVICE bool warp_holds(const tkg_block *block, const tkg_held *held, u32 vector) {
-    return (vector * block->threads + warp_id() * 32) * 4 < held->count;
+    return (vector * block->threads + block->warp * 32) * 4 < held->count;
 }
 
 TKG_DEVICE u32 live_marks(const tkg_block *block, const tkg_held *held) {
@@ -61,7 +61,7 @@ TKG_DEVICE float marked_score(const tkg_block *block, const tkg_held *held, u32 
 /* Sets the idle slots of the one warp vector that is partly live to -inf, and takes them off the
  * count of the last bin, where they will fall. */
 TKG_DEVICE void blank_idle_slots(const tkg_block *block, tkg_held *held) {
-    if (held->count % 128 == 0 || held->count / 128 % (block->threads / 32) != warp_id()) return;
+    if (held->count % 128 == 0 || held->count / 128 % (block->threads / 32) != block->warp) return;
     if (lane_id() == 0) simt_shared_add(bin_counter(TKG_BINS - 1), held->count % 128 - 128);
     const int32_t live = (int32_t)(held->count - slot_of(block, 0, 0));
     TKG_UNROLL
@@ -156,6 +156,7 @@ TKG_DEVICE tkg_reader reader_of(const tkg_params *params, const tkg_block *block
 
 TKG_DEVICE void request_held_as(const tkg_block *block, bool wide, tkg_reader reader,
                                 u32x4 *quads) {
+    simt_assume_global(reader.mine);
     if (__builtin_expect(reader.way == TKG_READ_ALIGNED, 1))
         request_aligned(block, wide, reader.mine, reader.left, quads);
     else if (reader.way == TKG_READ_STRADDLING)

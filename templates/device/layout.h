@@ -1,5 +1,5 @@
 /* The layout of shared memory, which the host sizes and the kernels use:
- * tkg_shared | late marks | stage | inboxes | ring | kept scores, kept indices */
+ * tkg_shared | late marks | stage | inboxes | ring | kept scores, kept indices | pages */
 #ifndef TKG_DEVICE_LAYOUT_H
 #define TKG_DEVICE_LAYOUT_H
 
@@ -11,7 +11,7 @@ enum {
     TKG_TILE = 1024,         /* scores that a warp sieves at a time, 32 to a lane */
     TKG_MAX_RING_SLOTS = 8,
     TKG_INBOX_BYTES = 2 * 16 * 32 * 4,
-    TKG_FIXED_SHARED_BYTES = 7168, /* holds tkg_shared */
+    TKG_FIXED_SHARED_BYTES = 7424, /* holds tkg_shared */
     TKG_PLAN_SEARCHED_ROWS = 2048, /* larger batches fill the GPU without clusters */
     TKG_PLAN_SHARED_BYTES = 4 * (TKG_BINS + TKG_PLAN_SEARCHED_ROWS + 64),
 };

@@ -2,70 +2,8 @@
 #ifndef TKG_DEVICE_OUTPUT_H
 #define TKG_DEVICE_OUTPUT_H
 
+#include "device/pages.h"
 #include "device/select.h"
-
-#define TKG_NO_INDEX 0xFFFFFFFFU
-
-/* Negative table rows and columns are huge as unsigned numbers, and so out of range too. */
-TKG_DEVICE tkg_destination destination_of(const tkg_params *params, const tkg_row *row) {
-    tkg_destination to = {(u32 *)params->out + row->out_row * params->out_pitch,
-                          NULL,
-                          0,
-                          0,
-                          params->plain_output ? UINT32_MAX : 0,
-                          0};
-    if (params->token_lens) to.tokens = params->token_lens[row->id];
-    if (params->offsets) to.shift = (u32)params->offsets[row->id];
-    if (!params->table) return to;
-    const u32 table_row = params->row_to_batch ? (u32)params->row_to_batch[row->id] : row->id;
-    if (params->table_starts) to.shift = (u32)params->table_starts[row->id];
-    to.pages = params->table;
-    if (table_row < params->table_rows) {
-        to.pages += table_row * params->table_pitch;
-        to.table_columns = params->table_width;
-    }
-    const u64 covered = (u64)minus_or_zero(to.table_columns, to.shift) << params->page_shift;
-    if (covered < to.plain_length) to.plain_length = (u32)covered;
-    return to;
-}
-
-/* By one warp; a barrier must follow. */
-TKG_DEVICE tkg_destination share_destination(const tkg_params *params, const tkg_row *row) {
-    const tkg_destination to = destination_of(params, row);
-    if (lane_id() == 0) shared()->destination = to;
-    return to;
-}
-
-/* A warp warms the cache with the pages of indices [begin, end), if those are few. */
-TKG_DEVICE void prefetch_pages(const tkg_params *params, tkg_destination to, u32 begin, u32 end) {
-    const u32 per_sector = 8, most_pages = 4096;
-    const u32 first = begin * params->pool_size >> params->page_shift;
-    const u32 last = (end * params->pool_size - 1) >> params->page_shift;
-    if (begin >= end || last - first >= most_pages) return;
-    TKG_UNROLL_BY(1)
-    for (u32 page = first + per_sector * lane_id(); page <= last; page += per_sector * 32)
-        if (to.shift + page < to.table_columns) simt_prefetch(to.pages + (to.shift + page));
-}
-
-/* Translates a batch of tokens in place, with all its lookups in flight together. */
-TKG_DEVICE void translate(const tkg_params *params, tkg_destination to, u32 *tokens, u32 batch,
-                          bool may_miss) {
-    if (!params->table) {
-        TKG_UNROLL
-        for (u32 at = 0; at < batch; at++)
-            tokens[at] += to.shift;
-        return;
-    }
-    simt_assume_global(to.pages);
-    const u32 within_page = (1U << params->page_shift) - 1;
-    TKG_UNROLL
-    for (u32 at = 0; at < batch; at++) {
-        const u32 column = to.shift + (tokens[at] >> params->page_shift);
-        const bool hits = !may_miss || column < to.table_columns;
-        const u32 page = hits ? (u32)to.pages[column] : 0;
-        tokens[at] = page << params->page_shift | (hits ? tokens[at] & within_page : TKG_NO_INDEX);
-    }
-}
 
 TKG_DEVICE u32 *kept_indices(const tkg_params *params) {
     return (u32 *)shared_at(params->kept_offset) + params->kept_capacity;
@@ -80,22 +18,6 @@ TKG_DEVICE u32 winner_index(const tkg_params *params, const tkg_block *block,
     return winners->ranked ? index_in_slot(params, winners, stage(block)[n]) : n;
 }
 
-/* Few winners: each thread writes its own, which saves the stage and a barrier. */
-TKG_DEVICE void write_marks(const tkg_params *params, const tkg_block *block, tkg_destination to,
-                            const tkg_winners *winners, const tkg_places *places) {
-
-    TKG_UNROLL_BY(1)
-    for (u32 marks = winners->marks; marks != 0;) {
-        const u32 bit = simt_top_bit(marks);
-        marks ^= 1U << bit;
-        u32 token = index_in_slot(params, winners, slot_of(block, bit / 8, bit % 8 / 2));
-        translate(params, to, &token, 1, false);
-        const u32 place =
-            of_vector(block, places->before, bit) + simt_popcount(marks >> (bit & 24));
-        to.out[winners->before + place] = token;
-    }
-}
-
 enum { TKG_MAX_BATCH = 8, TKG_GENERAL_BATCH = 4 };
 
 /* One column for each winner, `batch` at a time. */
@@ -104,7 +26,7 @@ TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tk
     const u32 count = winners->count;
     u32 *out = to.out + (winners->before + simt_thread());
     TKG_UNROLL_BY(1)
-    for (u32 done = 0; done + warp_id() * 32 < count; done += batch * block->threads) {
+    for (u32 done = 0; done + block->warp * 32 < count; done += batch * block->threads) {
         u32 tokens[TKG_MAX_BATCH];
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++) {
@@ -221,18 +143,16 @@ TKG_DEVICE u32 columns_per_thread(const tkg_block *block) {
     return (TKG_MAX_K + block->threads - 1) / block->threads;
 }
 
-/* `batch` is the columns that a thread usually writes. */
-TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+/* `to` is the nearby destination if the winners are ranked. `batch` is the columns that a thread
+ * usually writes. */
+TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const tkg_row *row,
                              tkg_destination to, tkg_winners winners, u32 batch) {
     simt_assume_global(to.out);
     const bool plain = row->length - 1 < to.plain_length;
     if (winners.ranked) {
         const tkg_places places = place_marks(block, shared()->winners, winners.marks);
         winners.count = is_team(block) ? places.total : k_of(params);
-        if (plain && 2 * winners.count <= 3 * block->threads) {
-            write_marks(params, block, to, &winners, &places);
-            return;
-        }
+        await_pages(params, block);
         stage_marks(block, &places, winners.marks);
         if (__builtin_expect(plain, 1)) {
             write_plain(params, block, to, &winners, min_u32(batch, TKG_MAX_BATCH));
@@ -248,7 +168,8 @@ TKG_DEVICE void write_output(const tkg_params *params, const tkg_block *block, c
     }
     write_tokens(params, block, row, to, &winners);
     if (params->out_values) write_values(params, block, row, &winners);
-    if (block->rank == 0) write_rest(params, block, row, to);
+    if (block->rank == 0)
+        write_rest(params, block, row, winners.ranked ? shared()->destination : to);
 }
 
 #endif

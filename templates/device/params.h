@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { TKG_MAX_BLOCKS = 16 };
+enum { TKG_MAX_BLOCKS = 16, TKG_LINE_BYTES = 128 };
 
 /* Paths that ordinary scores seldom take. Checks count them to prove that they ran. */
 #define TKG_RARE_PATHS(X)                                                                          \
@@ -54,11 +54,13 @@ typedef struct tkg_params {
     uint32_t table_rows, table_width;
     uint32_t page_shift;
     uint32_t pool_size;
+    uint32_t pages_offset, pages_capacity; /* in shared memory */
 
-    uint32_t pass;         /* TKG_PASS_* */
-    uint32_t solo_max;     /* live length up to which a row takes one block */
-    uint32_t rank_step;    /* 2^32 / blocks a row */
-    uint32_t resident_max; /* live length up to which a row is held in registers */
+    uint32_t pass;            /* TKG_PASS_* */
+    uint32_t solo_max;        /* live length up to which a row takes one block */
+    uint32_t rank_step;       /* 2^32 / blocks a row */
+    uint32_t resident_max;    /* live length up to which a row is held in registers */
+    uint32_t starts_on_lines; /* as regular, and windows start on cache lines */
     uint32_t ring_offset, ring_slots, evict_first;
     uint32_t kept_offset, kept_capacity; /* the survivors of the sieve */
     float team_sample_rate;              /* share of a row to sample, when a cluster keeps it */

@@ -10,9 +10,9 @@ TKG_DEVICE u32 count_marks(u32 marks) {
     return (pairs + (pairs >> 4)) & 0x0F0F0F0FU;
 }
 
-TKG_DEVICE void publish_marks(u32 *warp_counts, u32 marks) {
+TKG_DEVICE void publish_marks(const tkg_block *block, u32 *warp_counts, u32 marks) {
     const u32 counts = simt_sum(count_marks(marks));
-    if (lane_id() == 0) warp_counts[warp_id()] = counts;
+    if (lane_id() == 0) warp_counts[block->warp] = counts;
 }
 
 typedef struct tkg_places {
@@ -24,7 +24,7 @@ typedef struct tkg_places {
 TKG_DEVICE tkg_places place_marks(const tkg_block *block, const u32 *warp_counts, u32 marks) {
     const u32 ones = 0x01010101U;
     const u32 of_warp = lane_id() < block->threads / 32 ? warp_counts[lane_id()] : 0;
-    const u32 of_earlier_warp = lane_id() < warp_id() ? of_warp : 0;
+    const u32 of_earlier_warp = lane_id() < block->warp ? of_warp : 0;
     const u32 counts = count_marks(marks);
     const u32 of_earlier_lanes = simt_scan(counts, 32) - counts;
     tkg_places places = {{0, 0, 0, 0}, 0};

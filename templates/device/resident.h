@@ -6,7 +6,7 @@
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
-    const tkg_block block = {threads, 0, 0, 1, 0, 0, 0};
+    tkg_block block = {threads, 0, warp_id(), 0, 1, 0, 0, 0, 0};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
     write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
@@ -17,7 +17,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
 TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
     tkg_block block = block_start(threads, vectors, cluster);
     const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
-    const bool probes = warp_id() == TKG_PROBING_WARP;
+    const bool probes = block.warp == TKG_PROBING_WARP;
 
     /* Only row starts keep the addresses from being ready before the inputs are. */
     if (params->row_starts) await_inputs();
@@ -46,26 +46,28 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
         }
         if (lane_id() == 0) shared()->length = row.length;
         share_probed_range(params, probe, row.length);
-    } else if (warp_id() == TKG_ADDRESSING_WARP) {
-        prefetch_pages(params, share_destination(params, &row), origin, origin + room);
+    } else if (block.warp == TKG_ADDRESSING_WARP) {
+        request_pages(params, share_destination(params, &row), origin, origin + room);
     }
     simt_sync_block();
 
     row.length = row.live_length = shared()->length;
     const tkg_range range = shared()->range;
     tkg_winners winners = whole_row(&row);
-    if (row.length > k_of(params)) {
-        if (origin >= row.length) return;
+    const bool ranks = row.length > max_u32(k_of(params), origin);
+    if (ranks) {
         if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
         widen_quads(params, held.quads, vectors);
         held.count = min_u32(row.length - origin, capacity);
         winners.origin = origin;
         select_held(params, &block, &held, range, &winners);
-    } else if (block.rank != 0) {
-        return;
     }
-    write_output(params, &block, &row, shared()->destination, winners,
-                 cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
+    if (ranks || block.rank == 0)
+        write_output(params, &block, &row, *(ranks ? &shared()->nearby : &shared()->destination),
+                     winners,
+                     cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
+    /* A block must outlive its copy. */
+    if (!ranks) await_pages(params, &block);
 }
 
 #endif

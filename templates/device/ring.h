@@ -1,7 +1,8 @@
 /* Streaming a slice of a row through shared memory. A slot of the ring holds one round, a tile for
  * each warp; asynchronous copies run ahead while the block samples and filters.
  *
- * A position counts scores from the 16-byte boundary at or before the window's start. */
+ * A position counts scores from the start of the window's first cache line, as copies of whole
+ * lines are the fastest. */
 #ifndef TKG_DEVICE_RING_H
 #define TKG_DEVICE_RING_H
 
@@ -20,13 +21,15 @@ typedef struct tkg_slice {
 TKG_DEVICE tkg_slice slice_of(const tkg_params *params, const tkg_block *block,
                               const tkg_row *row) {
     tkg_slice slice = {score_address(params, row->offset), 0, 0, row->length, 0, false};
-    if (__builtin_expect(!params->regular, 0)) {
-        const u32 overhang = (u32)(uintptr_t)slice.base % 16;
+    if (__builtin_expect(!params->starts_on_lines, 0)) {
+        const u32 overhang = (u32)(uintptr_t)slice.base % TKG_LINE_BYTES;
         slice.base -= overhang;
         slice.skew = slice.begin = overhang >> params->score_shift;
         slice.end += slice.skew;
         const int64_t offset = row->offset - slice.skew;
-        slice.peels = offset < 0 || offset + slice.end + 7 > params->scores_extent;
+        const u32 padded =
+            ((slice.end << params->score_shift) + 15) / 16 * 16 >> params->score_shift;
+        slice.peels = offset < 0 || offset + padded > params->scores_extent;
     }
     if (is_team(block)) {
         /* rank_step is a little short of 2^32 / blocks, so the last slice ends past the row. */
@@ -49,7 +52,7 @@ TKG_DEVICE u8 *ring_slot(const tkg_params *params, const tkg_block *block, u32 s
 }
 /* The last warp does, as it is the first to run out of other work. */
 TKG_DEVICE bool fetches(const tkg_block *block) {
-    return warp_id() == block->threads / 32 - 1;
+    return block->warp == block->threads / 32 - 1;
 }
 
 /* A barrier must follow. */
@@ -69,9 +72,10 @@ TKG_DEVICE void fetch_round(const tkg_params *params, const tkg_block *block,
     const u32 live = min_u32(slice->end - position, round_scores(block)) << shift;
     u32 bytes = (live + 15) / 16 * 16;
     if (__builtin_expect(slice->peels, 0)) {
-        const u32 skipped = position == 0 ? slice->skew << shift : 0, head = skipped != 0 ? 16 : 0;
+        const u32 skipped = position == 0 ? slice->skew << shift : 0,
+                  head = (skipped + 15) / 16 * 16;
         const u32 tail = max_u32(live / 16 * 16, head);
-        const u32 at = lane_id() < 8 ? 2 * lane_id() : tail + 2 * (lane_id() - 8);
+        const u32 at = lane_id() < 8 ? head - 16 + 2 * lane_id() : tail + 2 * (lane_id() - 8);
         if (at >= skipped && at < (lane_id() < 8 ? min_u32(head, live) : live))
             *(u16 *)(to + at) = *(const u16 *)(from + at);
         simt_fence_fetches();

@@ -11,12 +11,14 @@ typedef struct tkg_sample {
     u32 begin, end; /* the positions that it stands for: at least two runs */
     u32 size;       /* scores in it */
     u32 seed;
+    float ceiling; /* of a later sample's bins: the top of the range that came before */
+    bool is_first;
     bool is_complete; /* it is every score, so its cut is certain */
 } tkg_sample;
 
 TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
-    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, false};
+    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, 0, true, false};
     return sample;
 }
 
@@ -144,20 +146,22 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     request_sample(params, block, slice, &sample, 0, quads);
     if (fetches(block)) fill_ring(params, block, slice, 0, 1);
     widen_quads(params, quads, TKG_SAMPLE_BATCH);
-    if (warp_id() == TKG_PROBING_WARP) {
+    if (block->warp == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
         const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
         share_range(params, quads[0], true, length / 4, 2.5F);
-    } else if (warp_id() == TKG_ADDRESSING_WARP && params->pass == TKG_PASS_WHOLE) {
-        prefetch_pages(params, shared()->destination, slice->begin - slice->skew,
-                       slice->end - slice->skew);
+    } else if (block->warp == TKG_ADDRESSING_WARP && sample.is_first) {
+        request_pages(params, shared()->destination, slice->begin - slice->skew,
+                      slice->end - slice->skew);
     }
     simt_sync_block();
     if (fetches(block)) fill_ring(params, block, slice, 1, params->ring_slots);
 
-    const tkg_range range = shared()->range;
+    tkg_range range = shared()->range;
+    if (__builtin_expect(!sample.is_first && magnitude(sample.ceiling) < TKG_ORDINARY, 0))
+        range = range_from(range.low, simt_fmax(range.span, sample.ceiling - range.low));
     u32 need = shared()->sample_need, slack = need / 6 + 4;
     bin_sample(params, block, slice, &sample, range, quads);
     const tkg_found found = search_solo(block, need, true);

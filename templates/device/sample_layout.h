@@ -1,6 +1,6 @@
 /* Where the sieve's sample looks. Plain C, so that checks can build rows against it.
  *
- * The scores from the first multiple of TKG_SAMPLE_RUN elements past a 16-byte boundary are cut
+ * The scores from the first multiple of TKG_SAMPLE_RUN elements past a 32-byte boundary are cut
  * into runs. In each step, every pair of threads picks one run from a stratum of its own. A row's
  * first sample has seed 0. Held rows have no sample, only a probe: see tkg_probe_quad(). */
 #ifndef TKG_DEVICE_SAMPLE_LAYOUT_H

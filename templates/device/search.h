@@ -27,7 +27,7 @@ TKG_DEVICE void announce_bin(u32 bin, u32 need, u32 population) {
 
 /* Within this block, whose bins hold at least `need` scores. */
 TKG_DEVICE tkg_found search_solo(const tkg_block *block, u32 need, bool wants_best_bin) {
-    const bool searching = block->threads == TKG_SEARCHERS || simt_thread() < TKG_SEARCHERS;
+    const bool searching = block->threads == TKG_SEARCHERS || block->warp < TKG_SEARCHERS / 32;
     u32 *warp_sums = (u32 *)shared()->bin_groups;
     u32x4 sums = {{0, 0, 0, 0}};
     u32 better = 0;
@@ -35,12 +35,12 @@ TKG_DEVICE tkg_found search_solo(const tkg_block *block, u32 need, bool wants_be
     if (searching) {
         sums = take_bins();
         const u32 warp_sum = simt_sum(sums.at[3]);
-        if (lane_id() == 0) warp_sums[warp_id()] = warp_sum;
+        if (lane_id() == 0) warp_sums[block->warp] = warp_sum;
         better = simt_scan(sums.at[3], 32) - sums.at[3];
     }
     simt_sync_block();
     if (searching) {
-        better += simt_sum(lane_id() < warp_id() ? warp_sums[lane_id()] : 0);
+        better += simt_sum(lane_id() < block->warp ? warp_sums[lane_id()] : 0);
         const u32 left = need - better;
         if (wants_best_bin && better == 0 && sums.at[3] != 0)
             shared()->found.best_bin = 4 * simt_thread();
@@ -104,7 +104,7 @@ TKG_DEVICE void negotiate_bin(tkg_block *block, const u32x4 *running, u32 need) 
 TKG_DEVICE tkg_found search_team(tkg_block *block, u32 need) {
     u32x4 *running = (u32x4 *)stage(block); /* sums that restart with each group */
     simt_sync_block();
-    if (block->threads == TKG_SEARCHERS || simt_thread() < TKG_SEARCHERS) {
+    if (block->threads == TKG_SEARCHERS || block->warp < TKG_SEARCHERS / 32) {
         u32x4 sums = take_bins();
         const u32 better = simt_scan(sums.at[3], 8) - sums.at[3];
         TKG_UNROLL
@@ -115,7 +115,7 @@ TKG_DEVICE tkg_found search_team(tkg_block *block, u32 need) {
         if (simt_thread() % 8 == 7) ((u32 *)shared()->bin_groups)[simt_thread() / 8] = sums.at[3];
     }
     simt_sync_block();
-    if (warp_id() == 0) negotiate_bin(block, running, need);
+    if (block->warp == 0) negotiate_bin(block, running, need);
     simt_sync_block();
     return shared()->found;
 }

@@ -129,7 +129,7 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
                                tkg_verdict *verdict) {
     const tkg_found found = verdict->found;
     const u32 first_winner = params->tie_flip ? 0 : found.population - found.need;
-    publish_marks(shared()->members, verdict->edge);
+    publish_marks(block, shared()->members, verdict->edge);
     simt_sync_block();
     const tkg_places places = place_marks(block, shared()->members, verdict->edge);
     TKG_UNROLL
@@ -144,7 +144,7 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
     }
     verdict->winners_before +=
         min_u32(minus_or_zero(found.members_before, first_winner), found.need);
-    publish_marks(shared()->winners, verdict->winners);
+    publish_marks(block, shared()->winners, verdict->winners);
     simt_sync_block();
 }
 
@@ -167,7 +167,7 @@ TKG_DEVICE void gather_edge(const tkg_params *params, tkg_block *block, const tk
             simt_send_u64(peer, entry, key, &shared()->edge_ready);
 #endif
     }
-    publish_marks(shared()->winners, verdict->winners);
+    publish_marks(block, shared()->winners, verdict->winners);
 #if TKG_CLUSTERS
     if (is_team(block)) {
         if (simt_thread() == 0)
@@ -196,7 +196,7 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
     const u32 population = verdict->found.population;
     gather_edge(params, block, held, verdict);
     TKG_UNROLL_BY(1)
-    for (u32 first = warp_id() * 4; first < population; first += block->threads / 8) {
+    for (u32 first = block->warp * 4; first < population; first += block->threads / 8) {
         const u32 member = first + lane_id() / 8;
         const u64 key = shared()->edge[member];
         u32 better = 0;

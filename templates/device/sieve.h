@@ -28,6 +28,8 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
             sample.seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
         }
+        sample.is_first = attempt == 0;
+        sample.ceiling = range->low + range->span;
         tkg_guess guess = guess_cut(params, block, &slice, sample);
         if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
         if (attempt == 0 || !is_team(block)) *range = guess.range;
@@ -56,7 +58,7 @@ TKG_DEVICE bool is_held(const tkg_params *params, const tkg_block *block, const 
 
 TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block,
                                 const tkg_row *row, u32 origin, u32 count, tkg_held *held) {
-    const bool probes = warp_id() == TKG_PROBING_WARP;
+    const bool probes = block->warp == TKG_PROBING_WARP;
     tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
     if (probes) {
         probe = probe_of(params, row, row->length);
@@ -66,8 +68,8 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     request_held(params, block, reader_of(params, block, row, origin, count), held);
     if (probes)
         share_probed_range(params, probe, row->length);
-    else if (warp_id() == TKG_ADDRESSING_WARP && params->pass == TKG_PASS_WHOLE)
-        prefetch_pages(params, shared()->destination, origin, origin + count);
+    else if (block->warp == TKG_ADDRESSING_WARP)
+        request_pages(params, shared()->destination, origin, origin + count);
     simt_sync_block();
     widen_quads(params, held->quads, block->vectors);
     return shared()->range;
@@ -92,12 +94,11 @@ TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, co
 }
 
 /* Loads a row's window, and shares its destination while the length is on its way. */
-TKG_DEVICE tkg_row open_row(const tkg_params *params, u32 id, u32 out_row,
-                            const int32_t *count_at) {
-    const int32_t count = load_count(count_at);
+TKG_DEVICE tkg_row open_row(const tkg_params *params, const tkg_block *block, u32 id, u32 out_row,
+                            int32_t count) {
     tkg_row row = row_at(params, id);
     row.out_row = out_row;
-    if (warp_id() == TKG_ADDRESSING_WARP) share_destination(params, &row);
+    if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
     simt_sync_block();
     set_length(params, &row, count);
     return row;
@@ -110,8 +111,8 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
         winners = select_row(params, block, row);
     else if (block->rank != 0)
         return;
-    write_output(params, block, row, shared()->destination, winners,
-                 min_u32(columns_per_thread(block), 4));
+    write_output(params, block, row, *(winners.ranked ? &shared()->nearby : &shared()->destination),
+                 winners, min_u32(columns_per_thread(block), 4));
 }
 
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
@@ -123,7 +124,7 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     await_team(&block);
     await_inputs();
 
-    tkg_row row = open_row(params, id, simt_block_x(), count_at);
+    tkg_row row = open_row(params, &block, id, simt_block_x(), load_count(count_at));
     if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
     if (row.length <= params->solo_max) {
         block.team_size = 1;

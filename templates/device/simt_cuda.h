@@ -70,7 +70,7 @@ TKG_DEVICE void simt_assume_global(const void *pointer) {
     __builtin_assume(__isGlobal(pointer));
 }
 TKG_DEVICE void simt_prefetch(const void *global) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(global));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
 
 /* ---- Blocks and warps. */
@@ -162,9 +162,15 @@ TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mai
     if (lane != 0) return;
     simt_mailbox_expect(box, bytes);
     if (bytes == 0) return;
+    if (!evict_first) {
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1], %2, [%3];" ::"r"(simt_address(shared)),
+                     "l"(global), "r"(bytes), "r"(simt_address(box))
+                     : "memory");
+        return;
+    }
     u64 policy;
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
-    if (evict_first) asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;" ::"r"(simt_address(shared)),
                  "l"(global), "r"(bytes), "r"(simt_address(box)), "l"(policy)
@@ -284,6 +290,26 @@ TKG_DEVICE float simt_sqrt(float value) {
 /* The top bit says whether value > limit, with +0 above -0 and false for NaN. */
 TKG_DEVICE u32 simt_sign_if_above(float value, float limit) {
     return __float_as_uint(__fsub_rn(limit, value));
+}
+/* The same for four bf16 or fp16 in two words, each against the limit that fills `limits`: byte n
+ * is 255 if the n-th is above it, else 0. */
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, u32 first, u32 second, u32 limits) {
+    u32 pairs[2] = {first, second}, bytes;
+    TKG_UNROLL
+    for (u32 at = 0; at < 2; at++) {
+        if (brain)
+            asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pairs[at]) : "r"(0xBF80BF80U), "r"(limits));
+        else
+            asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pairs[at]) : "r"(0xBC00BC00U), "r"(limits));
+    }
+    asm("prmt.b32 %0, %1, %2, 0xFDB9;" : "=r"(bytes) : "r"(pairs[0]), "r"(pairs[1]));
+    return bytes;
+}
+/* The bits of the largest fp16 that is not above `value`. */
+TKG_DEVICE u32 simt_half_below(float value) {
+    u16 bits;
+    asm("cvt.rm.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
 }
 
 #endif

@@ -59,8 +59,8 @@ typedef struct tkg_bounds {
 TKG_DEVICE tkg_bounds block_bounds(const tkg_block *block, tkg_bounds mine) {
     const tkg_bounds warp = {simt_min(mine.low), simt_max(mine.high)};
     if (lane_id() == 0) {
-        shared()->lows[warp_id()] = warp.low;
-        shared()->highs[warp_id()] = warp.high;
+        shared()->lows[block->warp] = warp.low;
+        shared()->highs[block->warp] = warp.high;
     }
     simt_sync_block();
     const u32 other = lane_id() % (block->threads / 32);
@@ -72,7 +72,7 @@ TKG_DEVICE tkg_bounds team_bounds(tkg_block *block, tkg_bounds mine) {
     tkg_bounds bounds = block_bounds(block, mine);
 #if TKG_CLUSTERS
     if (!is_team(block)) return bounds;
-    if (warp_id() == 0) {
+    if (block->warp == 0) {
         const u32x4 message = {{~bounds.low, bounds.high, 0, 0}};
         const u32 *rows = team_exchange(block, message);
         const tkg_bounds all = {~simt_max(word_of_each(block, rows, 0)),

@@ -197,5 +197,25 @@ TKG_DEVICE float simt_sqrt(float value) {
 TKG_DEVICE u32 simt_sign_if_above(float value, float limit) {
     return simt_bits(emu_canonical(limit - value));
 }
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, u32 first, u32 second, u32 limits) {
+    const u32 values[4] = {first, first >> 16, second, second >> 16};
+    u32 bytes = 0;
+    for (u32 at = 0; at < 4; at++) {
+        const u32 own_limit = limits >> (at % 2 * 16);
+        const float value = brain ? simt_float(values[at] << 16) : simt_half(values[at]);
+        const float limit = brain ? simt_float(own_limit << 16) : simt_half(own_limit);
+        bytes |= (simt_sign_if_above(value, limit) >> 31) * 255 << (8 * at);
+    }
+    return bytes;
+}
+TKG_DEVICE u32 simt_half_below(float value) {
+    if (__builtin_isnan(value)) return 0x7FFF;
+    const float size = __builtin_fabsf(value);
+    u32 truncated = 0;
+    for (u32 bit = 0x4000; bit != 0; bit /= 2)
+        if (simt_half(truncated | bit) <= size) truncated |= bit;
+    if (simt_bits(value) >> 31 == 0) return truncated;
+    return 0x8000 | (truncated + (simt_half(truncated) != size));
+}
 
 #endif

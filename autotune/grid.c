@@ -43,7 +43,9 @@ tkg_edges tkg_row_edges(const tkg_limits *limits, tkg_detail detail, int32_t mos
         {TKG_FINE, clusters_at_once(limits, 8)},
         {TKG_FINE, clusters_at_once(limits, 4)},
         {TKG_FINE, clusters_at_once(limits, 4) * 3},
-        {TKG_FINE, clusters_at_once(limits, 3)},
+        {TKG_MEDIUM, clusters_at_once(limits, 3)},
+        {TKG_FINE, clusters_at_once(limits, 3) * 2},
+        {TKG_FINE, sms * 2 / 5},
         {TKG_COARSE, clusters_at_once(limits, 2)},
         {TKG_COARSE, sms},
         {TKG_FINE, sms * 3 / 2},
@@ -100,9 +102,12 @@ tkg_shape tkg_cell_shape(const tkg_cell *cell) {
 void tkg_draw_lengths(tkg_batch batch, int32_t rows, int32_t width, int32_t *lengths) {
     unsigned short state[3] = {(unsigned short)(rows * 7919), (unsigned short)(width / 67),
                                (unsigned short)batch};
-    const bool unequal = batch == TKG_BATCH_UNEQUAL;
-    const double longest = width * (unequal ? 1 : 0.2) * (0.4 + 0.6 * erand48(state));
-    const double spread = (unequal ? 32 : 8) * pow(3, erand48(state));
+    const double reach[] = {[TKG_BATCH_FULL] = 1,
+                            [TKG_BATCH_UNEQUAL] = 1,
+                            [TKG_BATCH_MEDIUM] = 0.5,
+                            [TKG_BATCH_SHORT] = 1.0 / 16};
+    const double longest = width * reach[batch] * (0.5 + 0.5 * erand48(state));
+    const double spread = (batch == TKG_BATCH_SHORT ? 8 : 32) * pow(3, erand48(state));
     for (int32_t row = 0; row < rows; row++) {
         const double depth = (row + 0.25 + 0.5 * erand48(state)) / rows;
         lengths[row] = batch == TKG_BATCH_FULL ? width : (int32_t)(longest / pow(spread, depth));

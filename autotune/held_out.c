@@ -28,12 +28,22 @@ static tkg_cell draw_cell(const tkg_track *track, const tkg_scope *scope, unsign
     return cell;
 }
 
+/* The best route for unequal rows depends on their lengths, which a table never sees. So a planned
+ * shape is judged on every batch, and any other on full rows. */
+static const tkg_batch batches[] = {TKG_BATCH_UNEQUAL, TKG_BATCH_MEDIUM, TKG_BATCH_SHORT,
+                                    TKG_BATCH_FULL};
+enum { BATCH_COUNT = sizeof batches / sizeof *batches };
+
 /* The winner of many noisy timings looks better than it is, so the two are timed anew. */
 static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribution scores,
                                  FILE *report, double *ratio) {
-    const tkg_batch batch = tkg_main_batch(cell->calls);
-    TKG_TRY(tkg_race_load(track, cell, batch, scores));
-    TKG_TRY(tkg_race_start(track, cell, &(tkg_hints){0}, true));
+    const int first = cell->calls.planned ? 0 : BATCH_COUNT - 1;
+    const tkg_hints none = {0};
+    for (int i = first; i < BATCH_COUNT; i++) {
+        TKG_TRY(tkg_race_load(track, cell, batches[i], scores));
+        TKG_TRY(i == first ? tkg_race_start(track, cell, &none, true)
+                           : tkg_race_continue(track, cell, &none, batches[i]));
+    }
     const tkg_entry *winner = tkg_best_entry(cell, true);
     const tkg_entry *taken = NULL;
     for (int32_t i = 0; i < cell->count; i++)
@@ -42,8 +52,11 @@ static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribut
     if (!winner || !taken) return TOPKGEN_OK;
 
     tkg_entry pair[] = {*taken, *winner};
-    for (int i = 0; i < 2 && taken != winner; i++)
-        TKG_TRY(tkg_race_entry(track, cell, &pair[i], batch));
+    for (int i = BATCH_COUNT - 1; i >= first && taken != winner; i--) {
+        TKG_TRY(tkg_race_load(track, cell, batches[i], scores));
+        TKG_TRY(tkg_race_entry(track, cell, &pair[0], batches[i]));
+        TKG_TRY(tkg_race_entry(track, cell, &pair[1], batches[i]));
+    }
     const double slower = exp(tkg_loss(cell, &pair[0]) - tkg_loss(cell, &pair[1]));
     *ratio = slower < 1 ? 1 : slower;
 

@@ -20,7 +20,7 @@ static const struct pass {
     {32, false, {TKG_FINE, TKG_MEDIUM}},
     {32, true, {TKG_MEDIUM, TKG_COARSE}},
     {16, false, {TKG_FINE, TKG_COARSE}},
-    {16, true, {TKG_COARSE, TKG_COARSE}},
+    {16, true, {TKG_MEDIUM, TKG_COARSE}},
 };
 
 /* One shape of one pass: a cell for each k, which share their scores. */
@@ -43,7 +43,7 @@ typedef struct sweep {
 static double job_cost(const sweep *run, const job *next) {
     const double sms = tkg_handle_limits(run->track->handle)->sm_count;
     const double size = 1 + next->rows / sms * (next->width / 4e5 + 0.2) + next->width / 3e6;
-    return size * (next->pass->bits == 32 ? 1 : 0.8) * (next->pass->planned ? 1.2 : 1);
+    return size * (next->pass->bits == 32 ? 1 : 0.8) * (next->pass->planned ? 1.5 : 1);
 }
 
 /* The least and the greatest specialised k are scouted, and the others learn from them. */
@@ -107,8 +107,11 @@ static topkgen_status run_batches(sweep *run, const job *next, bool hurry) {
         if (planned || leads(scope, index))
             TKG_TRY(
                 run_cell(run, next, index, planned ? TKG_BATCH_FULL : TKG_BATCH_UNEQUAL, false));
-    for (int index = 0; index < scope->k_count && fp32 && !hurry; index++)
-        if (leads(scope, index)) TKG_TRY(run_cell(run, next, index, TKG_BATCH_SHORT, false));
+    for (int index = 0; index < scope->k_count && planned && !hurry; index++)
+        TKG_TRY(run_cell(run, next, index, TKG_BATCH_MEDIUM, false));
+    for (int index = 0; index < scope->k_count && !hurry; index++)
+        if (planned || leads(scope, index))
+            TKG_TRY(run_cell(run, next, index, TKG_BATCH_SHORT, false));
     return TOPKGEN_OK;
 }
 

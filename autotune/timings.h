@@ -7,15 +7,21 @@
 #include "dispatch/table.h"
 
 /* The live lengths of a batch. */
-typedef enum tkg_batch { TKG_BATCH_FULL, TKG_BATCH_UNEQUAL, TKG_BATCH_SHORT } tkg_batch;
+typedef enum tkg_batch {
+    TKG_BATCH_FULL,
+    TKG_BATCH_UNEQUAL,
+    TKG_BATCH_MEDIUM,
+    TKG_BATCH_SHORT
+} tkg_batch;
 
 /* X(id, column, batch, cold, weight without a plan, weight with one) */
 #define TKG_HEATS(X)                                                                               \
-    X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 0.4)                                    \
+    X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 0.3)                                    \
     X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 0)                                       \
-    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.15, 1)                          \
-    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 1)                              \
-    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.5)
+    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.15, 0.6)                        \
+    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 0.8)                            \
+    X(MEDIUM_WARM, "medium_warm_us", TKG_BATCH_MEDIUM, false, 0, 1)                                \
+    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.4)
 
 #define TKG_HEAT_ID(id, ...) TKG_HEAT_##id,
 enum { TKG_HEATS(TKG_HEAT_ID) TKG_HEAT_COUNT };

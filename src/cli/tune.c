@@ -14,7 +14,7 @@
 #include "dispatch/tuning.h"
 #include "handle.h"
 
-enum { FULL_SECONDS = 150, QUICK_SECONDS = 20, CHECK_SECONDS = 10 };
+enum { FULL_SECONDS = 170, QUICK_SECONDS = 20, CHECK_SECONDS = 20 };
 
 typedef struct request {
     const char *output, *table, *ks, *save, *from;
@@ -246,7 +246,7 @@ int tkg_command_tune(int argc, char **argv) {
          .most = INT32_MAX},
         {"--max-width", "N", "leave wider scores untuned", .integer = &asked.most_width, .least = 2,
          .most = TOPKGEN_MAX_WIDTH},
-        {"--seconds", "S", "the most time to take (default 150; 20 if quick; 10 to check)",
+        {"--seconds", "S", "the most time to take (default 170; 20 if quick or to check)",
          .real = &asked.seconds, .least = 1, .most = 86400},
         {"--save-timings", "FILE", "also write every timing, as CSV", .heading = "Raw timings",
          .text = &asked.save},

@@ -54,7 +54,8 @@ typedef struct tkg_shared {
     u32 edge_count, late_before;
     u32 low, high;
     tkg_job jobs[32];
-    u32 job_count, team_jobs, more_jobs;
+    u32 listed_jobs, team_jobs; /* a bit for each */
+    u32 more_jobs;
     simt_mailbox inbox_ready[2], edge_ready, pages_ready, ring_ready[TKG_MAX_RING_SLOTS];
 } tkg_shared;
 
@@ -67,6 +68,7 @@ typedef struct tkg_block {
     u32 rank, team_size;
     u32 exchanges, edge_exchanges, page_copies; /* so far: they give mailbox phases */
     u32 ring_phases;                            /* one bit for each slot of the ring */
+    bool is_pooled;
 } tkg_block;
 
 enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
@@ -130,13 +132,12 @@ TKG_DEVICE void await_inputs(void) {
 /* Sets up shared memory. await_team() and a barrier must come before its use. */
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
-    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0};
+    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0, false};
     const u32x4 zeros = {{0, 0, 0, 0}};
     if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
     late_marks()[simt_thread()] = 0;
     if (simt_thread() == 32 * TKG_ADDRESSING_WARP) simt_mailbox_init(&shared()->pages_ready);
     if (block.warp == TKG_ADDRESSING_WARP) simt_fence_fetches();
-    simt_sync_warp();
 #if TKG_CLUSTERS
     if (may_be_team) {
         block.rank = simt_block_y();

@@ -167,7 +167,6 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
 
         if (fetches(block) && round + lead < slice->end)
             fetch_round(params, block, slice, round + lead, slot);
-        /* The mailbox orders peeled scores too, but race checkers do not see that. */
         if (__builtin_expect(slice->peels, 0)) simt_sync_block();
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
     }

@@ -36,6 +36,13 @@ TKG_DEVICE tkg_destination share_destination(const tkg_params *params, const tkg
     return to;
 }
 
+/* A sieve shares it while it waits for the row's length. A pool has the length by then, so it does
+ * while it waits for scores. */
+TKG_DEVICE tkg_destination sieve_destination(const tkg_params *params, const tkg_block *block,
+                                             const tkg_row *row) {
+    return block->is_pooled ? share_destination(params, row) : shared()->destination;
+}
+
 TKG_DEVICE void prefetch_pages(const int32_t *pages, u32 count) {
     const u32 per_sector = 8, most_pages = 4096;
     if (count > most_pages) return;

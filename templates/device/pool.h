@@ -5,14 +5,6 @@
 #include "device/schedule.h"
 #include "device/sieve.h"
 
-/* The plan is not trusted. A row belongs to a slot only if the two name each other, and a row that
- * belongs to none is done with the slot of its own number: so each is done exactly once. */
-TKG_DEVICE u32 follow_plan(const tkg_params *params, u32 from, u32 there, u32 back) {
-    const u32 to = (u32)params->plan[2 * (size_t)from + there];
-    const bool mutual = to < params->rows && (u32)params->plan[2 * (size_t)to + back] == from;
-    return mutual ? to : TKG_NO_INDEX;
-}
-
 enum { TKG_LISTED_ROUNDS = 16 };
 
 /* Finding a row takes a chain of loads. With these in L1, only the first one leaves the SM. A
@@ -25,36 +17,40 @@ TKG_DEVICE void touch_plan(const tkg_params *params, const tkg_block *block) {
     stage(block)[simt_thread()] = (u16)touched;
 }
 
-/* One warp lists the block's rows for some rounds, those of the team first. Each round has a lane
- * for the row in its slot, and one for the slot's orphan. */
+/* One warp lists the block's rows for some rounds. Each round has a lane for the row in its slot,
+ * and one for the row of the slot's number.
+ *
+ * The plan is not trusted. A row belongs to a slot only if the two name each other, and a row that
+ * belongs to none is done with the slot of its own number: so each is done exactly once. */
 TKG_DEVICE void list_jobs(const tkg_params *params, u32 team_rows, u32 first_round, u32 rank,
                           u32 blocks) {
     const u32 job = job_in_round(first_round + lane_id() / 2, simt_block_x(), simt_grid_x());
-    const u32 slot = slot_of_job(job, rank, team_rows, blocks);
+    const u32 slot = slot_of_job(job, rank, team_rows, blocks), last = params->rows - 1;
     const bool seeks_orphan = lane_id() % 2 == 1;
-    u32 id = TKG_NO_INDEX;
-    if (slot < params->rows) {
-        id = follow_plan(params, slot, seeks_orphan ? TKG_PLAN_SLOT_OF_ROW : TKG_PLAN_ROW_IN_SLOT,
-                         seeks_orphan ? TKG_PLAN_ROW_IN_SLOT : TKG_PLAN_SLOT_OF_ROW);
-        if (seeks_orphan) id = id == TKG_NO_INDEX ? slot : TKG_NO_INDEX;
-    }
-    const bool listed = id != TKG_NO_INDEX;
-    const u32 lanes = simt_ballot(listed), team_lanes = simt_ballot(listed && job < team_rows);
-    if (listed) {
-        const tkg_job found = {id, load_count(count_address(params, id))};
-        shared()->jobs[simt_popcount(lanes & ((1U << lane_id()) - 1))] = found;
-        if (seeks_orphan && params->rare_counts)
-            simt_global_add(params->rare_counts + TKG_RARE_ORPHAN_ROW, 1);
-    }
+    const int32_t *there =
+        params->plan + (seeks_orphan ? TKG_PLAN_SLOT_OF_ROW : TKG_PLAN_ROW_IN_SLOT);
+    const int32_t *back =
+        params->plan + (seeks_orphan ? TKG_PLAN_ROW_IN_SLOT : TKG_PLAN_SLOT_OF_ROW);
+
+    const u32 named = (u32)there[2 * (size_t)min_u32(slot, last)];
+    const u32 id = min_u32(seeks_orphan ? slot : named, last);
+    const u32 returned = (u32)back[2 * (size_t)min_u32(named, last)];
+    const tkg_job found = {id, load_count(count_address(params, id))};
+    const bool mutual = (named <= last) & (returned == slot);
+
+    const u32 listed = simt_ballot((slot <= last) & (mutual != seeks_orphan));
+    const u32 by_team = simt_ballot(job < team_rows);
+    shared()->jobs[lane_id()] = found;
     if (lane_id() != 31) return;
-    shared()->job_count = simt_popcount(lanes);
-    shared()->team_jobs = simt_popcount(team_lanes);
-    shared()->more_jobs = slot < params->rows;
+    shared()->listed_jobs = listed;
+    shared()->team_jobs = by_team;
+    shared()->more_jobs = slot <= last;
 }
 
 TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
     const u32 rank = block.rank, blocks = block.team_size;
+    block.is_pooled = true;
     ring_init(&block);
     await_team(&block);
     await_inputs();
@@ -64,13 +60,16 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     for (u32 round = 0;; round += TKG_LISTED_ROUNDS) {
         if (block.warp == TKG_ADDRESSING_WARP) list_jobs(params, team_rows, round, rank, blocks);
         simt_sync_block();
-        for (u32 at = 0; at < shared()->job_count; at++) {
-            const bool shares_row = at < shared()->team_jobs;
+        for (u32 left = shared()->listed_jobs; left != 0; left &= left - 1) {
+            const u32 at = simt_top_bit(left & (0 - left));
+            const bool shares_row = shared()->team_jobs >> at & 1;
             block.rank = shares_row ? rank : 0;
             block.team_size = shares_row ? blocks : 1;
             const tkg_job job = shared()->jobs[at];
-            const tkg_row row = open_row(params, &block, job.id, job.id, job.count);
+            tkg_row row = row_at(params, job.id);
+            set_length(params, &row, job.count);
             sieve_row(params, &block, &row);
+            if (__builtin_expect(at % 2 == 1, 0)) count_rare_path(params, TKG_RARE_ORPHAN_ROW);
             simt_sync_block(); /* the next row reuses shared memory */
         }
         if (!shared()->more_jobs) return;

@@ -75,7 +75,10 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
     /* Scores below a group without a winner need no bins, and the fewer the winners, the larger
      * the groups of which one surely has none. */
     const u32 far = simt_shuffle_xor(high, 16);
-    u32 low = max_u32(high, 16 * k <= length ? far : 0);
+    const u32 others = max_u32(simt_shuffle_xor(high, 8), simt_shuffle_xor(high, 24));
+    const bool has_few_winners = 48 * k <= length;
+    u32 low = max_u32(high, max_u32(16 * k <= length ? far : 0, has_few_winners ? others : 0));
+    if (has_few_winners) headroom *= 2;
     if ((4 * k > length) & (high != 0) & (magnitude(first) < TKG_ORDINARY))
         low = key_of_number(first);
     const u32 high_key = simt_max(high), low_key = simt_min(low - 1) + 1;

@@ -6,7 +6,7 @@
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
-    tkg_block block = {threads, 0, warp_id(), 0, 1, 0, 0, 0, 0};
+    tkg_block block = {threads, 0, warp_id(), 0, 1, 0, 0, 0, 0, false};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
     write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
@@ -18,6 +18,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     tkg_block block = block_start(threads, vectors, cluster);
     const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
     const bool probes = block.warp == TKG_PROBING_WARP;
+    if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */
 
     /* Only row starts keep the addresses from being ready before the inputs are. */
     if (params->row_starts) await_inputs();

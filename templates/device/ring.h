@@ -63,28 +63,27 @@ TKG_DEVICE void ring_init(const tkg_block *block) {
 }
 
 /* Starts to copy the round at `position`. Copies are whole 16-byte vectors, which may overhang the
- * window; at the tensor's ends, partial vectors are peeled off instead. */
+ * window. At the tensor's ends, partial vectors are peeled off instead, and a barrier must follow.
+ */
 TKG_DEVICE void fetch_round(const tkg_params *params, const tkg_block *block,
                             const tkg_slice *slice, u32 position, u32 slot) {
     const u32 shift = params->score_shift;
     const u8 *from = slice->base + (position << shift);
     u8 *to = ring_slot(params, block, slot);
     const u32 live = min_u32(slice->end - position, round_scores(block)) << shift;
-    u32 bytes = (live + 15) / 16 * 16;
-    if (__builtin_expect(slice->peels, 0)) {
-        const u32 skipped = position == 0 ? slice->skew << shift : 0,
-                  head = (skipped + 15) / 16 * 16;
-        const u32 tail = max_u32(live / 16 * 16, head);
-        const u32 at = lane_id() < 8 ? head - 16 + 2 * lane_id() : tail + 2 * (lane_id() - 8);
-        if (at >= skipped && at < (lane_id() < 8 ? min_u32(head, live) : live))
-            *(u16 *)(to + at) = *(const u16 *)(from + at);
-        simt_fence_fetches();
-        simt_sync_warp();
-        from += head;
-        to += head;
-        bytes = tail - head;
+    simt_mailbox *ready = &shared()->ring_ready[slot];
+    if (__builtin_expect(!slice->peels, 1)) {
+        simt_fetch(to, from, (live + 15) / 16 * 16, ready, params->evict_first != 0);
+        return;
     }
-    simt_fetch(to, from, bytes, &shared()->ring_ready[slot], params->evict_first != 0);
+    const u32 skipped = position == 0 ? slice->skew << shift : 0, head = (skipped + 15) / 16 * 16;
+    const u32 tail = max_u32(live / 16 * 16, head);
+    simt_fetch(to + head, from + head, tail - head, ready, false);
+    const u32 at = lane_id() < 8 ? head - 16 + 2 * lane_id() : tail + 2 * (lane_id() - 8);
+    if (at >= skipped && at < (lane_id() < 8 ? min_u32(head, live) : live)) {
+        *(u16 *)(to + at) = *(const u16 *)(from + at);
+        simt_fence_fetches();
+    }
 }
 
 TKG_DEVICE void fill_ring(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,

@@ -13,12 +13,13 @@ typedef struct tkg_sample {
     u32 seed;
     float ceiling; /* of a later sample's bins: the top of the range that came before */
     bool is_first;
+    bool is_stashed;  /* where the survivors will go */
     bool is_complete; /* it is every score, so its cut is certain */
 } tkg_sample;
 
 TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
-    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, 0, true, false};
+    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, 0, true, false, false};
     return sample;
 }
 
@@ -72,6 +73,34 @@ typedef struct tkg_crowd {
     u64 low, high;
 } tkg_crowd;
 
+/* Keeps a sample that is still in registers at hand, if there is room. Each thread reads back only
+ * its own part. */
+TKG_DEVICE void stash_sample(const tkg_params *params, const tkg_block *block, tkg_sample *sample,
+                             const u32x4 *quads) {
+    sample->is_stashed =
+        !sample->is_complete &&
+        sample->size <= min_u32(TKG_SAMPLE_BATCH * 4 * block->threads, 2 * params->kept_capacity);
+    TKG_UNROLL
+    for (u32 step = 0; step < TKG_SAMPLE_BATCH; step++) {
+        const u32 first = slot_of(block, step, 0);
+        if (sample->is_stashed && first < sample->size)
+            *(u32x4 *)(kept_scores(params) + first) = quads[step];
+    }
+}
+
+/* The sample's scores from the `first`, which lies at `position`. */
+TKG_DEVICE u32x4 reread_quad(const tkg_params *params, const tkg_slice *slice,
+                             const tkg_sample *sample, u32 first, u32 position) {
+    if (sample->is_stashed) return *(const u32x4 *)(kept_scores(params) + first);
+    u32x4 quad;
+    TKG_UNROLL
+    for (u32 element = 0; element < 4; element++) {
+        const u32 inside = min_u32(position + element, sample->end - 1);
+        quad.at[element] = simt_bits(score_at(params->dtype, slice->base, inside));
+    }
+    return quad;
+}
+
 /* Reads the sample again. Bins the crowd's members by (high - key) >> shift if `binning`, and
  * returns the bounds of the thread's members' score keys. */
 TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *block,
@@ -83,17 +112,13 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
          step++, first += 4 * block->threads) {
         const u32 position =
             sample->is_complete ? sample->begin + first : sampled_position(block, sample, step);
-        float scores[4];
+        const u32x4 quad = reread_quad(params, slice, sample, first, position);
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            const u32 inside = min_u32(position + element, sample->end - 1);
-            scores[element] = score_at(params->dtype, slice->base, inside);
-        }
-        TKG_UNROLL
-        for (u32 element = 0; element < 4; element++) {
-            const u64 key = full_key(params, scores[element], position + element);
+            const float score = simt_float(quad.at[element]);
+            const u64 key = full_key(params, score, position + element);
             if (first + element >= sample->size || key < crowd->low || key > crowd->high ||
-                bin_of(crowd->range, scores[element]) != crowd->bin)
+                bin_of(crowd->range, score) != crowd->bin)
                 continue;
             if (binning) simt_shared_add(bin_counter((u32)((crowd->high - key) >> shift)), 1);
             bounds.low = min_u32(bounds.low, (u32)(key >> 32));
@@ -139,7 +164,7 @@ typedef struct tkg_guess {
 
 /* Fills the ring too: one slot right behind the sample's loads, and the rest once those are back,
  * as they would otherwise queue behind it all. */
-TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
+TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                                const tkg_slice *slice, tkg_sample sample) {
     const u32 length = sample.end - sample.begin;
     u32x4 quads[TKG_SAMPLE_BATCH] = {{{0}}};
@@ -153,7 +178,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
         share_range(params, quads[0], true, length / 4, 2.5F);
     } else if (block->warp == TKG_ADDRESSING_WARP && sample.is_first) {
-        request_pages(params, shared()->destination, slice->begin - slice->skew,
+        request_pages(params, sieve_destination(params, block, row), slice->begin - slice->skew,
                       slice->end - slice->skew);
     }
     simt_sync_block();
@@ -176,6 +201,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
                          1))
         return guess;
 
+    stash_sample(params, block, &sample, quads);
     tkg_crowd crowd = {range, found.bin, 0, UINT64_MAX};
     need = found.need;
     if (sample.is_complete) {

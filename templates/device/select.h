@@ -148,34 +148,44 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
     simt_sync_block();
 }
 
-/* Gives every block of the team the full keys of the whole edge. */
+#if TKG_CLUSTERS
+/* Sends the block's members to its peers, a thread for each pair, and waits for theirs. */
+TKG_DEVICE void exchange_edge(tkg_block *block, const tkg_found *found) {
+    const u32 own = shared()->edge_count, peer = simt_thread() % TKG_MAX_BLOCKS;
+    if (peer < block->team_size && peer != block->rank) {
+        TKG_UNROLL_BY(1)
+        for (u32 n = simt_thread() / TKG_MAX_BLOCKS; n < own;
+             n += block->threads / TKG_MAX_BLOCKS) {
+            u64 *entry = shared()->edge + found->members_before + n;
+            simt_send_u64(peer, entry, *entry, &shared()->edge_ready);
+        }
+    }
+    if (simt_thread() == block->threads - 1)
+        simt_mailbox_expect(&shared()->edge_ready, (found->population - own) * 8);
+    simt_sync_warp();
+    simt_mailbox_wait(&shared()->edge_ready, block->edge_exchanges++ % 2);
+}
+#endif
+
+/* Gives every block of the team the full keys of the whole edge, and zeros up to a multiple of 32.
+ */
 TKG_DEVICE void gather_edge(const tkg_params *params, tkg_block *block, const tkg_held *held,
                             const tkg_verdict *verdict) {
     const u32 origin = block->rank * block_capacity(block);
     for (u32 marks = verdict->edge; marks != 0;) {
         const u32 bit = simt_top_bit(marks);
         marks ^= 1U << bit;
-        u64 *entry = shared()->edge + verdict->found.members_before +
-                     simt_shared_ticket(&shared()->edge_count);
-        const u64 key = full_key(params, marked_score(block, held, bit),
-                                 origin + slot_of(block, bit / 8, bit % 8 / 2));
-        if (!is_team(block)) *entry = key;
-#if TKG_CLUSTERS
-        if (!is_team(block)) continue;
-        TKG_UNROLL_BY(4)
-        for (u32 peer = 0; peer < block->team_size; peer++)
-            simt_send_u64(peer, entry, key, &shared()->edge_ready);
-#endif
+        const u32 entry = verdict->found.members_before + simt_shared_ticket(&shared()->edge_count);
+        shared()->edge[entry] = full_key(params, marked_score(block, held, bit),
+                                         origin + slot_of(block, bit / 8, bit % 8 / 2));
     }
+    if (simt_thread() < (0 - verdict->found.population) % 32)
+        shared()->edge[verdict->found.population + simt_thread()] = 0;
     publish_marks(block, shared()->winners, verdict->winners);
-#if TKG_CLUSTERS
-    if (is_team(block)) {
-        if (simt_thread() == 0)
-            simt_mailbox_expect(&shared()->edge_ready, verdict->found.population * 8);
-        simt_mailbox_wait(&shared()->edge_ready, block->edge_exchanges++ % 2);
-    }
-#endif
     simt_sync_block();
+#if TKG_CLUSTERS
+    if (is_team(block)) exchange_edge(block, &verdict->found);
+#endif
 }
 
 TKG_DEVICE void admit_late_winner(const tkg_block *block, u32 position) {
@@ -201,10 +211,14 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
         const u64 key = shared()->edge[member];
         u32 better = 0;
         TKG_UNROLL_BY(1)
-        for (u32 batch = lane_id() % 8; batch < population; batch += 32) {
+        for (u32 batch = 0; batch < population; batch += 32) {
             TKG_UNROLL
-            for (u32 step = 0; step < 32; step += 8)
-                better += (shared()->edge[batch + step] > key) & (batch + step < population);
+            for (u32 step = 0; step < 32; step += 16) {
+                const u32x4 two =
+                    *(const u32x4 *)(shared()->edge + 2 * (lane_id() % 8) + batch + step);
+                better += ((u64)two.at[1] << 32 | two.at[0]) > key;
+                better += ((u64)two.at[3] << 32 | two.at[2]) > key;
+            }
         }
         better = simt_sum(better << 8 * (lane_id() / 8)) >> 8 * (lane_id() / 8) & 0xFF;
         if (lane_id() % 8 == 0 && member < population && better < verdict->found.need)

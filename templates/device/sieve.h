@@ -30,7 +30,7 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         }
         sample.is_first = attempt == 0;
         sample.ceiling = range->low + range->span;
-        tkg_guess guess = guess_cut(params, block, &slice, sample);
+        tkg_guess guess = guess_cut(params, block, row, &slice, sample);
         if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
         if (attempt == 0 || !is_team(block)) *range = guess.range;
         const u32 kept = filter_slice(params, block, &slice, cut_at(params, guess.cut));
@@ -69,7 +69,7 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     if (probes)
         share_probed_range(params, probe, row->length);
     else if (block->warp == TKG_ADDRESSING_WARP)
-        request_pages(params, shared()->destination, origin, origin + count);
+        request_pages(params, sieve_destination(params, block, row), origin, origin + count);
     simt_sync_block();
     widen_quads(params, held->quads, block->vectors);
     return shared()->range;
@@ -93,24 +93,17 @@ TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, co
     }
 }
 
-/* Loads a row's window, and shares its destination while the length is on its way. */
-TKG_DEVICE tkg_row open_row(const tkg_params *params, const tkg_block *block, u32 id, u32 out_row,
-                            int32_t count) {
-    tkg_row row = row_at(params, id);
-    row.out_row = out_row;
-    if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
-    simt_sync_block();
-    set_length(params, &row, count);
-    return row;
-}
-
-/* Every block of the team calls this with the same open row. */
+/* Every block of the team calls this with the same row. */
 TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
     tkg_winners winners = whole_row(row);
-    if (row->length > k_of(params))
+    if (row->length > k_of(params)) {
         winners = select_row(params, block, row);
-    else if (block->rank != 0)
+    } else if (block->rank != 0) {
         return;
+    } else if (block->is_pooled) {
+        if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, row);
+        simt_sync_block();
+    }
     write_output(params, block, row, *(winners.ranked ? &shared()->nearby : &shared()->destination),
                  winners, min_u32(columns_per_thread(block), 4));
 }
@@ -124,7 +117,12 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     await_team(&block);
     await_inputs();
 
-    tkg_row row = open_row(params, &block, id, simt_block_x(), load_count(count_at));
+    const int32_t count = load_count(count_at);
+    tkg_row row = row_at(params, id);
+    row.out_row = simt_block_x();
+    if (block.warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
+    simt_sync_block();
+    set_length(params, &row, count);
     if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
     if (row.length <= params->solo_max) {
         block.team_size = 1;

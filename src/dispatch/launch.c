@@ -184,6 +184,7 @@ int tkg_route_launches(const tkg_route *route, const topkgen_args *args, const t
                            .pdl = route->pdl != 0,
                            .params = window_params(args)};
     launch->params.rare_counts = rare_counts;
+    launch->params.first_columns = (uint32_t)limits->sm_count / launch->grid_y + 1;
     launch->params.pages_offset = geometry.pages_offset;
     launch->params.pages_capacity = geometry.pages_capacity;
     set_outputs(&launch->params, args);

@@ -14,6 +14,7 @@ typedef struct __attribute__((aligned(16))) tkg_found {
     u32 population; /* its members */
     u32 best_bin;   /* the first that is not empty, to within four; solo searches only */
     u32 better_before, members_before;
+    u32 first_holder, end_holder; /* the span of blocks that hold members */
 } tkg_found;
 
 /* The linear map from scores to bins. */
@@ -127,6 +128,22 @@ TKG_DEVICE void await_inputs(void) {
     simt_await_producers();
     simt_release_consumers();
 #endif
+}
+
+TKG_DEVICE u32 param_word(const tkg_params *params, u32 word) {
+    return ((const u32 *)params)[word];
+}
+
+/* Each launch finds the constant caches cold. In the first blocks of each SM, a warp of each
+ * scheduler reads every line of the parameters now, so that no miss is left for the row's time. */
+TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
+    const u32 per_line = 16, words = sizeof *params / 4, turn = simt_thread() - 128;
+    if (turn >= 128 || simt_block_x() >= params->first_columns) return;
+    u32 mixed = param_word(params, min_u32(lane_id() * per_line, words - 1));
+    TKG_UNROLL
+    for (u32 word = 0; word < words + per_line; word += per_line)
+        mixed ^= param_word(params, min_u32(word, words - 1));
+    stage(block)[simt_thread()] = (u16)mixed; /* nothing reads it */
 }
 
 /* Sets up shared memory. await_team() and a barrier must come before its use. */

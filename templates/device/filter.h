@@ -7,7 +7,7 @@
 #include "device/ring.h"
 
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
-enum { TKG_SPARSE_SURVIVORS = 12 };
+enum { TKG_SPARSE_SURVIVORS = 14 };
 
 /* A full key, as limits to exceed. Lanes keep scores equal to its score if any of their positions
  * would win the tie: that keeps up to 31 more, and is still a cut in the contract's order. */
@@ -39,11 +39,17 @@ TKG_DEVICE u32 first_vector(bool wide) {
     return wide ? lane_id() % 8 : lane_id() / 2 % 4;
 }
 
-TKG_DEVICE u32x4 vector_in_turn(const u8 *mine, bool wide, u32 step) {
-    return *(const u32x4 *)(mine + ((first_vector(wide) + step) * 16 & (wide ? 7 : 3) * 16));
+/* `mine` is the offset of the lane's scores in shared memory. */
+TKG_DEVICE u32x4 vector_in_turn(u32 mine, bool wide, u32 step) {
+    return *(const u32x4 *)shared_at((mine | first_vector(wide) * 16) ^ step * 16);
 }
 
-TKG_DEVICE u32 wide_mask_above(const u8 *mine, float limit) {
+/* Byte n of the result is byte n ^ turn. */
+TKG_DEVICE u32 swap_bytes(u32 bytes, u32 turn) {
+    return simt_pick_bytes(bytes, 0x3210 ^ turn * 0x1111);
+}
+
+TKG_DEVICE u32 wide_mask_above(u32 mine, float limit) {
     u32 halves[2] = {0, 0};
     TKG_UNROLL
     for (u32 step = 0; step < 8; step++) {
@@ -54,12 +60,13 @@ TKG_DEVICE u32 wide_mask_above(const u8 *mine, float limit) {
             halves[step / 4] = simt_funnel_left(sign, halves[step / 4], 1);
         }
     }
-    const u32 rotated = halves[0] << 16 | halves[1];
-    return simt_funnel_left(rotated, rotated, 32 - first_vector(true) * 4);
+    const u32 bytes = swap_bytes((halves[0] << 16) + halves[1], first_vector(true) / 2);
+    const u32 shift = first_vector(true) % 2 * 4;
+    return (bytes << shift & 0xF0F0F0F0U) | (bytes >> shift & 0x0F0F0F0FU);
 }
 
 /* Weighing bytes of 255 gives 255 times the mask, which its inverse modulo 2^32 takes out. */
-TKG_DEVICE u32 narrow_mask_above(bool brain, const u8 *mine, u32 limits) {
+TKG_DEVICE u32 narrow_mask_above(bool brain, u32 mine, u32 limits) {
     const u32 inverse_of_255 = 0xFEFEFEFFU;
     u32 sum = 0;
     TKG_UNROLL
@@ -69,8 +76,7 @@ TKG_DEVICE u32 narrow_mask_above(bool brain, const u8 *mine, u32 limits) {
         const u32 later = simt_bytes_if_above(brain, words.at[2], words.at[3], limits);
         sum = simt_dot_bytes(later, 0x01020408U, simt_dot_bytes(earlier, 0x10204080U, sum << 8));
     }
-    const u32 rotated = sum * inverse_of_255;
-    return simt_funnel_left(rotated, rotated, 32 - first_vector(false) * 8);
+    return swap_bytes(sum * inverse_of_255, first_vector(false));
 }
 
 /* The mask bits of a lane's first n scores. */
@@ -79,7 +85,7 @@ TKG_DEVICE u32 first_scores(u32 n) {
 }
 
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
-                             const u8 *mine, u32 position) {
+                             u32 mine, u32 position) {
     const bool keeps_ties = ((position ^ params->tie_flip) | 31) >= cut->tie_order;
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
@@ -99,35 +105,57 @@ TKG_DEVICE u32 *kept_scores(const tkg_params *params) {
     return (u32 *)shared_at(params->kept_offset);
 }
 
-TKG_DEVICE void keep_sparse(const tkg_params *params, bool wide, const u8 *mine, u32 mask,
-                            u32 index, u32 place) {
-    u32 *scores = kept_scores(params) + place, *indices = kept_indices(params) + place;
-    const u8 *last = mine + (wide ? 31 * 4 : 31 * 2);
+/* The lane's survivors, and where they go. */
+typedef struct tkg_survivors {
+    const u8 *scores; /* its 32 */
+    u32 mask;
+    u32 index; /* of the first of the 32 */
+    u32 *kept; /* for the first survivor's score; its index goes `to_index` words on */
+    u32 to_index;
+} tkg_survivors;
+
+TKG_DEVICE u32 score_of_bit(u32 dtype, const tkg_survivors *own, u32 bit) {
+    if (dtype == TKG_SCORES_F32) return *((const u32 *)own->scores + 31 - bit);
+    return simt_bits(widen_low(dtype, *((const u16 *)own->scores + 31 - bit)));
+}
+
+/* From both ends at once, as each step waits for a load. The middle one may be kept twice. */
+TKG_DEVICE void keep_sparse(u32 dtype, tkg_survivors own) {
+    u32 *front = own.kept, *back = own.kept + simt_popcount(own.mask) - 1;
     TKG_UNROLL_BY(1)
-    while (mask != 0) {
-        const u32 bit = simt_top_bit(mask);
-        mask ^= 1U << bit;
-        const u32 bits = wide ? *((const u32 *)last - bit)
-                              : simt_bits(widen_low(params->dtype, *((const u16 *)last - bit)));
-        *indices++ = index + 31 - bit;
-        *scores++ = bits;
+    for (; own.mask != 0; front++, back--) {
+        const u32 rest = own.mask & (own.mask - 1);
+        const u32 first = simt_top_bit(own.mask), last = simt_top_bit(own.mask ^ rest);
+        const u32 scores[2] = {score_of_bit(dtype, &own, first), score_of_bit(dtype, &own, last)};
+        own.mask = rest & ~(1U << first);
+        front[own.to_index] = own.index + 31 - first;
+        back[own.to_index] = own.index + 31 - last;
+        *front = scores[0];
+        *back = scores[1];
     }
 }
 
-TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *mine, u32 mask, u32 index,
-                           u32 place) {
+TKG_DEVICE void keep_dense(const tkg_params *params, tkg_survivors own) {
     TKG_UNROLL_BY(1)
-    for (u32 step = 0; step < 8; step++) {
-        const u32 first = (lane_id() + step) % 8 * 4;
-        u32x4 quad = {{0, 0, 0, 0}};
-        load_quad(scores_are_wide(params), mine + (first << params->score_shift), &quad);
-        widen_quads(params, &quad, 1);
-        u32 next = place + simt_popcount(mask & ~(UINT32_MAX >> first));
+    for (u32 half = 0; half < 8; half += 4) {
+        u32x4 quads[4] = {{{0}}};
         TKG_UNROLL
-        for (u32 element = 0; element < 4; element++) {
-            if (!(mask << first & 0x80000000U >> element)) continue;
-            kept_scores(params)[next] = quad.at[element];
-            kept_indices(params)[next++] = index + first + element;
+        for (u32 step = 0; step < 4; step++) {
+            const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
+            load_quad(scores_are_wide(params), own.scores + (first << params->score_shift),
+                      &quads[step]);
+        }
+        widen_quads(params, quads, 4);
+        TKG_UNROLL
+        for (u32 step = 0; step < 4; step++) {
+            const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
+            u32 *next = own.kept + simt_popcount(simt_funnel_left(own.mask, 0, first));
+            TKG_UNROLL
+            for (u32 element = 0; element < 4; element++) {
+                if (!(own.mask << first & 0x80000000U >> element)) continue;
+                next[own.to_index] = own.index + first + element;
+                *next++ = quads[step].at[element];
+            }
         }
     }
 }
@@ -136,12 +164,14 @@ TKG_DEVICE void keep_dense(const tkg_params *params, const u8 *mine, u32 mask, u
 TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
                             tkg_cut cut) {
     const u32 lead = params->ring_slots * round_scores(block);
+    /* A shuffle keeps it in a register, or each store would load the parameter anew. */
+    const u32 capacity = simt_shuffle(lane_id() == 0 ? params->kept_capacity : 0, 0);
     u32 total = 0, slot = 0;
     u32 *counts = shared()->kept;
     TKG_UNROLL_BY(1)
     for (u32 round = slice->first; round < slice->end; round += round_scores(block)) {
         const u32 position = round + 32 * simt_thread();
-        const u8 *mine =
+        const u32 mine =
             ring_slot(params, block, slot) + (32 * simt_thread() << params->score_shift);
         u32 mask = 0;
         await_round(block, slot);
@@ -155,14 +185,14 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         const u32 of_warp = lane_id() < block->threads / 32 ? counts[lane_id()] : 0;
         place += simt_sum(lane_id() < block->warp ? of_warp : 0);
         total += simt_sum(of_warp);
-        if (total > params->kept_capacity) mask = 0;
-        const u32 index = position - slice->skew;
+        const tkg_survivors own = {(const u8 *)shared_at(mine), total > capacity ? 0 : mask,
+                                   position - slice->skew, kept_scores(params) + place, capacity};
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
-            keep_dense(params, mine, mask, index, place);
+            keep_dense(params, own);
         else if (__builtin_expect(scores_are_wide(params), 1))
-            keep_sparse(params, true, mine, mask, index, place);
+            keep_sparse(TKG_SCORES_F32, own);
         else
-            keep_sparse(params, false, mine, mask, index, place);
+            keep_sparse(params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16, own);
         simt_sync_block();
 
         if (fetches(block) && round + lead < slice->end)

@@ -42,7 +42,8 @@ typedef struct tkg_params {
     float zero;           /* added to a score: +0 merges the zeros, -0 keeps them apart */
     uint32_t score_shift; /* log2 of the bytes of a score */
     uint32_t regular;     /* every window starts on a 16-byte boundary, and so does every row end */
-    uint32_t plain_output; /* no pools, second outputs or pieces */
+    uint32_t first_columns; /* of the grid: those that are the first on their SMs */
+    uint32_t plain_output;  /* no pools, second outputs or pieces */
 
     int32_t *out;
     int64_t out_pitch;

@@ -52,6 +52,7 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     const u32 rank = block.rank, blocks = block.team_size;
     block.is_pooled = true;
     ring_init(&block);
+    warm_params(params, &block);
     await_team(&block);
     await_inputs();
 

@@ -16,9 +16,14 @@ TKG_DEVICE float magnitude(float value) {
     return simt_float(simt_bits(value) & 0x7FFFFFFFU);
 }
 
-/* `low` is ordinary. The least span keeps scale and bias finite. */
+/* It keeps scale and bias finite. */
+TKG_DEVICE float least_span(float low) {
+    return simt_fma(magnitude(low), 1e-6F, 1 / TKG_ORDINARY);
+}
+
+/* `low` is ordinary. */
 TKG_DEVICE tkg_range range_from(float low, float span) {
-    span = simt_fmax(span, simt_fma(magnitude(low), 1e-6F, 1 / TKG_ORDINARY));
+    span = simt_fmax(span, least_span(low));
     const float scale = simt_divide(1, span);
     const tkg_range range = {scale, -low * scale, low, span};
     return range;
@@ -64,9 +69,10 @@ TKG_DEVICE void request_probe(const tkg_params *params, tkg_probe *probe) {
 
 /* Shares a range around the k-th best of `length` scores. The probing warp calls it with a widened
  * quad in each `usable` lane, and a barrier must follow. The cut may lie outside what 128 scores
- * saw, so the range reaches `headroom` times their spread above them. */
+ * saw, so the range reaches `headroom` times their spread above them. A range that `sharpens`
+ * starts higher, for finer bins. */
 TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u32 length,
-                            float headroom) {
+                            float headroom, bool sharpens) {
     const u32 k = k_of(params);
     const float first = simt_float(quad.at[0]);
     const float best = simt_fmax(simt_fmax(first, simt_float(quad.at[1])),
@@ -76,7 +82,7 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
      * the groups of which one surely has none. */
     const u32 far = simt_shuffle_xor(high, 16);
     const u32 others = max_u32(simt_shuffle_xor(high, 8), simt_shuffle_xor(high, 24));
-    const bool has_few_winners = 48 * k <= length;
+    const bool has_few_winners = sharpens && 48 * k <= length;
     u32 low = max_u32(high, max_u32(16 * k <= length ? far : 0, has_few_winners ? others : 0));
     if (has_few_winners) headroom *= 2;
     if ((4 * k > length) & (high != 0) & (magnitude(first) < TKG_ORDINARY))
@@ -85,7 +91,9 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
 
     const float below = 4 * k > 3 * length ? 0.5F : 1.0F / 64;
     const float spread = number_of_key(high_key) - number_of_key(low_key);
-    const float bottom = simt_fma(spread, -below, number_of_key(low_key));
+    /* Without any spread, the score that was seen still needs a bin apart from the lower ones. */
+    const float least = number_of_key(low_key);
+    const float bottom = simt_fma(spread, -below, simt_fma(least_span(least), -0.4F, least));
     const bool seen = high_key != 0;
     const tkg_range range =
         range_from(seen ? bottom : -4, seen ? spread * (1 + below + headroom) : 8);
@@ -96,7 +104,7 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
 TKG_DEVICE void share_probed_range(const tkg_params *params, tkg_probe probe, u32 length) {
     widen_quads(params, &probe.quad, 1);
     share_range(params, probe.quad, probe.end <= length, length,
-                8 * k_of(params) < length ? 1.25F : 0.25F);
+                8 * k_of(params) < length ? 1.25F : 0.25F, true);
 }
 
 #endif

@@ -16,6 +16,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
  * request its scores without waiting for the length; those past the live length then leave. */
 TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
     tkg_block block = block_start(threads, vectors, cluster);
+    warm_params(params, &block);
     const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
     const bool probes = block.warp == TKG_PROBING_WARP;
     if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */

@@ -46,9 +46,9 @@ TKG_DEVICE tkg_slice slice_of(const tkg_params *params, const tkg_block *block,
 TKG_DEVICE u32 round_scores(const tkg_block *block) {
     return block->threads / 32 * TKG_TILE;
 }
-TKG_DEVICE u8 *ring_slot(const tkg_params *params, const tkg_block *block, u32 slot) {
-    return (u8 *)shared_at(params->ring_offset +
-                           slot * (round_scores(block) << params->score_shift));
+/* Its offset in shared memory. */
+TKG_DEVICE u32 ring_slot(const tkg_params *params, const tkg_block *block, u32 slot) {
+    return params->ring_offset + slot * (round_scores(block) << params->score_shift);
 }
 /* The last warp does, as it is the first to run out of other work. */
 TKG_DEVICE bool fetches(const tkg_block *block) {
@@ -69,7 +69,7 @@ TKG_DEVICE void fetch_round(const tkg_params *params, const tkg_block *block,
                             const tkg_slice *slice, u32 position, u32 slot) {
     const u32 shift = params->score_shift;
     const u8 *from = slice->base + (position << shift);
-    u8 *to = ring_slot(params, block, slot);
+    u8 *to = (u8 *)shared_at(ring_slot(params, block, slot));
     const u32 live = min_u32(slice->end - position, round_scores(block)) << shift;
     simt_mailbox *ready = &shared()->ring_ready[slot];
     if (__builtin_expect(!slice->peels, 1)) {

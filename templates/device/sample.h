@@ -176,7 +176,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
         const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
-        share_range(params, quads[0], true, length / 4, 2.5F);
+        share_range(params, quads[0], true, length / 4, 2.5F, false);
     } else if (block->warp == TKG_ADDRESSING_WARP && sample.is_first) {
         request_pages(params, sieve_destination(params, block, row), slice->begin - slice->skew,
                       slice->end - slice->skew);

@@ -59,7 +59,8 @@ TKG_DEVICE tkg_found search_solo(const tkg_block *block, u32 need, bool wants_be
     simt_sync_block();
     const tkg_found *found = &shared()->found;
     const tkg_found result = {
-        found->bin, found->need, found->population, wants_best_bin ? found->best_bin : 0, 0, 0};
+        found->bin, found->need, found->population, wants_best_bin ? found->best_bin : 0, 0, 0, 0,
+        1};
     return result;
 }
 
@@ -89,16 +90,19 @@ TKG_DEVICE void negotiate_bin(tkg_block *block, const u32x4 *running, u32 need) 
     const u32 members = word_of_each(block, bins, bin) - better;
 
     const bool earlier = lane < block->rank;
+    const u32 holders = simt_ballot(members != 0);
     const tkg_found found = {32 * group + bin,
                              need - simt_sum(better),
                              simt_sum(members),
                              0,
                              simt_sum(earlier ? better : 0),
-                             simt_sum(earlier ? members : 0)};
+                             simt_sum(earlier ? members : 0),
+                             simt_top_bit(holders & (0 - holders)),
+                             simt_top_bit(holders) + 1};
     if (lane != 0) return;
-    announce_bin(found.bin, found.need, found.population);
-    shared()->found.better_before = found.better_before;
-    shared()->found.members_before = found.members_before;
+    shared()->found = found;
+    shared()->edge_count = 0;
+    shared()->late_before = 0;
 }
 
 TKG_DEVICE tkg_found search_team(tkg_block *block, u32 need) {

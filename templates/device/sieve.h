@@ -120,6 +120,7 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     const int32_t count = load_count(count_at);
     tkg_row row = row_at(params, id);
     row.out_row = simt_block_x();
+    warm_params(params, &block);
     if (block.warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
     simt_sync_block();
     set_length(params, &row, count);

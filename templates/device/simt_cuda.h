@@ -246,6 +246,12 @@ TKG_DEVICE u32 simt_top_bit(u32 bits) {
 TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift) {
     return __funnelshift_l(low, high, shift);
 }
+/* Nibble n of `choices`, from 0 to 3, says which of the bytes becomes byte n. */
+TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices) {
+    u32 picked;
+    asm("prmt.b32 %0, %1, 0, %2;" : "=r"(picked) : "r"(bytes), "r"(choices));
+    return picked;
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return __umulhi(a, b);
 }

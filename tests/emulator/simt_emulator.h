@@ -142,6 +142,12 @@ TKG_DEVICE u32 simt_top_bit(u32 bits) {
 TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift) {
     return (u32)(((((u64)high << 32) | low) << (shift % 32)) >> 32);
 }
+TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices) {
+    u32 picked = 0;
+    for (u32 at = 0; at < 4; at++)
+        picked |= ((bytes >> (8 * ((choices >> (4 * at)) & 3))) & 255) << (8 * at);
+    return picked;
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return (u32)(((u64)a * b) >> 32);
 }

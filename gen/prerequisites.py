@@ -80,12 +80,22 @@ def _apt_install(packages: set[str]) -> None:
     _run(*apt, "install", "-qqy", "--no-install-recommends", *sorted(packages))
 
 
+def _tidy_has_sanitizer_headers() -> bool:
+    """The emulator includes them, and Debian packages them apart from clang-tidy."""
+    tidy = shutil.which("clang-tidy-22")
+    return bool(
+        tidy and any(Path(tidy).resolve().parents[1].glob("lib*/clang/*/include/sanitizer"))
+    )
+
+
 def install(*, linters: bool) -> str:
     """Returns the Python that has the modules. The system's own is never changed."""
     programs = BUILD_PROGRAMS | COMPILERS | TEST_PROGRAMS | (LINT_PROGRAMS if linters else {})
     packages = set(_missing_programs(programs).values())
     if not tools.have_criterion():
         packages.add("libcriterion-dev")
+    if linters and not _tidy_has_sanitizer_headers():
+        packages.add("libclang-rt-22-dev")
     if not importlib.util.find_spec("ensurepip"):
         packages.add("python3-venv")
     _apt_install(packages)

@@ -133,6 +133,11 @@ static void set_sieve(tkg_params *params, const tkg_route *route, const tkg_geom
     params->kept_capacity = geometry->kept_capacity;
     params->margin = (float)route->margin / 10;
     params->solo_sample_rate = tkg_sample_rate(route, k, geometry->kept_capacity);
+    /* Scores that misled one sample may come in runs. Four times the sample, with twice the margin,
+     * aims at as many survivors and allows for that. */
+    const float growth = params->solo_sample_rate <= 0.125F ? 2.0F : 1.0F;
+    params->retry_sample_rate = params->solo_sample_rate * growth * growth;
+    params->retry_margin = params->margin * growth;
     if (route->blocks > 1) params->team_sample_rate = tkg_team_sample_rate(route, k, geometry);
 }
 

@@ -12,9 +12,11 @@ typedef struct __attribute__((aligned(16))) tkg_found {
     u32 bin;        /* 0 is the best; TKG_BINS if there were too few scores */
     u32 need;       /* its members that win */
     u32 population; /* its members */
-    u32 best_bin;   /* the first that is not empty, to within four; solo searches only */
+    union {
+        u32 best_bin; /* of a solo search: the first that is not empty, to within four */
+        u32 holders;  /* of a team's: a bit for each block that holds members */
+    };
     u32 better_before, members_before;
-    u32 first_holder, end_holder; /* the span of blocks that hold members */
 } tkg_found;
 
 /* The linear map from scores to bins. */
@@ -148,6 +150,7 @@ TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
 
 /* Sets up shared memory. await_team() and a barrier must come before its use. */
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
+    simt_start();
     /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
     tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0, false};
     const u32x4 zeros = {{0, 0, 0, 0}};
@@ -161,8 +164,11 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
         block.team_size = simt_grid_y();
     }
     if (is_team(&block)) {
-        if (simt_thread() < 2) simt_mailbox_init(&shared()->inbox_ready[simt_thread()]);
-        if (simt_thread() == 2) simt_mailbox_init(&shared()->edge_ready);
+        if (simt_thread() == 0) {
+            simt_mailbox_init(&shared()->inbox_ready[0]);
+            simt_mailbox_init(&shared()->inbox_ready[1]);
+            simt_mailbox_init(&shared()->edge_ready);
+        }
         simt_cluster_arrive();
     }
 #else

@@ -7,7 +7,7 @@
 #include "device/ring.h"
 
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
-enum { TKG_SPARSE_SURVIVORS = 14 };
+enum { TKG_SPARSE_SURVIVORS = 20 };
 
 /* A full key, as limits to exceed. Lanes keep scores equal to its score if any of their positions
  * would win the tie: that keeps up to 31 more, and is still a cut in the contract's order. */
@@ -120,8 +120,8 @@ TKG_DEVICE u32 score_of_bit(u32 dtype, const tkg_survivors *own, u32 bit) {
 }
 
 /* From both ends at once, as each step waits for a load. The middle one may be kept twice. */
-TKG_DEVICE void keep_sparse(u32 dtype, tkg_survivors own) {
-    u32 *front = own.kept, *back = own.kept + simt_popcount(own.mask) - 1;
+TKG_DEVICE void keep_sparse(u32 dtype, tkg_survivors own, u32 count) {
+    u32 *front = own.kept, *back = own.kept + count - 1;
     TKG_UNROLL_BY(1)
     for (; own.mask != 0; front++, back--) {
         const u32 rest = own.mask & (own.mask - 1);
@@ -190,9 +190,10 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
             keep_dense(params, own);
         else if (__builtin_expect(scores_are_wide(params), 1))
-            keep_sparse(TKG_SCORES_F32, own);
+            keep_sparse(TKG_SCORES_F32, own, count);
         else
-            keep_sparse(params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16, own);
+            keep_sparse(params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16, own,
+                        count);
         simt_sync_block();
 
         if (fetches(block) && round + lead < slice->end)

@@ -80,6 +80,7 @@ typedef struct tkg_params {
     int64_t out_values_pitch;
     const int32_t *piece_indices; /* merging: the index that each candidate stands for */
     uint32_t pieces, least_piece;
+    float retry_sample_rate, retry_margin;
     uint32_t *rare_counts;
 
     /* Planning. */

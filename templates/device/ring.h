@@ -58,7 +58,11 @@ TKG_DEVICE bool fetches(const tkg_block *block) {
 /* A barrier must follow. */
 TKG_DEVICE void ring_init(const tkg_block *block) {
     if (!fetches(block)) return;
-    if (lane_id() < TKG_MAX_RING_SLOTS) simt_mailbox_init(&shared()->ring_ready[lane_id()]);
+    if (lane_id() == 0) {
+        TKG_UNROLL
+        for (u32 slot = 0; slot < TKG_MAX_RING_SLOTS; slot++)
+            simt_mailbox_init(&shared()->ring_ready[slot]);
+    }
     simt_fence_fetches();
 }
 

@@ -174,7 +174,8 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     if (block->warp == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
-        const float aim = simt_fma(params->margin, simt_sqrt(expected), expected + 3);
+        const float aim = simt_fma(sample.is_first ? params->margin : params->retry_margin,
+                                   simt_sqrt(expected), expected + 3);
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
         share_range(params, quads[0], true, length / 4, 2.5F, false);
     } else if (block->warp == TKG_ADDRESSING_WARP && sample.is_first) {

@@ -59,8 +59,7 @@ TKG_DEVICE tkg_found search_solo(const tkg_block *block, u32 need, bool wants_be
     simt_sync_block();
     const tkg_found *found = &shared()->found;
     const tkg_found result = {
-        found->bin, found->need, found->population, wants_best_bin ? found->best_bin : 0, 0, 0, 0,
-        1};
+        found->bin, found->need, found->population, {wants_best_bin ? found->best_bin : 0}, 0, 0};
     return result;
 }
 
@@ -90,15 +89,12 @@ TKG_DEVICE void negotiate_bin(tkg_block *block, const u32x4 *running, u32 need) 
     const u32 members = word_of_each(block, bins, bin) - better;
 
     const bool earlier = lane < block->rank;
-    const u32 holders = simt_ballot(members != 0);
     const tkg_found found = {32 * group + bin,
                              need - simt_sum(better),
                              simt_sum(members),
-                             0,
+                             {simt_ballot(members != 0)},
                              simt_sum(earlier ? better : 0),
-                             simt_sum(earlier ? members : 0),
-                             simt_top_bit(holders & (0 - holders)),
-                             simt_top_bit(holders) + 1};
+                             simt_sum(earlier ? members : 0)};
     if (lane != 0) return;
     shared()->found = found;
     shared()->edge_count = 0;

@@ -148,29 +148,16 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
     simt_sync_block();
 }
 
+#if TKG_CLUSTERS
 /* Blocks before the edge's first member or after its last have no need to rank it. */
 TKG_DEVICE bool spans_edge(const tkg_found *found, u32 rank) {
-    return rank >= found->first_holder && rank < found->end_holder;
+    return (found->holders >> rank != 0) & (found->holders << (31 - rank) != 0);
 }
 
-#if TKG_CLUSTERS
-/* Few keys are sent by their own threads, at once. Many wait for a barrier, and get a thread for
- * each peer. */
-TKG_DEVICE bool sends_at_once(const tkg_block *block, const tkg_found *found) {
-    return found->population * block->team_size <= TKG_EDGE_CAPACITY;
-}
-
-TKG_DEVICE void send_to_peers(const tkg_block *block, const tkg_found *found, u64 *entry, u64 key) {
-    TKG_UNROLL_BY(2)
-    for (u32 peer = found->first_holder; peer < found->end_holder; peer++)
-        if (peer != block->rank) simt_send_u64(peer, entry, key, &shared()->edge_ready);
-}
-
-TKG_DEVICE void finish_exchange(tkg_block *block, const tkg_found *found) {
+/* Sends the block's members to its peers, a thread for each pair, and waits for theirs. */
+TKG_DEVICE void exchange_edge(tkg_block *block, const tkg_found *found) {
     const u32 own = shared()->edge_count, peer = simt_thread() % TKG_MAX_BLOCKS;
-    if (simt_thread() == 0)
-        simt_mailbox_expect(&shared()->edge_ready, (found->population - own) * 8);
-    if (!sends_at_once(block, found) && spans_edge(found, peer) && peer != block->rank) {
+    if (spans_edge(found, peer) & (peer != block->rank)) {
         TKG_UNROLL_BY(1)
         for (u32 n = simt_thread() / TKG_MAX_BLOCKS; n < own;
              n += block->threads / TKG_MAX_BLOCKS) {
@@ -178,35 +165,29 @@ TKG_DEVICE void finish_exchange(tkg_block *block, const tkg_found *found) {
             simt_send_u64(peer, entry, *entry, &shared()->edge_ready);
         }
     }
+    if (simt_thread() == block->threads - 1)
+        simt_mailbox_expect(&shared()->edge_ready, (found->population - own) * 8);
     simt_sync_warp();
     simt_mailbox_wait(&shared()->edge_ready, block->edge_exchanges++ % 2);
 }
 #endif
 
-/* Gives the block the full keys of the whole edge, and zeros up to a multiple of 32. */
-TKG_DEVICE void gather_edge(const tkg_params *params, tkg_block *block, const tkg_held *held,
+/* Lists the full keys of the block's members, and zeros from the edge's end to a multiple of 32. */
+TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, const tkg_held *held,
                             const tkg_verdict *verdict) {
     const tkg_found *found = &verdict->found;
     const u32 origin = block->rank * block_capacity(block);
     for (u32 marks = verdict->edge; marks != 0;) {
         const u32 bit = simt_top_bit(marks);
         marks ^= 1U << bit;
-        u64 *entry =
-            shared()->edge + found->members_before + simt_shared_ticket(&shared()->edge_count);
-        const u64 key = full_key(params, marked_score(block, held, bit),
-                                 origin + slot_of(block, bit / 8, bit % 8 / 2));
-        *entry = key;
-#if TKG_CLUSTERS
-        if (is_team(block) && sends_at_once(block, found)) send_to_peers(block, found, entry, key);
-#endif
+        shared()->edge[found->members_before + simt_shared_ticket(&shared()->edge_count)] =
+            full_key(params, marked_score(block, held, bit),
+                     origin + slot_of(block, bit / 8, bit % 8 / 2));
     }
     if (simt_thread() < (0 - found->population) % 32)
         shared()->edge[found->population + simt_thread()] = 0;
     publish_marks(block, shared()->winners, verdict->winners);
     simt_sync_block();
-#if TKG_CLUSTERS
-    if (is_team(block)) finish_exchange(block, found);
-#endif
 }
 
 TKG_DEVICE void admit_late_winner(const tkg_block *block, u32 position) {
@@ -224,14 +205,16 @@ TKG_DEVICE void admit_late_winner(const tkg_block *block, u32 position) {
 /* Ranks a small edge pair by pair, eight lanes to a member. */
 TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tkg_held *held,
                             tkg_verdict *verdict) {
-    const u32 population = verdict->found.population;
-    if (is_team(block) && !spans_edge(&verdict->found, block->rank)) {
-        if (verdict->found.members_before != 0) verdict->winners_before += verdict->found.need;
-        publish_marks(block, shared()->winners, verdict->winners);
-        simt_sync_block();
-        return;
-    }
+    u32 population = verdict->found.population;
     gather_edge(params, block, held, verdict);
+#if TKG_CLUSTERS
+    if (is_team(block) && spans_edge(&verdict->found, block->rank)) {
+        exchange_edge(block, &verdict->found);
+    } else if (is_team(block)) {
+        if (verdict->found.members_before != 0) verdict->winners_before += verdict->found.need;
+        population = 0;
+    }
+#endif
     TKG_UNROLL_BY(1)
     for (u32 first = block->warp * 4; first < population; first += block->threads / 8) {
         const u32 member = first + lane_id() / 8;

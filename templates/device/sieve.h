@@ -24,7 +24,7 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         const bool keeps_all = attempt != 0 && length <= params->kept_capacity;
         if (__builtin_expect(attempt != 0 && !keeps_all, 0)) {
             const tkg_bounds clock = {0, simt_clock()};
-            sample = sample_of(block, slice.begin, slice.end, params->solo_sample_rate);
+            sample = sample_of(block, slice.begin, slice.end, params->retry_sample_rate);
             sample.seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
         }
@@ -112,6 +112,7 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
 TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
     ring_init(&block);
+    warm_params(params, &block);
     const u32 id = row_of_unit(params, simt_block_x());
     const int32_t *count_at = count_address(params, id);
     await_team(&block);
@@ -120,7 +121,6 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     const int32_t count = load_count(count_at);
     tkg_row row = row_at(params, id);
     row.out_row = simt_block_x();
-    warm_params(params, &block);
     if (block.warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
     simt_sync_block();
     set_length(params, &row, count);

@@ -38,9 +38,26 @@ TKG_DEVICE u32 simt_clock(void) {
 /* ---- Shared memory: all of it is dynamic, and starts as garbage. */
 
 extern __shared__ __align__(128) u8 simt_shared_bytes[];
+#ifdef TKG_PINS_SHARED
+/* Where there are clusters, the address of shared memory comes from a slow special register, which
+ * nvcc reads anew all over a kernel. This keeps it in a register instead. Once, before any use. */
+TKG_DEVICE void simt_start(void) {
+    asm volatile(".reg .u32 simt_shared_base;"
+                 "shfl.sync.idx.b32 simt_shared_base, %0, 0, 31, 0xffffffff;" ::"r"(
+                     (u32)__cvta_generic_to_shared(simt_shared_bytes)));
+}
+TKG_DEVICE void *simt_shared(void) {
+    u32 base;
+    asm volatile("mov.u32 %0, simt_shared_base;" : "=r"(base));
+    return __builtin_assume_aligned(__cvta_shared_to_generic(base), 128);
+}
+#else
+TKG_DEVICE void simt_start(void) {
+}
 TKG_DEVICE void *simt_shared(void) {
     return simt_shared_bytes;
 }
+#endif
 TKG_DEVICE u32 simt_address(const void *shared) {
     return (u32)__cvta_generic_to_shared(shared);
 }

@@ -78,6 +78,8 @@ TKG_DEVICE u32 simt_shared_ticket(u32 *counter) {
 TKG_DEVICE void simt_global_add(u32 *to, u32 value) {
     *to += value;
 }
+TKG_DEVICE void simt_start(void) {
+}
 TKG_DEVICE void simt_assume_global(const void *pointer) {
     (void)pointer;
 }

@@ -1,5 +1,7 @@
 #include "dispatch/geometry.h"
 
+#include <string.h>
+
 #include "device/layout.h"
 
 enum {
@@ -72,10 +74,14 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     return true;
 }
 
-/* The library needs only libc, so no libm. */
+/* The library needs only libc, so no libm. Halving the exponent is within 7% to start from. */
 static float square_root(float value) {
-    float root = value > 1 ? value : 1;
-    for (int step = 0; step < 8; step++)
+    uint32_t bits;
+    float root;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits + 0x3F800000U) / 2;
+    memcpy(&root, &bits, sizeof root);
+    for (int step = 0; step < 2; step++)
         root = (root + value / root) / 2;
     return root;
 }

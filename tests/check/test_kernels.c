@@ -105,6 +105,16 @@ Test(kernels, a_gpu_of_10_sms_where_no_cluster_fits_passes) {
     cr_assert_eq(verify_clean("h100", options).level_runs[TKG_LEVEL_CLUSTER], 0);
 }
 
+/* A pool lists 16 rounds of rows at a time, and two SMs need more. */
+Test(kernels, a_pool_with_many_rounds_does_every_row) {
+    setenv("TKG_FAKE_SMS", "2", 1);
+    const tkg_verify_report report = verify_clean(
+        "h100",
+        (tkg_verify_options){
+            .seed = 7, .most_scores = 700000, .routes = TKG_EVERY_ROUTE, .kinds = KIND(STATE)});
+    cr_assert_gt(report.level_runs[TKG_LEVEL_POOL], 0);
+}
+
 static int verify_without_barrier(const void *site_number) {
     enum { CPU_SECONDS = 10, SEEDS = 3 };
     char number[16];

@@ -203,13 +203,18 @@ static double distance(const tkg_route *a, const tkg_route *b) {
            fabs(log2((a->blocks + 1.0) / (b->blocks + 1.0))) + abs(a->occupancy - b->occupancy);
 }
 
+/* Of two routes that differ only in how they use L2, the one like the model is nearer. */
+static bool is_nearer(const tkg_route *route, const tkg_route *other, const tkg_route *model) {
+    const double gain = distance(other, model) - distance(route, model);
+    return gain > 0 || (gain == 0 && model->evict_first && route->evict_first > other->evict_first);
+}
+
 /* Another cell's route may suit another k or width, so take this cell's nearest candidate. */
 static topkgen_status pick_alike(const tkg_track *track, picks *chosen, tkg_cell *cell,
                                  const tkg_route *model, const tkg_route *candidates, int count) {
     const tkg_route *nearest = NULL;
     for (const tkg_route *route = candidates; route < candidates + count; route++)
-        if (route->level == model->level &&
-            (!nearest || distance(route, model) < distance(nearest, model)))
+        if (route->level == model->level && (!nearest || is_nearer(route, nearest, model)))
             nearest = route;
     if (!nearest) return TOPKGEN_OK;
     tkg_route route = *nearest;

@@ -46,7 +46,8 @@ topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_t
     const double blocks = fmin((double)loaded.rows * route->blocks * fmax(route->pieces, 1), 132);
     const double start = 6 + (route->pieces > 1) - route->threads / 1024.0;
     const double pdl = route->pdl == (loaded.rows <= 66) ? 1 : 1.2;
-    const double us = (start + (double)live_scores / blocks / 2e4) * pdl;
+    const double eviction = route->evict_first ? 0.9 : 1;
+    const double us = (start + (double)live_scores / blocks / 2e4) * pdl * eviction;
     *timing = (tkg_timing){.us = us * (1 + 0.004 * tkg_random_unit(&noise)),
                            .right = route->threads != broken_threads};
     return TOPKGEN_OK;
@@ -95,6 +96,17 @@ Test(sweep, a_tuned_table_is_near_the_best_on_other_shapes) {
     const tkg_shape largest = {.rows = INT32_MAX, .width = TOPKGEN_MAX_WIDTH, .k = 7};
     const tkg_rule *rules = NULL;
     cr_expect_gt(tkg_table_rules(&table, &largest, &rules), 0);
+    tkg_table_free(&table);
+}
+
+Test(sweep, a_cell_that_learns_from_others_learns_their_use_of_l2) {
+    tkg_scope scope = everything;
+    scope.quick = true;
+    tkg_table table = tuned(&scope);
+    const tkg_shape past_l2 = {.rows = 132, .width = 1 << 18, .k = 1024};
+    const tkg_rule *rule = NULL;
+    cr_assert_gt(tkg_table_rules(&table, &past_l2, &rule), 0);
+    cr_expect_eq(rule->route.evict_first, 1);
     tkg_table_free(&table);
 }
 

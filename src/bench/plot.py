@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import math
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -17,6 +18,7 @@ LIBRARIES = {
     "topkgen": ("topkgen", "#0072b2"),
 }
 SUITES = ("serving", "grid", "prefill", "indexer", "reported", "hard", "pools")
+CASE_COLUMNS = ("rows", "width", "lengths", "scores", "k", "cache", "variation")
 SERVING_K, SERVING_CACHE = "2048", "cold"
 
 
@@ -41,11 +43,18 @@ def serving_times(lines: list[Line], library: str) -> dict[int, float]:
     return best
 
 
-def speedups(lines: list[Line]) -> dict[str, list[float]]:
+def _case(line: Line) -> tuple[str, ...]:
+    return tuple(line[column] for column in CASE_COLUMNS)
+
+
+def speedups(lines: list[Line], peers: list[Line]) -> dict[str, list[float]]:
+    """Over each line's own best peer, or that of the same case in `peers` if it is faster."""
+    others = {_case(line): float(line["best_peer_us"] or "inf") for line in peers}
     by_suite = defaultdict(list)
     for line in lines:
         if line["best_peer_us"] and line["topkgen_us"] and line["cache"] != "produced":
-            by_suite[line["suite"]].append(float(line["best_peer_us"]) / float(line["topkgen_us"]))
+            best = min(float(line["best_peer_us"]), others.get(_case(line), math.inf))
+            by_suite[line["suite"]].append(best / float(line["topkgen_us"]))
     return {suite: by_suite[suite] for suite in SUITES if suite in by_suite}
 
 
@@ -92,7 +101,7 @@ def draw(bench: list[Line], peers: list[Line], output: Path) -> None:
         plot = figure.Figure(figsize=(10, 3.8), layout="constrained")
         left, right = plot.subplots(1, 2)
         _draw_serving(left, bench, peers)
-        _draw_speedups(right, speedups(bench) or speedups(peers))
+        _draw_speedups(right, speedups(bench, peers) or speedups(peers, []))
         plot.suptitle(f"Exact top-k on one {gpus[0]}", fontweight="bold")
         plot.savefig(output, metadata={"Date": None} if output.suffix == ".svg" else None)
 

@@ -152,7 +152,12 @@ def test_the_plot_shows_the_files_figures(tmp_path):
     with open(tmp_path / "peers.csv", "w") as file:
         timed(list(TIMES)).write_csv(file)
     lines = plot.read_lines(tmp_path / "peers.csv")
-    assert plot.speedups(lines) == {"serving": [1.5] * 6}
+    assert plot.speedups(lines, []) == {"serving": [1.5] * 6}
+    rivals = [
+        {**lines[0], "best_peer_us": "1"},
+        *({**one, "best_peer_us": "9"} for one in lines[1:]),
+    ]
+    assert plot.speedups(lines, rivals) == {"serving": [0.5] + [1.5] * 5}
     assert plot.serving_times(lines, "sglang") == dict.fromkeys((1, 8, 32, 64, 128, 256), 3.0)
     with pytest.raises(ValueError, match="one GPU"):
         plot.draw([{**lines[0], "gpu": "H200"}], lines, tmp_path / "plot.svg")

@@ -5,15 +5,14 @@
 #include "dispatch/route_text.h"
 #include "host/table_text.h"
 
-static tkg_timings synthetic(void) {
+static tkg_timings read_timings(const char *path) {
     tkg_timings timings;
-    cr_assert_eq(tkg_timings_read(FIXTURES "/synthetic-timings.csv", &timings), TOPKGEN_OK, "%s",
-                 topkgen_last_error());
+    cr_assert_eq(tkg_timings_read(path, &timings), TOPKGEN_OK, "%s", topkgen_last_error());
     return timings;
 }
 
 Test(fit, synthetic_timings_give_the_rules_that_they_call_for) {
-    tkg_timings timings = synthetic();
+    tkg_timings timings = read_timings(FIXTURES "/synthetic-timings.csv");
     tkg_table table;
     cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
     const tkg_gain gain = tkg_section_gain(&timings, &table, (tkg_class){512, 32, false});
@@ -34,6 +33,30 @@ Test(fit, synthetic_timings_give_the_rules_that_they_call_for) {
                                         "rows<=32   width<=256K pool blocks=4\n"
                                         "\nend\n");
     free(text);
+    tkg_timings_free(&timings);
+}
+
+static tkg_route route_for(const tkg_table *table, int32_t rows, int32_t width) {
+    const tkg_rule *rule = NULL;
+    cr_assert_gt(
+        tkg_table_rules(table, &(tkg_shape){.rows = rows, .width = width, .k = 512}, &rule), 0);
+    return rule->route;
+}
+
+Test(fit, timings_recorded_on_an_h200_give_few_rules_near_the_best) {
+    tkg_timings timings = read_timings(FIXTURES "/h200-timings.csv");
+    tkg_table table;
+    cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
+    const tkg_gain gain = tkg_section_gain(&timings, &table, (tkg_class){512, 32, false});
+    cr_expect_eq(gain.cells, timings.count);
+    cr_expect_lt(gain.from_best, 1.002);
+    cr_expect_lt(table.rule_count, gain.cells * 2 / 3);
+    cr_expect_eq(route_for(&table, 8, 4096).level, TKG_LEVEL_RESIDENT);
+    cr_expect_eq(route_for(&table, 8, 32768).level, TKG_LEVEL_CLUSTER);
+    cr_expect_gt(route_for(&table, 8, 1 << 20).blocks, 1);
+    cr_expect_eq(route_for(&table, 132, 1 << 17).level, TKG_LEVEL_SIEVE);
+    cr_expect_eq(route_for(&table, 132, 1 << 17).blocks, 1);
+    tkg_table_free(&table);
     tkg_timings_free(&timings);
 }
 

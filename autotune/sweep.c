@@ -120,9 +120,8 @@ static int32_t next_held_width(const tkg_cell *cell, const tkg_cell *wider) {
     const tkg_entry *own = cell ? tkg_best_entry(cell, false) : NULL;
     const tkg_entry *other = wider ? tkg_best_entry(wider, false) : NULL;
     if (!own || !other || tkg_level_sieves(own->route.level)) return 0;
-    const int32_t a_block = own->route.threads * own->route.vectors * 4;
-    if (own->route.level == other->route.level &&
-        a_block == other->route.threads * other->route.vectors * 4)
+    const int32_t a_block = tkg_block_capacity(&own->route);
+    if (own->route.level == other->route.level && a_block == tkg_block_capacity(&other->route))
         return 0;
     const int32_t width = (cell->width / a_block + 1) * a_block;
     return width < wider->width ? width : 0;

@@ -30,7 +30,7 @@ tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks) {
     route.resident_max = tkg_route_capacity(&route);
     route.margin = DEFAULT_MARGIN;
     if (blocks > 1) {
-        const int32_t held_alone = kernel->threads * kernel->vectors * 4;
+        const int32_t held_alone = tkg_block_capacity(&route);
         route.solo_max = held_alone < DEFAULT_SOLO_MAX ? held_alone : DEFAULT_SOLO_MAX;
     }
     if (kernel->level == TKG_LEVEL_POOL) route.row_cost = DEFAULT_ROW_COST;

@@ -50,7 +50,7 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     const int32_t inboxes = route->blocks > 1 ? TKG_INBOX_BYTES : 0;
     geometry->shared_bytes = (uint32_t)(TKG_INBOX_OFFSET(route->threads, max_k) + inboxes);
     if (!tkg_level_sieves(route->level)) {
-        add_pages(geometry, route->threads * route->vectors * 4 / SMALL_PAGE + PAGE_OVERHANG);
+        add_pages(geometry, tkg_block_capacity(route) / SMALL_PAGE + PAGE_OVERHANG);
         return geometry->shared_bytes <= (uint32_t)limits->shared_per_block;
     }
 
@@ -63,8 +63,7 @@ bool tkg_route_geometry(const tkg_route *route, int32_t k, const tkg_limits *lim
     if (budget > limits->shared_per_block) budget = limits->shared_per_block;
     int32_t capacity = (budget - (int32_t)geometry->kept_offset) / SHARED_GRAIN * SHARED_GRAIN / 8;
     if (capacity - LEAST_SIEVE_PAGES / 2 >= k + k / 2) capacity -= LEAST_SIEVE_PAGES / 2;
-    if (capacity > route->threads * route->vectors * 4)
-        capacity = route->threads * route->vectors * 4;
+    if (capacity > tkg_block_capacity(route)) capacity = tkg_block_capacity(route);
     if (capacity < k + LEAST_SPARE_SURVIVORS || capacity < LEAST_KEPT_CAPACITY) return false;
     geometry->kept_capacity = (uint32_t)capacity;
     geometry->shared_bytes = geometry->kept_offset + 8 * geometry->kept_capacity;

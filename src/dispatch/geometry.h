@@ -24,9 +24,14 @@ static inline int32_t tkg_route_pieces(const tkg_route *route) {
     return route->level == TKG_LEVEL_SIEVE && route->pieces > 1 ? route->pieces : 1;
 }
 
-/* Scores that the registers of a row's blocks hold. */
+/* Scores that the registers of one block hold. */
+static inline int32_t tkg_block_capacity(const tkg_route *route) {
+    return route->threads * route->vectors * 4;
+}
+
+/* The same for all of a row's blocks. */
 static inline int32_t tkg_route_capacity(const tkg_route *route) {
-    return tkg_route_blocks(route) * route->threads * route->vectors * 4;
+    return tkg_route_blocks(route) * tkg_block_capacity(route);
 }
 
 /* False if the kernel is not built or shared memory is too small. The fields are in range. */

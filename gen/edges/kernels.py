@@ -105,9 +105,7 @@ def sources(graph: Graph) -> None:
     axes = {"levels": list(variants.LEVELS), "ks": [k for k in variants.KS if k != variants.ANY_K]}
     graph.headers += [
         graph.render("registry/variants.h.j2", "variants.h", axes),
-        graph.render(
-            "registry/registry.h.j2", "registry.h", {"have_cuda": bool(graph.config.toolkit)}
-        ),
+        graph.render("registry/registry.h.j2", "registry.h", {}),
     ]
     graph.library.append(registry(graph, REGISTRY, graph.config.archs))
     graph.tools.append(tools_registry(graph, TOOLS_REGISTRY, graph.config.archs))

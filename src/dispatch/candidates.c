@@ -57,9 +57,10 @@ static bool sieves_well(const listing *list, const tkg_route *route) {
 }
 
 static void offer_held(listing *list, const tkg_kernel *kernel) {
-    const int32_t capacity = kernel->threads * kernel->vectors * 4;
+    const tkg_route solo = tkg_route_for_kernel(kernel, 1);
+    const int32_t capacity = tkg_block_capacity(&solo);
     const int32_t blocks = (list->shape->width + capacity - 1) / capacity;
-    const tkg_route route = tkg_route_for_kernel(kernel, blocks > 1 ? blocks : 1);
+    const tkg_route route = blocks > 1 ? tkg_route_for_kernel(kernel, blocks) : solo;
     const int64_t waves =
         list->shape->rows * blocks / ((int64_t)list->limits->sm_count * kernel->occupancy);
     const bool oversized = capacity >= 4 * list->shape->width && capacity > 2 * LEAST_SLICE;

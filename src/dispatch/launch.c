@@ -77,13 +77,11 @@ static tkg_params window_params(const topkgen_args *args) {
                          .next_n = 1,
                          .pool_size = 1};
     params.score_shift = args->dtype == TOPKGEN_F32 ? 2 : 1;
-    const uint64_t row_edges = (uint64_t)(args->scores_pitch | args->width) << params.score_shift;
-    params.regular = !args->row_starts && ((uintptr_t)args->scores | row_edges) % 16 == 0;
-    params.starts_on_lines =
-        params.regular &&
-        ((uintptr_t)args->scores | (uint64_t)args->scores_pitch << params.score_shift) %
-                TKG_LINE_BYTES ==
-            0;
+    const uint64_t pitch_bytes = (uint64_t)args->scores_pitch << params.score_shift;
+    const uint64_t width_bytes = (uint64_t)args->width << params.score_shift;
+    const uint64_t start_bits = (uintptr_t)args->scores | pitch_bytes;
+    params.regular = !args->row_starts && (start_bits | width_bytes) % 16 == 0;
+    params.starts_on_lines = params.regular && start_bits % TKG_LINE_BYTES == 0;
     if (args->row_ends) {
         params.counts = args->row_ends;
         params.counts_form = TKG_COUNTS_ENDS;

@@ -74,6 +74,7 @@ class Graph:
         self.library: list[Source] = []
         self.tools: list[Source] = []  # what the CLI adds to the library, less its main()
         self.headers: list[str] = []  # generated; all exist before any C file compiles
+        self.images: list[str] = []  # device code
         # Keyed by a folder or file, such as "tests/emulator"; "tests" reaches every suite.
         self.suite_extras: dict[str, SuiteExtras] = defaultdict(SuiteExtras)
         # These may grow at any time.

@@ -1,6 +1,5 @@
 """Renders one template. C output gets a banner, and #line directives back to the template."""
 
-import hashlib
 import json
 import os
 import re
@@ -53,11 +52,6 @@ class _RecordingLoader(jinja2.FileSystemLoader):
     def read_bytes(self, path: str) -> bytes:
         self.files.append(path)
         return Path(path).read_bytes()
-
-    def digest(self, paths: list[str], extra: str) -> str:
-        """A hash of contents alone, the same wherever the tree lies and however its lines end."""
-        parts = [self.read_bytes(path).replace(b"\r\n", b"\n") for path in paths]
-        return hashlib.sha256(b"\0".join([*parts, extra.encode()])).hexdigest()[:16]
 
 
 def c_string(text: str | bytes) -> str:
@@ -120,7 +114,7 @@ def render(template: Path, context: Mapping[str, object], *, is_c: bool) -> tupl
         extensions=[_MarkOrigins] if is_c else [],
     )
     environment.filters["c_string"] = c_string
-    environment.globals.update(read_bytes=loader.read_bytes, digest=loader.digest)
+    environment.globals.update(read_bytes=loader.read_bytes)
     try:
         text = environment.get_template(template.name).render(context)
     except jinja2.TemplateError as error:

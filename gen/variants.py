@@ -7,6 +7,8 @@ from typing import NamedTuple
 ANY_K = 0
 MAX_K = 4096
 KS = (512, 1024, 2048, ANY_K)
+# Raise it when a change may alter which route is fastest: older tables then load with a warning.
+EPOCH = 1
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ tkg_origin tkg_handle_origin(const topkgen_handle *handle) {
     (void)snprintf(origin.driver, sizeof origin.driver, "%d.%d", device->driver_version / 1000,
                    device->driver_version % 1000 / 10);
     (void)snprintf(origin.toolkit, sizeof origin.toolkit, "%s", tkg_toolkit_version);
-    (void)snprintf(origin.kernels, sizeof origin.kernels, "%s", tkg_kernels_hash);
+    (void)snprintf(origin.kernels, sizeof origin.kernels, "%d", tkg_epoch);
     return origin;
 }
 

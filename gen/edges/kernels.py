@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
-from pathlib import Path
 
 from gen import variants
 from gen.graph import Graph, Source
@@ -35,22 +34,6 @@ def _arch_context(arch: Arch) -> dict[str, object]:
     return {**asdict(arch), "exact": arch.exact, "clusters": arch.clusters, "pdl": arch.pdl}
 
 
-def _hash_context(graph: Graph) -> dict[str, object]:
-    """What a tuning table's hash covers. It does not depend on --arch or --k."""
-    entry_points = graph.glob("templates", "*.j2")
-    return {
-        "files": graph.glob("templates/device", "*.*")
-        + [path for path in entry_points if _is_kernel_template(Path(path).name)],
-        "shapes": repr(
-            [(level.name, [tuple(s) for s in level.shapes]) for level in variants.LEVELS.values()]
-        ),
-    }
-
-
-def _is_kernel_template(name: str) -> bool:
-    return name != TOOLS_TEMPLATE and not name.endswith(".c.j2")
-
-
 def registry(graph: Graph, name: str, archs: Iterable[Arch]) -> Source:
     """A C file that embeds the images of these architectures, which are among those configured."""
     units = {arch: variants.units(arch, graph.config.ks) for arch in archs}
@@ -71,7 +54,7 @@ def registry_of(
         ],
         "known_archs": [_arch_context(arch) for arch in variants.ARCHS.values()],
         "levels": list(variants.LEVELS),
-        "hashed": _hash_context(graph),
+        "epoch": variants.EPOCH,
         "toolkit": toolkit.version if toolkit else "",
     }
     images = sorted({image(unit) for built in units.values() for unit in built})
@@ -102,6 +85,7 @@ def sources(graph: Graph) -> None:
         name, context = tools_unit(arch)
         images.append(_add_image(graph, TOOLS_TEMPLATE, name, arch, context))
     graph.alias("kernels", images)
+    graph.images += images
     axes = {"levels": list(variants.LEVELS), "ks": [k for k in variants.KS if k != variants.ANY_K]}
     graph.headers += [
         graph.render("registry/variants.h.j2", "variants.h", axes),

@@ -25,7 +25,7 @@ static void print_build(bool list_kernels) {
         if (tkg_cpu_isa_available((tkg_isa)isa)) printf(" %s", tkg_cpu_isa_name((tkg_isa)isa));
     printf(" (uses %s)\n", tkg_cpu_isa_name(tkg_cpu_best_isa()));
     if (tkg_arch_count > 0)
-        printf("kernels:    %s, built with CUDA %s\n", tkg_kernels_hash, tkg_toolkit_version);
+        printf("kernels:    epoch %d, built with CUDA %s\n", tkg_epoch, tkg_toolkit_version);
     for (const tkg_arch *arch = tkg_archs; arch < tkg_archs + tkg_arch_count; arch++) {
         printf("built:      %s, %d kernels in %d images, k =", arch->name, arch->kernel_count,
                arch->image_count);

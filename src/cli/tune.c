@@ -1,6 +1,5 @@
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "autotune/clock.h"
@@ -184,7 +183,7 @@ static int keep_other_sections(tuner *run) {
     const int32_t timed_sections = fitted->section_count;
     if (tkg_keep_other_sections(previous, fitted) != TOPKGEN_OK) return report_last_error();
     if (fitted->section_count == timed_sections) return TKG_EXIT_OK;
-    const bool stale = strcasecmp(previous->origin.kernels, fitted->origin.kernels) != 0;
+    const bool stale = tkg_origin_epoch(&previous->origin) != tkg_origin_epoch(&fitted->origin);
     tkg_cli_notice("kept %d sections of the previous table%s",
                    fitted->section_count - timed_sections,
                    stale ? ", and with them its mark of older kernels" : "");

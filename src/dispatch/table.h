@@ -13,7 +13,7 @@ typedef struct tkg_origin {
     int32_t sms;
     char driver[32];
     char toolkit[32];
-    char kernels[32]; /* tkg_kernels_hash */
+    char kernels[32]; /* the epoch, or a hash of the sources from release 0.1.0 */
 } tkg_origin;
 
 /* The calls that one section of a table is for. */
@@ -50,6 +50,9 @@ void tkg_table_free(tkg_table *table);
 
 /* Reads one "name = value" line of a table's head; fails with TOPKGEN_INVALID_ARGUMENT. */
 topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *origin);
+
+/* 0 for kernels that were never released. */
+int32_t tkg_origin_epoch(const tkg_origin *origin);
 
 /* Fails if a line that the head must have is missing. */
 topkgen_status tkg_origin_check(const tkg_origin *origin);

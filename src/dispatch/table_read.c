@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "dispatch/scan.h"
 #include "dispatch/table.h"
@@ -57,6 +58,11 @@ topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *
     tkg_scan scan = {line, line + size};
     TKG_TRY(parse_origin(&scan, origin));
     return expect_line_end(&scan);
+}
+
+int32_t tkg_origin_epoch(const tkg_origin *origin) {
+    if (strcasecmp(origin->kernels, "6162c986f3b32cd8") == 0) return 1;
+    return strlen(origin->kernels) < 10 ? (int32_t)strtol(origin->kernels, NULL, 10) : 0;
 }
 
 topkgen_status tkg_origin_check(const tkg_origin *origin) {

@@ -71,10 +71,10 @@ topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuni
     if (gpu && !tkg_same_gpu(origin, gpu))
         warn(tuning, "the table %.200s is for %s (%s, %d SMs), not %s (%s, %d SMs)", tuning->name,
              origin->gpu, origin->arch, origin->sms, gpu->gpu, gpu->arch, gpu->sms);
-    if (strcasecmp(origin->kernels, tkg_kernels_hash) != 0)
+    if (tkg_origin_epoch(origin) != tkg_epoch)
         warn(tuning,
-             "the table %.200s was tuned for other kernels (%s, not %s): results are exact, but "
+             "the table %.200s was tuned for other kernels (epoch %d, not %d): results are exact, but "
              "'topkgen tune' may make them faster",
-             tuning->name, origin->kernels, tkg_kernels_hash);
+             tuning->name, tkg_origin_epoch(origin), tkg_epoch);
     return TOPKGEN_OK;
 }

@@ -39,8 +39,13 @@ def append(path, text):
     path.write_text(path.read_text() + text)
 
 
-def kernels_hash(tree):
-    return re.search(r'kernels_hash\[\] = "(\w+)"', (tree / "build/gen/registry.c").read_text())[1]
+def digests(tree):
+    lines = re.findall(r"^([0-9a-f]{16})  (.*)$", run("ninja", "digests", cwd=tree), re.M)
+    return {name: digest for digest, name in lines}
+
+
+def changed(before, after):
+    return {name for name in before if before[name] != after[name]}
 
 
 def test_a_second_ninja_does_nothing(tree):
@@ -48,29 +53,38 @@ def test_a_second_ninja_does_nothing(tree):
 
 
 def test_a_template_edit_rebuilds_its_own_units(tree):
-    before = kernels_hash(tree)
+    before = digests(tree)
     append(tree / "templates/resident.cu.j2", "enum { EDITED };\n")
     steps = ninja(tree)
     assert steps["NVCC"] == {"resident_k512_sm_80.fatbin"}
     assert steps["CC"] == {"registry.c.o"}
-    assert kernels_hash(tree) != before
+    assert changed(before, digests(tree)) == {"resident_k512_sm_80", "everything"}
     assert ninja(tree) == {}
 
 
 def test_a_device_header_edit_rebuilds_the_units_that_include_it(tree):
-    before = kernels_hash(tree)
+    before = digests(tree)
     append(tree / "templates/device/simt_cuda.h", "/* edited */\n")
     assert "sieve_k512_sm_80.fatbin" in ninja(tree)["NVCC"]
-    assert kernels_hash(tree) != before
+    assert digests(tree) == before
 
 
 def test_a_shape_edit_rebuilds_its_level(tree):
-    before = kernels_hash(tree)
+    before = digests(tree)
     variants = tree / "gen/variants.py"
     edited = re.sub(r'("trivial", _shapes\()', r"\1(128, 0, 1), ", variants.read_text())
     variants.write_text(edited)
     assert ninja(tree)["NVCC"] == {"trivial_k512_sm_80.fatbin"}
-    assert kernels_hash(tree) != before
+    assert "trivial_k512_sm_80" in changed(before, digests(tree))
+
+
+def test_a_host_edit_that_moves_a_launch_shows_in_the_digests(tree):
+    before = digests(tree)
+    geometry = tree / "src/dispatch/geometry.c"
+    geometry.write_text(geometry.read_text().replace("SMALL_PAGE = 16", "SMALL_PAGE = 32"))
+    moved = changed(before, digests(tree))
+    assert "sm_80 resident launches" in moved
+    assert not {"sm_80 sieve launches", "resident_k512_sm_80"} & moved
 
 
 def test_sources_are_found_when_they_come_and_go(tree):

@@ -1,0 +1,93 @@
+/* Prints the launches of every candidate route for fixed calls, on a made-up GPU of each built
+ * architecture. `ninja digests` hashes them. */
+#include <stdio.h>
+
+#include "args.h"
+#include "dispatch/route_text.h"
+#include "registry.h"
+
+static tkg_limits made_up_limits(const tkg_arch *arch) {
+    tkg_limits limits = {.sm_count = 132,
+                         .shared_per_block = arch->shared_per_block,
+                         .shared_per_sm = arch->shared_per_block + 1024,
+                         .shared_reserved = 1024,
+                         .l2_bytes = 50 << 20,
+                         .pdl = arch->pdl,
+                         .kernels = arch->kernels,
+                         .kernel_count = arch->kernel_count};
+    for (int32_t blocks = 1; blocks <= (arch->clusters ? TKG_MAX_BLOCKS : 1); blocks++)
+        limits.clusters[blocks] = 6 * (16 / blocks) + 2 * (18 / blocks);
+    return limits;
+}
+
+static void print_launch(const char *group, const char *how, const tkg_launch *launch,
+                         const tkg_limits *limits) {
+    printf("%s: %s: %s, %u x %u x %u, %u bytes, pdl %d,", group, how,
+           limits->kernels[launch->kernel].name, launch->grid_x, launch->grid_y, launch->threads,
+           launch->shared_bytes, launch->pdl);
+    const unsigned char *bytes = (const unsigned char *)&launch->params;
+    for (size_t at = 0; at < sizeof launch->params; at++)
+        if (bytes[at]) printf(" %zu=%u", at, bytes[at]);
+    printf("\n");
+}
+
+static void print_call(const tkg_arch *arch, const topkgen_args *args) {
+    const tkg_limits limits = made_up_limits(arch);
+    const tkg_shape shape = tkg_shape_of(args);
+    tkg_route routes[TKG_MAX_CANDIDATES];
+    char group[64];
+    char text[TKG_ROUTE_TEXT_SIZE];
+    const int count = tkg_candidate_routes(&shape, &limits, routes);
+    for (const tkg_route *route = routes; route < routes + count; route++) {
+        (void)snprintf(group, sizeof group, "%s %s launches", arch->name,
+                       tkg_level_name(route->level));
+        tkg_route_text(route, text);
+        tkg_launch launches[TKG_MAX_LAUNCHES + 1];
+        int made = tkg_route_launches(route, args, &limits, NULL, launches);
+        if (args->plan) launches[made++] = tkg_plan_launch(route, args, &limits, (int32_t *)64);
+        for (int i = 0; i < made; i++)
+            print_launch(group, text, &launches[i], &limits);
+    }
+    if (tkg_untuned_route(&shape, &limits, routes))
+        printf("%s untuned routes: %s\n", arch->name, tkg_route_text(routes, text));
+}
+
+/* The addresses are never read. */
+static topkgen_args fixed_call(int turn) {
+    static const int64_t rows[] = {1, 8, 30, 132, 4096};
+    static const int64_t widths[] = {300, 4096, 16001, 65536, 1 << 18, 1 << 22};
+    static const int32_t ks[] = {100, 512, 1024, 2048, 4096};
+    topkgen_args args = {.size = sizeof args,
+                         .rows = rows[turn % 5],
+                         .width = widths[turn / 5 % 6],
+                         .k = ks[turn / 30 % 5],
+                         .dtype = turn % 3,
+                         .ties = turn % 2,
+                         .scores = (const void *)(1ULL << 40),
+                         .lengths = (const int32_t *)(2ULL << 40),
+                         .out = (int32_t *)(3ULL << 40),
+                         .workspace = (void *)(4ULL << 40),
+                         .workspace_bytes = 1 << 30};
+    if (turn < 150) return args;
+    args.plan = (const int32_t *)(5ULL << 40);
+    args.page_table = (const int32_t *)(6ULL << 40);
+    args.table_rows = args.rows;
+    args.table_width = args.width;
+    args.page_size = 64;
+    args.pool_size = turn % 7 == 0 ? 4 : 0;
+    return args;
+}
+
+int main(void) {
+    for (const tkg_arch *arch = tkg_archs; arch < tkg_archs + tkg_arch_count; arch++) {
+        for (int turn = 0; turn < 300; turn++) {
+            topkgen_args args = fixed_call(turn);
+            if (tkg_check_args(&args, &args) != TOPKGEN_OK) {
+                (void)fprintf(stderr, "%s\n", topkgen_last_error());
+                return 1;
+            }
+            print_call(arch, &args);
+        }
+    }
+    return 0;
+}

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "autotune/grid.h"
-#include "dispatch/route_text.h"
-#include "error.h"
+#include "core/error.h"
+#include "core/route_text.h"
 
 /* Cells of one class and row count, by ascending width, and the routes chosen for them. */
 typedef struct band {

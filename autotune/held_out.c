@@ -4,8 +4,8 @@
 #include "autotune/clock.h"
 #include "autotune/grid.h"
 #include "autotune/sweep.h"
-#include "error.h"
-#include "handle.h"
+#include "core/error.h"
+#include "core/handle.h"
 
 enum { SHAPES = 200, NARROWEST = 2500, WIDEST = 3 << 19, MOST_SCORES_AN_SM = 1 << 19 };
 

@@ -5,8 +5,8 @@
 
 #include "autotune/fit.h"
 #include "autotune/grid.h"
-#include "error.h"
-#include "handle.h"
+#include "core/error.h"
+#include "core/handle.h"
 
 enum {
     PDL_FLIPS = 3, /* leading routes that are also scouted without PDL */

@@ -3,7 +3,7 @@
 #define TKG_RACE_H
 
 #include "autotune/timings.h"
-#include "bench/timing.h"
+#include "tools/bench/timing.h"
 
 /* What all races of a run share. */
 typedef struct tkg_track {

@@ -4,9 +4,9 @@
 
 #include "autotune/clock.h"
 #include "autotune/grid.h"
-#include "dispatch/geometry.h"
-#include "error.h"
-#include "handle.h"
+#include "core/error.h"
+#include "core/handle.h"
+#include "ops/topk/geometry.h"
 
 /* Past this many scores an SM, a call without a plan is timed on full rows alone. */
 enum { MOST_SCORES_FOR_ALL_BATCHES = 1 << 17 };

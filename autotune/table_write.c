@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "dispatch/route_text.h"
+#include "core/route_text.h"
 
 void tkg_origin_write(const tkg_origin *origin, const char *prefix, FILE *file) {
     fprintf(file, "%sgpu = %s\n", prefix, origin->gpu);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "dispatch/table.h"
+#include "core/table.h"
 
 void tkg_table_write(const tkg_table *table, FILE *file);
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "dispatch/route_text.h"
-#include "error.h"
+#include "core/error.h"
+#include "core/route_text.h"
 
 const tkg_heat tkg_heats[TKG_HEAT_COUNT] = {
 #define HEAT(id, column, batch, cold, unplanned, planned)                                          \

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "dispatch/table.h"
+#include "core/table.h"
 
 /* The live lengths of a batch. */
 typedef enum tkg_batch {

@@ -5,9 +5,9 @@
 
 #include "autotune/table_write.h"
 #include "autotune/timings.h"
-#include "dispatch/route_text.h"
-#include "dispatch/scan.h"
-#include "error.h"
+#include "core/error.h"
+#include "core/route_text.h"
+#include "core/scan.h"
 
 #define COLUMN(id, column, ...) "," column
 static const char header[] =

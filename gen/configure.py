@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from gen import ROOT, BuildError, edges, prerequisites, tools, variants
+from gen import ROOT, BuildError, edges, prerequisites, variants
 from gen.config import Config, Toolkit
 from gen.graph import Graph, escape
+from gen.targets import nvcc
 from gen.variants import ARCHS, Arch
 
 K_NAMES = {variants.k_name(k): k for k in variants.KS}
@@ -74,7 +75,7 @@ def _choose(option: str, given: str, choices: list[str]) -> list[str]:
 
 def _local_archs() -> list[Arch]:
     found = set()
-    for major, minor in tools.local_gpus():
+    for major, minor in nvcc.local_gpus():
         arch = variants.arch_for_gpu(major, minor)
         if arch is None:
             raise BuildError(
@@ -88,8 +89,8 @@ def _local_archs() -> list[Arch]:
 def _toolkit(option: str | None) -> Toolkit | None:
     if option == "none":
         return None
-    folder = Path(option).expanduser() if option else tools.default_toolkit_dir()
-    return tools.toolkit_in(folder.absolute()) if folder else None
+    folder = Path(option).expanduser() if option else nvcc.default_toolkit_dir()
+    return nvcc.toolkit_in(folder.absolute()) if folder else None
 
 
 def _archs(option: str | None, toolkit: Toolkit | None) -> list[Arch]:
@@ -97,7 +98,7 @@ def _archs(option: str | None, toolkit: Toolkit | None) -> list[Arch]:
     if toolkit is None:
         return []
     archs = [ARCHS[name] for name in named] or _local_archs()
-    supported = tools.nvcc_targets(toolkit)
+    supported = nvcc.targets(toolkit)
     for arch in archs:
         if arch.name.removesuffix("a") not in supported:
             raise BuildError(
@@ -190,7 +191,7 @@ def _install(options: argparse.Namespace, arguments: list[str]) -> None:
     python = prerequisites.install(linters=options.install_linters)
     if python != sys.executable:
         os.execv(python, [python, "-B", str(ROOT / "gen"), "configure", *arguments])
-    if options.cuda is None and (options.arch or tools.local_gpus()):
+    if options.cuda is None and (options.arch or nvcc.local_gpus()):
         prerequisites.install_toolkit_if_missing()
 
 

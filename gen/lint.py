@@ -79,7 +79,7 @@ def _tidy_jobs(files: list[Path], everything: bool) -> Iterator[Job]:
     if everything or any(file.is_relative_to(ROOT / "templates") for file in files):
         wanted |= {file for file in flags if not _is_source(file)}
     _ninja("headers", *(file for file in wanted if not _is_source(file)))
-    library_flags = flags[os.path.relpath(ROOT / "src/error.c")]
+    library_flags = flags[os.path.relpath(ROOT / "src/core/error.c")]
     has_toolkit = "-isystem" in library_flags
     for file in sorted(wanted, key=lambda file: (_is_source(file), file)):
         if has_toolkit or "<cuda_runtime" not in Path(file).read_text(encoding="utf-8"):

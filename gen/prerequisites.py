@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gen import ROOT, BuildError, tools
 from gen.config import Config
+from gen.targets import nvcc
 
 # Program: its Debian and Ubuntu package.
 BUILD_PROGRAMS = {"ninja": "ninja-build", "ar": "binutils", "objcopy": "binutils"}
@@ -113,17 +114,17 @@ def install(*, linters: bool) -> str:
 
 def install_toolkit_if_missing() -> None:
     """Installs NVIDIA's compiler wheels inside the source tree."""
-    folder = tools.default_toolkit_dir()
+    folder = nvcc.default_toolkit_dir()
     try:
-        if folder and tools.toolkit_in(folder):
+        if folder and nvcc.toolkit_in(folder):
             return
     except BuildError as unusable:
         print(unusable)
-    driver = tools.driver_major_version()
+    driver = nvcc.driver_major_version()
     if driver is not None and driver < PIP_TOOLKIT_MAJOR:
         raise BuildError(
             f"the driver runs CUDA {driver}, and pip's nvcc needs {PIP_TOOLKIT_MAJOR}: "
             "install CUDA Toolkit 12.9 and give it to --cuda, or use --cuda=none"
         )
     pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade"]
-    _run(*pip, f"--target={tools.PIP_TOOLKIT}", PIP_TOOLKIT_REQUIREMENT)
+    _run(*pip, f"--target={nvcc.PIP_TOOLKIT}", PIP_TOOLKIT_REQUIREMENT)

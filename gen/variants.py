@@ -70,7 +70,7 @@ class Level:
 
     @property
     def template(self) -> str:
-        return f"{self.name}.cu.j2"
+        return f"ops/topk/{self.name}.cu.j2"
 
 
 def _shapes(*triples: tuple[int, int, int]) -> tuple[Shape, ...]:

@@ -1,10 +1,10 @@
-"""The CPU back end, one unit for each instruction set, and its benchmark."""
+"""The CPU back end, one unit for each instruction set."""
 
 import subprocess
 
 from gen.graph import Graph, Source
 
-# src/cpu/cpu.c asks the processor for the same features before it calls a unit.
+# src/backends/cpu/cpu.c asks the processor for the same features before it calls a unit.
 _AVX2 = ("-mavx2", "-mbmi", "-mbmi2", "-mpopcnt")
 PORTABLE_ISAS: dict[str, tuple[str, ...]] = {"portable": ()}
 X86_ISAS: dict[str, tuple[str, ...]] = {
@@ -22,24 +22,6 @@ def _targets_x86_64(graph: Graph) -> bool:
 def sources(graph: Graph) -> None:
     isas = PORTABLE_ISAS | (X86_ISAS if _targets_x86_64(graph) else {})
     for isa, flags in isas.items():
-        unit = graph.render("cpu.c.j2", f"cpu_{isa}.c", {"isa": isa})
+        unit = graph.render("ops/topk/cpu.c.j2", f"cpu_{isa}.c", {"isa": isa})
         # Most loops are plain C, and GCC vectorises few of them below -O3.
         graph.library.append(Source(unit, ("-O3", *flags)))
-
-
-def targets(graph: Graph) -> None:
-    rows = Source(graph.src("src/bench/cpu/rows.c"), ("-O3",))
-    helper = graph.link(
-        graph.out("bench/cpu_rows.so"),
-        graph.objects([rows, Source(graph.src("src/bench/scores.c"))]),
-        flags=["-shared"],
-    )
-    library = graph.out("lib/libtopkgen.so")
-    script = graph.src("src/bench/cpu/compare.py")
-    graph.run(
-        "bench-cpu",
-        [graph.config.python, script, "--build-dir", graph.out()],
-        [helper, library],
-        label="BENCH cpu",
-        console=True,
-    )

@@ -113,7 +113,6 @@ def sources(graph: Graph) -> None:
     own_suites = graph.suite_extras[FOLDER]
     own_suites.flags += _device_flags(graph, WITH_CLUSTERS)
     own_suites.inputs += _runtime(graph)
-    use_fake_driver(graph, "tests/check")
 
 
 def targets(graph: Graph) -> None:

@@ -7,7 +7,7 @@ from gen import variants
 from gen.graph import Graph, Source
 from gen.variants import Arch, Unit
 
-TOOLS_TEMPLATE = "tools.cu.j2"
+TOOLS_TEMPLATE = "tools/tools.cu.j2"
 REGISTRY = "registry"
 TOOLS_REGISTRY = "tools_registry"
 

@@ -4,9 +4,13 @@ from gen.config import version
 from gen.edges import tables
 from gen.graph import Graph, Source
 
-LIBRARY_FOLDERS = ("src", "src/dispatch", "src/cuda", "src/cpu")
-TOOL_FOLDERS = ("src/cli", "src/check", "src/bench", "autotune")
-MAIN = "src/cli/main.c"
+LIBRARY = {"src/core": "*.c", "src/backends": "*/*.c", "src/ops": "*/*.c"}
+TOOLS = {
+    **{f"src/tools/{name}": "*.c" for name in ("bench", "check", "cli", "common")},
+    "src/ops": "*/check/*.c",
+    "autotune": "*.c",
+}
+MAIN = "src/tools/cli/main.c"
 
 PROGRAM = "bin/topkgen"
 STATIC_NAME = "libtopkgen.a"
@@ -15,14 +19,14 @@ SONAME = f"{LINK_NAME}.{version().split('.')[0]}"
 SHARED_NAME = f"{LINK_NAME}.{version()}"
 
 
-def _c_files(graph: Graph, folders: tuple[str, ...]) -> list[Source]:
-    paths = (path for folder in folders for path in graph.glob(folder, "*.c"))
+def _c_files(graph: Graph, patterns: dict[str, str]) -> list[Source]:
+    paths = (path for folder, pattern in patterns.items() for path in graph.glob(folder, pattern))
     return [Source(path) for path in paths if path != graph.src(MAIN)]
 
 
 def sources(graph: Graph) -> None:
-    graph.library += _c_files(graph, LIBRARY_FOLDERS)
-    graph.tools += _c_files(graph, TOOL_FOLDERS)
+    graph.library += _c_files(graph, LIBRARY)
+    graph.tools += _c_files(graph, TOOLS)
 
 
 def product_paths(graph: Graph, folder: str) -> list[str]:

@@ -1,6 +1,6 @@
-"""Criterion suites, tests/**/test_*.c, and pytest folders, tests/*/test_*.py.
+"""Criterion suites, tests/**/test_*.c, and pytest folders, tests/**/test_*.py.
 
-Each is a target: tests/cpu/test_select.c is `test-cpu-select`, and tests/build/ is `test-build`.
+Each is a target: tests/core/test_table.c is `test-core-table`, and tests/build/ is `test-build`.
 """
 
 import os
@@ -53,10 +53,10 @@ def _add_criterion_suites(graph: Graph) -> None:
 
 
 def _add_pytest_folders(graph: Graph) -> None:
-    for folder in sorted({Path(path).parent for path in graph.glob("tests", "*/test_*.py")}):
-        suite = Path("tests", folder.name)
+    for folder in sorted({Path(path).parent for path in graph.glob("tests", "**/test_*.py")}):
+        suite = Path(os.path.relpath(folder, graph.src()))
         graph.test(
-            folder.name,
+            "-".join(suite.parts[1:]),
             _with_environment(graph, suite, graph.step("run_tests", "pytest", str(folder))),
             ["all", *_needs(graph, suite)],
         )

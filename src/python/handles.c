@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "error.h"
+#include "core/error.h"
 #include "python/values.h"
 
 enum { MAX_GPUS = 128, CAPTURE_MODE_RELAXED = 2 };

@@ -2,7 +2,7 @@
 #ifndef TKG_TOOLS_FLOOR_H
 #define TKG_TOOLS_FLOOR_H
 
-#include "device/simt.h"
+#include "simt/simt.h"
 #include "tools/floor_params.h"
 
 enum { LOADS_IN_FLIGHT = 4 };

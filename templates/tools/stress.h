@@ -2,7 +2,7 @@
 #ifndef TKG_STRESS_H
 #define TKG_STRESS_H
 
-#include "device/simt.h"
+#include "simt/simt.h"
 #include "tools/stress_params.h"
 
 TKG_DEVICE void idle_then_copy(const tkg_stress_params *params) {

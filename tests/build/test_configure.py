@@ -5,14 +5,15 @@ import pytest
 from trees import attempt, run, stub_toolkit
 
 from gen import ROOT, BuildError, configure, run_tests, tools
+from gen.targets import nvcc
 
 
 @pytest.fixture
 def configured(tmp_path, monkeypatch, capsys):
     """Configures out of tree, as if with no GPU; returns what that printed, and the units."""
-    monkeypatch.setattr(tools, "local_gpus", list)
+    monkeypatch.setattr(nvcc, "local_gpus", list)
     toolkit = stub_toolkit(tmp_path / "cuda")
-    monkeypatch.setattr(tools, "default_toolkit_dir", lambda: toolkit)
+    monkeypatch.setattr(nvcc, "default_toolkit_dir", lambda: toolkit)
 
     def with_options(*options):
         configure.main([f"--build-dir={tmp_path / 'out'}", *options])
@@ -68,12 +69,12 @@ def test_options_choose_a_subset(configured):
     ("gpus", "archs"), [([], {"sm_90a"}), ([(10, 0), (8, 0), (8, 0)], {"sm_80", "sm_100a"})]
 )
 def test_the_default_architectures_are_the_local_gpus(configured, monkeypatch, gpus, archs):
-    monkeypatch.setattr(tools, "local_gpus", lambda: gpus)
+    monkeypatch.setattr(nvcc, "local_gpus", lambda: gpus)
     assert {re.search(r"sm_\d+a?", unit)[0] for unit in configured()[1]} == archs
 
 
 def test_without_nvcc_the_build_is_cpu_only_and_says_so(configured, monkeypatch):
-    monkeypatch.setattr(tools, "default_toolkit_dir", lambda: None)
+    monkeypatch.setattr(nvcc, "default_toolkit_dir", lambda: None)
     message, units = configured()
     assert "CPU-only build: no nvcc found" in message
     assert not units
@@ -81,9 +82,9 @@ def test_without_nvcc_the_build_is_cpu_only_and_says_so(configured, monkeypatch)
 
 def test_toolkit_layouts_and_versions(tmp_path):
     conda = stub_toolkit(tmp_path / "conda", "12.9.86", "targets/x86_64-linux/include")
-    assert tools.toolkit_in(conda).include_dir == conda / "targets/x86_64-linux/include"
+    assert nvcc.toolkit_in(conda).include_dir == conda / "targets/x86_64-linux/include"
     with pytest.raises(BuildError, match=r"is 12\.4\.1: .*12\.8 or later"):
-        tools.toolkit_in(stub_toolkit(tmp_path / "old", "12.4.1"))
+        nvcc.toolkit_in(stub_toolkit(tmp_path / "old", "12.4.1"))
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_second_ninja_does_nothing(tree):
 
 def test_a_template_edit_rebuilds_its_own_units(tree):
     before = digests(tree)
-    append(tree / "templates/resident.cu.j2", "enum { EDITED };\n")
+    append(tree / "templates/ops/topk/resident.cu.j2", "enum { EDITED };\n")
     steps = ninja(tree)
     assert steps["NVCC"] == {"resident_k512_sm_80.fatbin"}
     assert steps["CC"] == {"registry.c.o"}
@@ -64,7 +64,7 @@ def test_a_template_edit_rebuilds_its_own_units(tree):
 
 def test_a_device_header_edit_rebuilds_the_units_that_include_it(tree):
     before = digests(tree)
-    append(tree / "templates/device/simt_cuda.h", "/* edited */\n")
+    append(tree / "templates/simt/cuda.h", "/* edited */\n")
     assert "sieve_k512_sm_80.fatbin" in ninja(tree)["NVCC"]
     assert digests(tree) == before
 
@@ -80,7 +80,7 @@ def test_a_shape_edit_rebuilds_its_level(tree):
 
 def test_a_host_edit_that_moves_a_launch_shows_in_the_digests(tree):
     before = digests(tree)
-    geometry = tree / "src/dispatch/geometry.c"
+    geometry = tree / "src/ops/topk/geometry.c"
     geometry.write_text(geometry.read_text().replace("SMALL_PAGE = 16", "SMALL_PAGE = 32"))
     moved = changed(before, digests(tree))
     assert "sm_80 resident launches" in moved
@@ -88,7 +88,7 @@ def test_a_host_edit_that_moves_a_launch_shows_in_the_digests(tree):
 
 
 def test_sources_are_found_when_they_come_and_go(tree):
-    source = tree / "src/dispatch/added.c"
+    source = tree / "src/core/added.c"
     source.write_text("const int tkg_added = 1;\n")
     assert ninja(tree)["CC"] == {"added.c.o"}
     assert "tkg_added" in run("nm", tree / "build/lib/libtopkgen.a")

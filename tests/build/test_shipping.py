@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from trees import attempt, run
 
-from gen import ROOT, tools
+from gen import ROOT
 from gen.config import version
+from gen.targets.nvcc import local_gpus
 
 CPU_EXAMPLE_OUTPUT = "41 43 81\n120 121 -1\n"
 API = {
@@ -111,7 +112,7 @@ def test_the_cuda_example_runs_or_says_that_there_is_no_gpu(prefix, nvcc, tmp_pa
     if done.returncode == 0:
         assert done.stdout == "31 63 ... 65535\n"
     else:
-        assert re.search("--arch|--k" if tools.local_gpus() else "driver|GPU", done.stdout)
+        assert re.search("--arch|--k" if local_gpus() else "driver|GPU", done.stdout)
 
 
 def test_an_image_is_the_same_wherever_it_is_built(built, nvcc, editions, tmp_path):

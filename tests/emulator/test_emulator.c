@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "bench/scores.h"
-#include "device/simt.h"
+#include "simt/simt.h"
 #include "support/child.h"
+#include "tools/common/scores.h"
 
 enum { THREADS = 128, BLOCKS = 2, WORDS = 256, SEEDS = 24, WRONG_RESULT = 3 };
 

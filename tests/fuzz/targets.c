@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/npy.h"
-#include "dispatch/table.h"
+#include "core/table.h"
+#include "tools/cli/npy.h"
 
 /* Reading a few rows at a time from a pipe must give what reading the whole file does. */
 static void read_both_ways(tkg_npy *whole, tkg_npy *piecewise) {

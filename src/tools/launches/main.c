@@ -2,8 +2,8 @@
  * architecture. `ninja digests` hashes them. */
 #include <stdio.h>
 
-#include "args.h"
-#include "dispatch/route_text.h"
+#include "core/route_text.h"
+#include "ops/topk/args.h"
 #include "registry.h"
 
 static tkg_limits made_up_limits(const tkg_arch *arch) {

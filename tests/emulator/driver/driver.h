@@ -18,7 +18,7 @@
 #ifndef TKG_FAKE_DRIVER_H
 #define TKG_FAKE_DRIVER_H
 
-#include "cuda/driver.h"
+#include "backends/cuda/driver.h"
 #include "emulator.h"
 
 /* Each entry point has the type and the symbol that the library expects. */

@@ -1,0 +1,1 @@
+"""What code is compiled for, and with: architectures, instruction sets and compilers."""

@@ -1,1 +1,0 @@
-"""Times topkgen beside other libraries' top-k: `python -m src.bench.peers --help`."""

@@ -1,0 +1,81 @@
+#include "ops/topk/check/cases.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME(id, name) name,
+const char *const tkg_kind_names[TKG_KIND_COUNT] = {TKG_CASE_KINDS(NAME)};
+#undef NAME
+
+/* What a row costs however short it is, in scores. */
+enum { ROW_COST = 16384 };
+
+void tkg_add_case(tkg_case_list *list, tkg_kind kind, tkg_case item) {
+    if (list->count == list->capacity) {
+        const int32_t capacity = list->capacity ? 2 * list->capacity : 1024;
+        tkg_case *grown = realloc(list->items, (size_t)capacity * sizeof *grown);
+        if (!grown) {
+            list->out_of_memory = true;
+            return;
+        }
+        list->items = grown;
+        list->capacity = capacity;
+    }
+    item.kind = kind;
+    item.number = ++list->kind_counts[kind];
+    list->items[list->count++] = item;
+}
+
+bool tkg_trim_case(tkg_case *item, int64_t most_scores) {
+    if (item->width > 8 * most_scores) return false;
+    const int64_t most_rows = most_scores / (item->width > ROW_COST ? item->width : ROW_COST);
+    /* Listed lengths are the point of their case, and a request's rows stay together. */
+    const int64_t group = item->next_n ? item->next_n : 1;
+    int64_t rows = most_rows > item->length_count ? most_rows : item->length_count;
+    rows = rows > group ? rows / group * group : group;
+    if (rows < item->rows) item->rows = (int32_t)rows;
+    return true;
+}
+
+static void add_word(char *text, bool wanted, const char *word) {
+    const size_t used = strlen(text);
+    if (wanted) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s", word);
+}
+
+static void add_number(char *text, const char *name, int64_t value) {
+    const size_t used = strlen(text);
+    if (value) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s=%" PRId64, name, value);
+}
+
+const char *tkg_case_text(const tkg_case *item, char text[TKG_CASE_TEXT_SIZE]) {
+    static const char *const dtypes[] = {"fp32", "bf16", "fp16"};
+    static const char *const forms[] = {"lengths", "row_ends", "seq_lens", "no-lengths"};
+    (void)snprintf(text, TKG_CASE_TEXT_SIZE, "%s:%d, %d x %d %s %s, k=%d %s",
+                   tkg_kind_names[item->kind], item->number, item->rows, item->width,
+                   tkg_pattern_name(&item->pattern), dtypes[item->dtype], item->k,
+                   forms[item->form]);
+    add_number(text, "next_n", item->next_n);
+    add_number(text, "compress_ratio", item->compress_ratio);
+    add_word(text, item->starts, "row_starts");
+    add_word(text, item->ties == TOPKGEN_TIES_HIGH, "ties=high");
+    add_word(text, item->zeros == TOPKGEN_ZEROS_ORDERED, "zeros=ordered");
+    add_word(text, item->wild, "wild");
+    add_word(text, item->translation == TKG_TRANSLATE_OFFSETS, "offsets");
+    add_word(text, item->translation == TKG_TRANSLATE_PAGES, "paged");
+    add_number(text, "page_size", item->page_size);
+    add_word(text, item->row_to_batch, "row_to_batch");
+    add_word(text, item->table_starts, "table_starts");
+    add_number(text, "pool_size", item->pool_size);
+    add_word(text, item->token_lens, "token_lens");
+    add_word(text, item->tail == TOPKGEN_TAIL_FIXED, "tail=fixed");
+    add_word(text, item->out_indices, "out_indices");
+    add_word(text, item->out_values, "out_values");
+    add_number(text, "scores_pitch", item->scores_pitch);
+    add_number(text, "out_pitch", item->out_pitch);
+    add_number(text, "table_pitch", item->table_pitch);
+    add_number(text, "scores_shift", item->scores_shift);
+    add_number(text, "out_shift", item->out_shift);
+    return text;
+}

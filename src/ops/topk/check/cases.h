@@ -1,0 +1,117 @@
+/* The case list that the tests and `topkgen verify` share. A case describes a call; with a seed it
+ * becomes a problem, whose right answer is the reference's bytes. */
+#ifndef TKG_CHECK_CASES_H
+#define TKG_CHECK_CASES_H
+
+#include "core/route.h"
+#include "ops/topk/check/patterns.h"
+
+/* X(id, name) */
+#define TKG_CASE_KINDS(X)                                                                          \
+    X(WIDE, "wide")           /* rows up to the width limit */                                     \
+    X(CROWDED, "crowded")     /* more scores near the cut than a buffer holds */                   \
+    X(PLATEAU, "plateau")     /* equal scores at the cut */                                        \
+    X(PADDING, "padding")     /* infinities, which padding must not outrank */                     \
+    X(NANS, "nan")            /* and other special values */                                       \
+    X(ZEROS, "zeros")         /* of both signs, under each rule */                                 \
+    X(LENGTHS, "lengths")     /* negative, tiny, near k, past the width; in every form */          \
+    X(EDGES, "edges")         /* of the kernels' capacities */                                     \
+    X(TABLE, "table")         /* the edges of the dispatch table in use */                         \
+    X(STATE, "state")         /* long and short rows by turns */                                   \
+    X(BATCH, "batch")         /* one tied row, alone and in batches */                             \
+    X(ALIGNMENT, "alignment") /* odd pitches and bases */                                          \
+    X(OFFSETS, "offsets")     /* past 32 bits */                                                   \
+    X(POOLS, "pools")                                                                              \
+    X(WILD, "wild")       /* nonsense in lengths, starts and tables */                             \
+    X(TOOLKIT, "toolkit") /* what some compilers have got wrong */                                 \
+    X(KERNELS, "kernels") /* every k and score type, at widths for every level */                  \
+    X(SAMPLER, "sampler") /* winners only where the sample looks, or only elsewhere */             \
+    X(RANDOM, "random")                                                                            \
+    X(REPLAYS, "replays") /* these last three run on two streams at once */                        \
+    X(PDL, "pdl")                                                                                  \
+    X(BUSY, "busy")
+
+#define TKG_KIND_ID(id, name) TKG_KIND_##id,
+typedef enum tkg_kind { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT } tkg_kind;
+#undef TKG_KIND_ID
+
+extern const char *const tkg_kind_names[TKG_KIND_COUNT];
+
+typedef enum tkg_length_form {
+    TKG_FORM_LENGTHS,
+    TKG_FORM_ENDS,
+    TKG_FORM_SEQ_LENS,
+    TKG_FORM_NONE
+} tkg_length_form;
+
+typedef enum tkg_translation_mode {
+    TKG_TRANSLATE_NONE,
+    TKG_TRANSLATE_OFFSETS,
+    TKG_TRANSLATE_PAGES
+} tkg_translation_mode;
+
+enum { TKG_LISTED_LENGTHS = 24, TKG_CASE_TEXT_SIZE = 512 };
+
+/* Zero is the default of everything after k. */
+typedef struct tkg_case {
+    int32_t rows, width, k;
+    int32_t dtype, ties, zeros;
+    tkg_pattern pattern;
+    bool same_rows;
+
+    /* Rows past the list repeat its last length. With no list they are full, or random. */
+    int32_t lengths[TKG_LISTED_LENGTHS], length_count;
+    bool random_lengths;
+    tkg_length_form form;
+    int32_t next_n, compress_ratio;
+    bool starts;
+    bool wild; /* some device values are nonsense, and the table is too small */
+
+    tkg_translation_mode translation;
+    int32_t page_size; /* 0 means 64 */
+    bool row_to_batch, table_starts;
+    int32_t pool_size, tail;
+    bool token_lens, out_indices, out_values;
+
+    int64_t scores_pitch, out_pitch, table_pitch;
+    int32_t scores_shift, out_shift; /* elements past an aligned address */
+
+    bool tuned_only; /* no other route is forced */
+    bool has_route;  /* it was built against `route`, which always runs */
+    tkg_route route;
+
+    tkg_kind kind;
+    int32_t number; /* within its kind, from 1 */
+} tkg_case;
+
+/* For a designated initialiser. */
+#define TKG_LENGTHS(...)                                                                           \
+    .lengths = {__VA_ARGS__}, .length_count = sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t)
+
+typedef struct tkg_case_list {
+    tkg_case *items;
+    int32_t count, capacity;
+    int32_t kind_counts[TKG_KIND_COUNT];
+    bool out_of_memory;
+} tkg_case_list;
+
+void tkg_add_case(tkg_case_list *list, tkg_kind kind, tkg_case item);
+
+/* Every kind of fault that top-k kernels have had in production. */
+void tkg_add_fault_cases(tkg_case_list *list);
+/* Tiny cases that reach every level, for slow checkers. */
+void tkg_add_small_cases(tkg_case_list *list);
+/* The edges of this CUDA handle's table. */
+void tkg_add_table_cases(tkg_case_list *list, const topkgen_handle *handle);
+/* Rows that mislead the sampler of this GPU's kernels. */
+void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
+/* Adds cases until they hold `rows` rows; none has more than `most_scores` scores. */
+void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
+
+/* Drops rows until the case costs at most `most_scores`; false if even one row is far too long. */
+bool tkg_trim_case(tkg_case *item, int64_t most_scores);
+
+/* Returns `text`. */
+const char *tkg_case_text(const tkg_case *item, char text[TKG_CASE_TEXT_SIZE]);
+
+#endif

@@ -1,0 +1,56 @@
+/* What compare.py needs from C: its input rows, and the floor of reading one. */
+#include <stdbool.h>
+#include <string.h>
+
+#include "templates/ops/topk/cpu/sample.h"
+#include "tools/common/scores.h"
+#include "topkgen.h"
+
+TOPKGEN_API bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length,
+                              int32_t k);
+TOPKGEN_API uint32_t tkg_read_row(const uint32_t *row, int32_t length);
+
+static void set_sampled_scores(float *row, int32_t length, int32_t k, float value) {
+    tkg_cpu_sample sample = tkg_cpu_sample_of(length, k);
+    /* Just enough runs to fix the cut if they are high, and all of them if they are low. */
+    int32_t runs = value > 0 && sample.rank < sample.runs ? sample.rank : sample.runs;
+    for (int32_t run = 0; run < runs; run++)
+        for (int32_t i = 0; i < (value > 0 ? 1 : sample.run_length); i++)
+            row[tkg_cpu_run_start(sample, run) + i] = value;
+}
+
+/* Any distribution of scores.h, or a ramp whose sample is too "high" or too "low". */
+bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length, int32_t k) {
+    for (int id = 0; id < TKG_DISTRIBUTION_COUNT; id++) {
+        if (strcmp(name, tkg_distribution_names[id]) != 0) continue;
+        tkg_generate_scores((tkg_distribution)id, seed, row, length);
+        return true;
+    }
+    bool high = strcmp(name, "sample-high") == 0;
+    if (!high && strcmp(name, "sample-low") != 0) return false;
+    tkg_generate_scores(TKG_SCORES_RAMP, seed, row, length);
+    set_sampled_scores(row, length, k, high ? 1e30F : -1e30F);
+    row[length - 1] = -1e30F; /* or the row's end would give the cut away */
+    return true;
+}
+
+/* Reads with the widest loads that the machine has. */
+#if defined(__x86_64__)
+__attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
+static uint32_t or_of(const uint32_t *row, int32_t length) {
+    enum { LANES = 32 };
+    uint32_t lanes[LANES] = {0}, all = 0;
+    for (const uint32_t *at = row; at + LANES <= row + length; at += LANES) {
+#pragma GCC unroll 1
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] |= at[lane];
+    }
+    for (int lane = 0; lane < LANES; lane++)
+        all |= lanes[lane];
+    return all;
+}
+
+uint32_t tkg_read_row(const uint32_t *row, int32_t length) {
+    return or_of(row, length);
+}

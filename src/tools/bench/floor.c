@@ -1,0 +1,110 @@
+/* Times the floor kernel at a few ways to cut the rows into blocks. */
+#include "core/error.h"
+#include "core/handle.h"
+#include "ops/topk/args.h"
+#include "registry.h"
+#include "templates/tools/floor_params.h"
+#include "tools/bench/timer.h"
+
+typedef struct floor_shape {
+    uint32_t threads;
+    uint32_t blocks_per_sm;      /* aimed at, where the input is large enough */
+    uint32_t vectors_per_thread; /* at least */
+} floor_shape;
+
+static const floor_shape shapes[] = {
+    {256, 1, 1}, {512, 1, 2}, {256, 4, 4}, {1024, 1, 4}, {512, 4, 4}, {512, 64, 8},
+};
+
+typedef struct floor_launch {
+    tkg_grid grid;
+    tkg_floor_params params;
+} floor_launch;
+
+static topkgen_status load_kernel(tkg_timer *timer) {
+    if (timer->floor_kernel) return TOPKGEN_OK;
+    const char *arch = tkg_handle_device(timer->handle)->arch;
+    const tkg_image *image = tkg_tools_image(arch);
+    if (!image) return tkg_fail(TOPKGEN_NOT_BUILT, "no floor kernel is built for %s", arch);
+    if (!timer->tools)
+        TKG_TRY(
+            TKG_CUDA(cuLibraryLoadData, &timer->tools, image->data, NULL, NULL, 0, NULL, NULL, 0));
+    CUkernel kernel = NULL;
+    TKG_TRY(TKG_CUDA(cuLibraryGetKernel, &kernel, timer->tools, "tkg_floor"));
+    /* Loads it into the context now, since that cannot be done during a capture. */
+    CUfunction function = NULL;
+    TKG_TRY(TKG_CUDA(cuKernelGetFunction, &function, kernel));
+    timer->floor_kernel = kernel;
+    return TOPKGEN_OK;
+}
+
+static topkgen_status share_out(tkg_timer *timer, const floor_shape *shape, floor_launch *launch) {
+    const tkg_limits *limits = tkg_handle_limits(timer->handle);
+    const topkgen_args *args = &timer->args;
+    const int32_t *lengths = timer->host.lengths.data;
+    const uint64_t score_bytes = tkg_score_bytes(args->dtype);
+    const uint64_t aimed_blocks = (uint64_t)limits->sm_count * shape->blocks_per_sm;
+    const uint64_t least_vectors = (uint64_t)shape->threads * shape->vectors_per_thread;
+    uint64_t share_vectors = (uint64_t)timer->live_bytes / 16 / aimed_blocks + 1;
+    if (share_vectors < least_vectors) share_vectors = least_vectors;
+
+    const size_t most_shares = aimed_blocks + 3 * (size_t)args->rows;
+    TKG_TRY(tkg_reserve_host(&timer->host.shares, most_shares * sizeof(tkg_floor_share)));
+    tkg_floor_share *shares = timer->host.shares.data;
+    uint32_t count = 0;
+    for (int32_t row = 0; row < args->rows; row++) {
+        const uint64_t start =
+            timer->lead_bytes + (uint64_t)(row * args->scores_pitch) * score_bytes;
+        const uint64_t end = (start + (uint64_t)lengths[row] * score_bytes + 15) / 16;
+        uint64_t first = start / 16;
+        /* Rounding down keeps the blocks within one wave. */
+        const uint64_t parts = end - first > share_vectors ? (end - first) / share_vectors : 1;
+        /* Whole 512-byte loads for each warp. */
+        const uint64_t each = ((end - first + parts - 1) / parts + 31) / 32 * 32;
+        int32_t out_row = row;
+        do {
+            const uint64_t vectors = end - first < each ? end - first : each;
+            shares[count++] = (tkg_floor_share){first, (uint32_t)vectors, out_row};
+            first += vectors;
+            out_row = -1;
+        } while (first < end);
+    }
+    TKG_TRY(tkg_timer_upload(timer, &timer->device.shares, shares, count * sizeof *shares));
+    *launch = (floor_launch){
+        .grid = {.x = count, .y = 1, .threads = shape->threads, .pdl = limits->pdl},
+        .params = {.shares = (const tkg_floor_share *)timer->device.shares.address,
+                   .out = args->out,
+                   .columns = (uint32_t)topkgen_columns(args),
+                   .threads = shape->threads},
+    };
+    return TOPKGEN_OK;
+}
+
+static topkgen_status enqueue_floor(tkg_timer *timer, CUdeviceptr copy, const void *context) {
+    floor_launch launch = *(const floor_launch *)context;
+    launch.params.scores = (const void *)copy;
+    return tkg_cuda_launch(timer->floor_kernel, &launch.grid, &launch.params, timer->stream);
+}
+
+static topkgen_status time_shape(tkg_timer *timer, const tkg_trial *trial, const floor_shape *shape,
+                                 double *us) {
+    floor_launch launch;
+    TKG_TRY(share_out(timer, shape, &launch));
+    return tkg_timer_replay(timer, trial, enqueue_floor, &launch, us);
+}
+
+topkgen_status tkg_timer_floor(tkg_timer *timer, const tkg_trial *trial, double *us) {
+    if (!timer->loaded) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "no workload is loaded");
+    TKG_TRY(load_kernel(timer));
+    tkg_trial screening = *trial;
+    screening.brief = true;
+    const floor_shape *best = NULL;
+    double best_us = 0;
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        TKG_TRY(time_shape(timer, &screening, &shapes[i], us));
+        if (best && *us >= best_us) continue;
+        best = &shapes[i];
+        best_us = *us;
+    }
+    return time_shape(timer, trial, best, us);
+}

@@ -1,0 +1,1 @@
+"""Times topkgen beside other libraries' top-k: `python -m src.tools.bench.peers --help`."""

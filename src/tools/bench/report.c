@@ -1,0 +1,192 @@
+#include "tools/bench/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/route_text.h"
+
+enum { LARGE_INPUT_BYTES = 256 << 20, LABEL_SIZE = 96 };
+
+void tkg_gpu_label(const char *device_name, char label[TKG_GPU_LABEL_SIZE]) {
+    const char maker[] = "NVIDIA ";
+    if (strncmp(device_name, maker, strlen(maker)) == 0) device_name += strlen(maker);
+    size_t length = strcspn(device_name, "0123456789,");
+    length += strcspn(device_name + length, " -,");
+    snprintf(label, TKG_GPU_LABEL_SIZE, "%.*s", (int)length, device_name);
+}
+
+static double ratio(double a, double b) {
+    return b > 0 ? a / b : 0;
+}
+
+static double gb_per_s(const tkg_result *result) {
+    return ratio((double)result->live_bytes / 1e3, result->timing.us);
+}
+
+static const char *cache_name(const tkg_result *result) {
+    return result->cold ? "cold" : "warm";
+}
+
+/* What sets a case apart from others of its shape. */
+static const char *input_name(const tkg_bench_case *of) {
+    if (of->variation != TKG_VARY_PLAIN) return tkg_variation_names[of->variation];
+    if (of->dtype != TOPKGEN_F32 && of->scores == TKG_SCORES_NORMAL)
+        return tkg_bench_dtype_names[of->dtype];
+    return tkg_distribution_names[of->scores];
+}
+
+static void print_figure(FILE *stream, int width, double figure) {
+    if (figure > 0) {
+        fprintf(stream, " %*.2f", width, figure);
+    } else {
+        fprintf(stream, " %*s", width, "-");
+    }
+}
+
+void tkg_print_table_header(FILE *stream) {
+    fprintf(stream, "%5s %8s %-7s %-13s %4s %-5s %8s %5s %7s %6s %7s  %s\n", "rows", "width",
+            "lengths", "input", "k", "cache", "us", "GB/s", "x floor", "x base", "speedup",
+            "route");
+}
+
+void tkg_print_table_line(FILE *stream, const tkg_result *result) {
+    const tkg_bench_case *of = &result->of;
+    char route[TKG_ROUTE_TEXT_SIZE];
+    fprintf(stream, "%5" PRId64 " %8" PRId32 " %-7s %-13s %4" PRId32 " %-5s %8.2f %5.0f", of->rows,
+            of->width, tkg_length_pattern_names[of->lengths], input_name(of), result->k,
+            cache_name(result), result->timing.us, gb_per_s(result));
+    print_figure(stream, 7, ratio(result->timing.us, result->floor_us));
+    print_figure(stream, 6, result->relative);
+    print_figure(stream, 7, ratio(result->peer_us, result->timing.us));
+    fprintf(stream, "  %s%s\n", result->timing.right ? "" : "WRONG OUTPUT: ",
+            tkg_route_text(&result->timing.route, route));
+    if (result->best_gain > 1)
+        fprintf(stream, "%67s %.2fx as fast:  %s\n", "", result->best_gain,
+                tkg_route_text(&result->best_route, route));
+}
+
+void tkg_print_csv_header(FILE *stream) {
+    fputs("gpu,suite,rows,width,lengths,scores,k,cache,dtype,variation,plan,topkgen_us,gb_per_s,"
+          "floor_us,relative,best_peer_us,right,picked_by,route\n",
+          stream);
+}
+
+static void print_cell(FILE *stream, double figure) {
+    if (figure > 0) fprintf(stream, "%.3f", figure);
+    fputc(',', stream);
+}
+
+void tkg_print_csv_line(FILE *stream, const char *gpu, const tkg_result *result,
+                        const char *picked_by) {
+    const tkg_bench_case *of = &result->of;
+    fprintf(stream, "%s,%s,%" PRId64 ",%" PRId32 ",%s,%s,%" PRId32 ",%s,%s,%s,%d,", gpu,
+            result->suite, of->rows, of->width, tkg_length_pattern_names[of->lengths],
+            tkg_distribution_names[of->scores], result->k, cache_name(result),
+            tkg_bench_dtype_names[of->dtype], tkg_variation_names[of->variation], of->planned);
+    print_cell(stream, result->timing.us);
+    print_cell(stream, gb_per_s(result));
+    print_cell(stream, result->floor_us);
+    print_cell(stream, result->relative);
+    print_cell(stream, result->peer_us);
+    char route[TKG_ROUTE_TEXT_SIZE];
+    fprintf(stream, "%d,%s,%s\n", result->timing.right, picked_by,
+            tkg_route_text(&result->timing.route, route));
+}
+
+/* A result's figure for one line of the summary, or 0 if it has none. */
+typedef double figure_of(const tkg_result *result, const char *input);
+
+static double speedup(const tkg_result *result, const char *input) {
+    (void)input;
+    return ratio(result->peer_us, result->timing.us);
+}
+
+static double over_floor(const tkg_result *result, const char *input) {
+    (void)input;
+    return ratio(result->timing.us,
+                 result->floor_us > 0 ? result->floor_us : result->recorded_floor_us);
+}
+
+static double large_over_floor(const tkg_result *result, const char *input) {
+    return result->cold && result->live_bytes >= LARGE_INPUT_BYTES ? over_floor(result, input) : 0;
+}
+
+static double floor_over_recorded(const tkg_result *result, const char *input) {
+    (void)input;
+    return ratio(result->floor_us, result->recorded_floor_us);
+}
+
+static double over_best_route(const tkg_result *result, const char *input) {
+    (void)input;
+    return result->best_gain;
+}
+
+static double growth(const tkg_result *result, const char *input) {
+    (void)input;
+    return result->of.comparison == TKG_COMPARE_GROWTH ? result->relative : 0;
+}
+
+static double over_base(const tkg_result *result, const char *input) {
+    const bool counts =
+        result->of.comparison == TKG_COMPARE_BASE && strcmp(input_name(&result->of), input) == 0;
+    return counts ? result->relative : 0;
+}
+
+typedef struct span {
+    const char *name;
+    const tkg_result *first, *end;
+} span;
+
+static void print_mean(FILE *stream, span results, const char *label, figure_of *figure,
+                       const char *input) {
+    const double worse = figure == speedup ? -1 : 1;
+    const tkg_result *worst = NULL;
+    double log_sum = 0;
+    int count = 0;
+    for (const tkg_result *result = results.first; result < results.end; result++) {
+        const double value = figure(result, input);
+        if (value <= 0 || !result->timing.right) continue;
+        log_sum += log(value);
+        count++;
+        if (!worst || worse * value > worse * figure(worst, input)) worst = result;
+    }
+    if (!worst) return;
+    fprintf(stream, "%-11s %-34s %5d %7.3f %7.3f  %" PRId64 " x %" PRId32 " %s k=%" PRId32 " %s\n",
+            results.name, label, count, exp(log_sum / count), figure(worst, input), worst->of.rows,
+            worst->of.width, input_name(&worst->of), worst->k, cache_name(worst));
+}
+
+static void print_suite(FILE *stream, span suite) {
+    print_mean(stream, suite, "speed-up over the best peer", speedup, NULL);
+    print_mean(stream, suite, "time / floor", over_floor, NULL);
+    print_mean(stream, suite, "time / floor, cold, from 256 MiB", large_over_floor, NULL);
+    print_mean(stream, suite, "time / best route", over_best_route, NULL);
+    print_mean(stream, suite, "time's growth / data's growth", growth, NULL);
+    for (const tkg_result *result = suite.first; result < suite.end; result++) {
+        const char *input = input_name(&result->of);
+        const tkg_result *first = suite.first;
+        while (first < result && over_base(first, input) == 0)
+            first++;
+        if (first < result || over_base(result, input) == 0) continue;
+        char label[LABEL_SIZE];
+        snprintf(label, sizeof label, "%s / base", input);
+        print_mean(stream, suite, label, over_base, input);
+    }
+}
+
+void tkg_print_summary(FILE *stream, const tkg_result *results, size_t count) {
+    const span all = {"all", results, results + count};
+    fprintf(stream, "%-11s %-34s %5s %7s %7s  %s\n", "suite", "figure", "cases", "geomean", "worst",
+            "worst case");
+    int suite_count = 0;
+    for (span suite = {.end = results}; suite.end < all.end; suite_count++) {
+        suite = (span){suite.end->suite, suite.end, suite.end};
+        while (suite.end < all.end && strcmp(suite.end->suite, suite.name) == 0)
+            suite.end++;
+        print_suite(stream, suite);
+    }
+    if (suite_count > 1)
+        print_mean(stream, all, "time / floor, cold, from 256 MiB", large_over_floor, NULL);
+    print_mean(stream, all, "floor / recorded floor", floor_over_recorded, NULL);
+}

@@ -1,0 +1,251 @@
+/* Calls as an engine makes them: on two streams at once, with inputs that change between calls.
+ * REPLAYS replays one graph; PDL follows a producer that releases its consumers before it writes;
+ * BUSY runs beside a kernel that holds most SMs. */
+#include <string.h>
+
+#include "core/error.h"
+#include "registry.h"
+#include "templates/tools/stress_params.h"
+#include "tools/check/device.h"
+#include "tools/check/gpu.h"
+
+enum {
+    LANES = 2,
+    VARIANTS = 8,
+    BATCH = 32, /* calls on a lane between two looks at the results */
+    MOST_ROUNDS = 24,
+    PRODUCER_BLOCKS = 8,
+    PRODUCER_CYCLES = 100000,
+    HOG_CYCLES = 2000000,
+    SMS_LEFT_FREE = 8
+};
+
+static const int changing_inputs[TKG_STRESS_COPIES] = {TKG_ARRAY_scores, TKG_ARRAY_lengths,
+                                                       TKG_ARRAY_page_table};
+
+/* One stream, and the buffers that its calls use. Each call gets the inputs of some variant. */
+typedef struct lane {
+    CUstream stream;
+    tkg_problem problems[VARIANTS];
+    tkg_device_problem variants[VARIANTS], call;
+    uint8_t *results; /* on the device: each call's output */
+    int32_t variant_of_result[BATCH];
+    tkg_attempt attempt;
+    CUgraphExec graph;
+} lane;
+
+typedef struct stage {
+    tkg_session *session;
+    const tkg_case *of;
+    tkg_random random;
+    lane lanes[LANES];
+    CUlibrary tools;
+    CUkernel stress;
+    bool failed;
+} stage;
+
+static size_t output_bytes(const lane *on) {
+    return on->problems[0].arrays[TKG_ARRAY_out].bytes;
+}
+
+/* The first variant has short rows, as when an engine captures; the second lane is narrower. */
+static topkgen_status create_problems(stage *run, uint64_t seed) {
+    for (int i = 0; i < LANES * VARIANTS; i++) {
+        tkg_case variant = *run->of;
+        variant.width /= i < VARIANTS ? 1 : 4;
+        variant.length_count = i % VARIANTS == 0;
+        TKG_TRY(tkg_problem_create(&variant, seed + (uint64_t)i,
+                                   &run->lanes[i / VARIANTS].problems[i % VARIANTS]));
+    }
+    return TOPKGEN_OK;
+}
+
+static topkgen_status open_stage(stage *run) {
+    for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
+        TKG_TRY(TKG_CUDA(cuStreamCreate, &on->stream, CU_STREAM_NON_BLOCKING));
+        for (int i = 0; i < VARIANTS; i++)
+            TKG_TRY(tkg_device_problem_open(&on->problems[i], on->stream, &on->variants[i]));
+        TKG_TRY(tkg_device_problem_open(&on->problems[0], on->stream, &on->call));
+        TKG_TRY(tkg_device_allocate((void *)&on->results, BATCH * output_bytes(on)));
+    }
+    const topkgen_handle *handle = run->session->options->gpu;
+    const tkg_image *image = tkg_tools_image(tkg_handle_device(handle)->arch);
+    if (!image) return tkg_fail(TOPKGEN_NOT_BUILT, "the checks' own kernels are not built");
+    CUdevice device = 0;
+    CUfunction loaded = NULL;
+    TKG_TRY(TKG_CUDA(cuCtxGetDevice, &device));
+    TKG_TRY(TKG_CUDA(cuLibraryLoadData, &run->tools, image->data, NULL, NULL, 0, NULL, NULL, 0));
+    TKG_TRY(TKG_CUDA(cuLibraryGetKernel, &run->stress, run->tools, "tkg_stress"));
+    TKG_TRY(TKG_CUDA(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                     tkg_handle_limits(handle)->shared_per_block, run->stress, device));
+    return TKG_CUDA(cuKernelGetFunction, &loaded, run->stress);
+}
+
+static void drop_graph(lane *on) {
+    if (on->graph) tkg_cuda.cuGraphExecDestroy(on->graph);
+    on->graph = NULL;
+}
+
+static void close_stage(stage *run) {
+    tkg_cuda.cuCtxSynchronize();
+    for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
+        drop_graph(on);
+        for (int i = 0; i < VARIANTS; i++)
+            tkg_device_problem_close(&on->variants[i]);
+        tkg_device_problem_close(&on->call);
+        tkg_device_free(on->results);
+        if (on->stream) tkg_cuda.cuStreamDestroy(on->stream);
+    }
+    if (run->tools) tkg_cuda.cuLibraryUnload(run->tools);
+}
+
+/* The table's routes in the first rounds, and then any. False if none suits. */
+static bool choose_attempt(stage *run, lane *on, int round) {
+    tkg_attempt attempts[TKG_MOST_ATTEMPTS];
+    const int32_t listed =
+        tkg_list_attempts(run->session, &on->problems[1], &run->random, attempts);
+    int32_t count = 0;
+    for (int32_t i = 0; i < listed; i++)
+        if (run->of->kind != TKG_KIND_PDL || attempts[i].route.pdl) attempts[count++] = attempts[i];
+    if (count == 0) return false;
+    on->attempt =
+        attempts[round < 2 ? round % count : tkg_random_between(&run->random, 0, count - 1)];
+    on->attempt.in_graph = run->of->kind == TKG_KIND_REPLAYS || round % 2 == 1;
+    return true;
+}
+
+static topkgen_status feed(const stage *run, const lane *on, const tkg_device_problem *variant) {
+    tkg_stress_params producer = {.cycles = PRODUCER_CYCLES};
+    for (int i = 0; i < TKG_STRESS_COPIES; i++) {
+        uint8_t *to = on->call.memory.at[changing_inputs[i]];
+        const uint8_t *from = variant->memory.at[changing_inputs[i]];
+        const size_t bytes = variant->problem->arrays[changing_inputs[i]].bytes;
+        producer.copies[i].to = (uint32_t *)to;
+        producer.copies[i].from = (const uint32_t *)from;
+        producer.copies[i].words = (uint32_t)(bytes / sizeof(uint32_t));
+        if (run->of->kind != TKG_KIND_PDL)
+            TKG_TRY(TKG_CUDA(cuMemcpyDtoDAsync, tkg_device_address(to), tkg_device_address(from),
+                             bytes, on->stream));
+    }
+    if (run->of->kind != TKG_KIND_PDL) return TOPKGEN_OK;
+    const tkg_grid grid = {.x = PRODUCER_BLOCKS, .y = 1, .threads = TKG_STRESS_THREADS};
+    return tkg_cuda_launch(run->stress, &grid, &producer, on->stream);
+}
+
+static topkgen_status enqueue_call(stage *run, lane *on, int slot) {
+    const int32_t step = tkg_random_between(&run->random, 1, VARIANTS - 1);
+    const int32_t variant = ((slot > 0 ? on->variant_of_result[slot - 1] : 0) + step) % VARIANTS;
+    on->variant_of_result[slot] = variant;
+    TKG_TRY(tkg_device_poison_outputs(&on->call));
+    TKG_TRY(feed(run, on, &on->variants[variant]));
+    TKG_TRY(run->of->kind == TKG_KIND_REPLAYS
+                ? TKG_CUDA(cuGraphLaunch, on->graph, on->stream)
+                : tkg_device_call(run->session, &on->call, &on->attempt));
+    return TKG_CUDA(cuMemcpyDtoDAsync, tkg_device_address(on->results + (slot * output_bytes(on))),
+                    tkg_device_address(on->call.memory.at[TKG_ARRAY_out]), output_bytes(on),
+                    on->stream);
+}
+
+static topkgen_status enqueue_calls(stage *run, lane *on, int calls) {
+    for (int slot = 0; slot < calls; slot++)
+        TKG_TRY(enqueue_call(run, on, slot));
+    return TOPKGEN_OK;
+}
+
+static topkgen_status start_hog(const stage *run) {
+    const tkg_limits *limits = tkg_handle_limits(run->session->options->gpu);
+    const int32_t held = limits->sm_count - SMS_LEFT_FREE;
+    const tkg_grid grid = {.x = (uint32_t)(held > 1 ? held : 1),
+                           .y = 1,
+                           .threads = 32,
+                           .shared_bytes = (uint32_t)limits->shared_per_block};
+    tkg_stress_params hog = {.cycles = HOG_CYCLES};
+    return tkg_cuda_launch(run->stress, &grid, &hog, run->session->stream);
+}
+
+static topkgen_status enqueue_batch(stage *run, int calls) {
+    if (run->of->kind == TKG_KIND_BUSY) TKG_TRY(start_hog(run));
+    if (run->of->kind == TKG_KIND_REPLAYS || !run->lanes[0].attempt.in_graph) {
+        for (int i = 0; i < calls * LANES; i++)
+            TKG_TRY(enqueue_call(run, &run->lanes[i % LANES], i / LANES));
+        return TOPKGEN_OK;
+    }
+    /* A graph has its own kind of edge between a producer and a PDL consumer. */
+    for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
+        drop_graph(on);
+        TKG_TRY(tkg_begin_capture(on->stream));
+        TKG_TRY(tkg_end_capture(on->stream, enqueue_calls(run, on, calls), &on->graph));
+        TKG_TRY(TKG_CUDA(cuGraphLaunch, on->graph, on->stream));
+    }
+    return TOPKGEN_OK;
+}
+
+static topkgen_status check_results(stage *run, lane *on, int calls) {
+    char how[TKG_ATTEMPT_TEXT_SIZE];
+    char difference[TKG_DIFFERENCE_SIZE];
+    tkg_session_running(run->session, run->of, tkg_attempt_text(run->session, &on->attempt, how));
+    for (int slot = 0; slot < calls && !run->failed; slot++) {
+        tkg_problem *problem = &on->problems[on->variant_of_result[slot]];
+        TKG_TRY(TKG_CUDA(cuMemcpyDtoHAsync, problem->actual.at[TKG_ARRAY_out],
+                         tkg_device_address(on->results + (slot * output_bytes(on))),
+                         output_bytes(on), on->stream));
+        TKG_TRY(TKG_CUDA(cuStreamSynchronize, on->stream));
+        run->session->report->stream_runs[run->of->kind]++;
+        run->failed = !tkg_problem_is_solved(problem, difference);
+        if (run->failed)
+            tkg_session_failed(run->session, &problem->of, how, &on->attempt.route, difference);
+    }
+    return TOPKGEN_OK;
+}
+
+static topkgen_status run_round(stage *run, int64_t calls) {
+    for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
+        TKG_TRY(tkg_device_prepare(run->session, &on->call, &on->attempt, &run->random));
+        if (run->of->kind != TKG_KIND_REPLAYS) continue;
+        drop_graph(on);
+        TKG_TRY(tkg_begin_capture(on->stream));
+        TKG_TRY(tkg_end_capture(on->stream, tkg_device_call(run->session, &on->call, &on->attempt),
+                                &on->graph));
+    }
+    for (; calls > 0 && !run->failed; calls -= BATCH) {
+        const int batch = calls < BATCH ? (int)calls : BATCH;
+        TKG_TRY(enqueue_batch(run, batch));
+        for (lane *on = run->lanes; on < run->lanes + LANES; on++)
+            TKG_TRY(check_results(run, on, batch));
+    }
+    return TOPKGEN_OK;
+}
+
+static topkgen_status run_rounds(stage *run, bool *ran) {
+    const int64_t replays = run->session->options->replays;
+    const int64_t lane_calls = (replays + LANES - 1) / LANES;
+    const int64_t rounds = lane_calls / 2 < MOST_ROUNDS ? (lane_calls + 1) / 2 : MOST_ROUNDS;
+    for (int round = 0; round < rounds && !run->failed; round++) {
+        for (lane *on = run->lanes; on < run->lanes + LANES; on++)
+            if (!choose_attempt(run, on, round)) return TOPKGEN_OK;
+        *ran = true;
+        /* The other kinds are slow by design, and need only a few calls a route. */
+        TKG_TRY(
+            run_round(run, run->of->kind == TKG_KIND_REPLAYS ? (lane_calls + round) / rounds : 2));
+    }
+    return TOPKGEN_OK;
+}
+
+topkgen_status tkg_check_on_streams(tkg_session *session, const tkg_case *of, uint64_t seed,
+                                    bool *ran) {
+    stage run = {.session = session, .of = of, .random = tkg_random_for(seed, 1)};
+    topkgen_status status = create_problems(&run, seed);
+    if (status == TOPKGEN_OK) {
+        pthread_mutex_lock(&session->gpu_lock);
+        status = open_stage(&run);
+        if (status == TOPKGEN_OK) status = run_rounds(&run, ran);
+        if (status != TOPKGEN_OK)
+            tkg_session_failed(session, of, "two streams", NULL, topkgen_last_error());
+        close_stage(&run);
+        tkg_session_running(session, of, NULL);
+        pthread_mutex_unlock(&session->gpu_lock);
+    }
+    for (int i = 0; i < LANES * VARIANTS; i++)
+        tkg_problem_destroy(&run.lanes[i / VARIANTS].problems[i % VARIANTS]);
+    return status;
+}

@@ -1,0 +1,179 @@
+#include <stdio.h>
+
+#include "backends/cpu/cpu.h"
+#include "core/handle.h"
+#include "core/tuning.h"
+#include "registry.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/options.h"
+
+static void print_built_ks(const tkg_arch *arch) {
+    static const int32_t ks[] = {TKG_SPECIAL_KS, TKG_ANY_K};
+    for (size_t i = 0; i < sizeof ks / sizeof *ks; i++) {
+        bool built = false;
+        for (int32_t j = 0; j < arch->kernel_count; j++)
+            built |= arch->kernels[j].k == ks[i] && arch->kernels[j].level != TKG_LEVEL_PLAN;
+        if (built && ks[i] == TKG_ANY_K) printf(" any");
+        if (built && ks[i] != TKG_ANY_K) printf(" %d", ks[i]);
+    }
+}
+
+static void print_build(bool list_kernels) {
+    printf("version:    %s\n", topkgen_version());
+    printf("cpu:       ");
+    for (int isa = 0; isa < TKG_ISA_COUNT; isa++)
+        if (tkg_cpu_isa_available((tkg_isa)isa)) printf(" %s", tkg_cpu_isa_name((tkg_isa)isa));
+    printf(" (uses %s)\n", tkg_cpu_isa_name(tkg_cpu_best_isa()));
+    if (tkg_arch_count > 0)
+        printf("kernels:    epoch %d, built with CUDA %s\n", tkg_epoch, tkg_toolkit_version);
+    for (const tkg_arch *arch = tkg_archs; arch < tkg_archs + tkg_arch_count; arch++) {
+        printf("built:      %s, %d kernels in %d images, k =", arch->name, arch->kernel_count,
+               arch->image_count);
+        print_built_ks(arch);
+        printf("\n");
+        for (int32_t i = 0; list_kernels && i < arch->kernel_count; i++)
+            printf("              %s\n", arch->kernels[i].name);
+    }
+    for (int i = 0; tkg_builtin_table_name(i); i++) {
+        tkg_table table;
+        if (tkg_builtin_table_parse(i, &table) == TOPKGEN_OK)
+            printf("tuned for:  %s (%s)\n", table.origin.gpu, tkg_builtin_table_name(i));
+        else
+            printf("damaged:    %s\n", topkgen_last_error());
+        tkg_table_free(&table);
+    }
+}
+
+static void print_device(const topkgen_handle *handle) {
+    const tkg_device *device = tkg_handle_device(handle);
+    const tkg_limits *limits = tkg_handle_limits(handle);
+    printf("device:     %d, %s, compute capability %d.%d (runs %s), driver for CUDA %s\n",
+           device->ordinal, device->name, device->capability / 10, device->capability % 10,
+           device->arch, tkg_handle_origin(handle).driver);
+    printf("limits:     %d SMs, %d KiB of shared memory a block, %lld MiB of L2, %zu MiB of "
+           "memory, %s\n",
+           limits->sm_count, limits->shared_per_block >> 10, (long long)limits->l2_bytes >> 20,
+           device->memory_bytes >> 20, limits->pdl ? "PDL" : "no PDL");
+    printf("clusters:  ");
+    bool any = false;
+    for (int size = 2; size <= TKG_MAX_BLOCKS; size++) {
+        if (limits->clusters[size] == 0) continue;
+        printf(" %dx%d", limits->clusters[size], size);
+        any = true;
+    }
+    printf(any ? " (at once x blocks)\n" : " none\n");
+}
+
+static void print_table(const char *name, const tkg_table *table, const char *warning) {
+    if (table)
+        printf("table:      %s, %d rules for %s\n", name, table->rule_count, table->origin.gpu);
+    else
+        printf("table:      untuned: routes follow from the GPU's properties; see 'topkgen tune "
+               "--help'\n");
+    if (warning[0]) printf("warning:    %s\n", warning);
+}
+
+static void print_launches(const tkg_route *route, const tkg_shape *shape,
+                           const tkg_limits *limits) {
+    const topkgen_args args = {.size = sizeof args,
+                               .rows = shape->rows,
+                               .width = shape->width,
+                               .scores_pitch = shape->width,
+                               .dtype = shape->dtype,
+                               .k = shape->k,
+                               .next_n = 1,
+                               .compress_ratio = 1,
+                               .pool_size = 1};
+    tkg_launch launches[TKG_MAX_LAUNCHES];
+    const int count = tkg_route_launches(route, &args, limits, NULL, launches);
+    for (const tkg_launch *launch = launches; launch < launches + count; launch++)
+        printf("launch:     %s, %u x %u blocks of %u threads, %u bytes of shared memory\n",
+               limits->kernels[launch->kernel].name, launch->grid_x, launch->grid_y,
+               launch->threads, launch->shared_bytes);
+}
+
+/* The route without a workspace, then the one with, if it differs. */
+static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
+    for (int with_workspace = 0; with_workspace <= 1; with_workspace++) {
+        shape.workspace_bytes = with_workspace ? SIZE_MAX : 0;
+        tkg_route route;
+        if (tkg_handle_route(handle, &shape, &route) != TOPKGEN_OK)
+            return tkg_cli_error("%s", topkgen_last_error());
+        const size_t bytes = tkg_route_workspace(&route, &shape);
+        if (with_workspace && bytes == 0) break;
+        if (with_workspace) printf("workspace:  with %zu bytes, instead\n", bytes);
+        char text[TKG_ROUTE_TEXT_SIZE];
+        printf("route:      %s\n", tkg_route_text(&route, text));
+        print_launches(&route, &shape, tkg_handle_limits(handle));
+    }
+    return TKG_EXIT_OK;
+}
+
+/* With no GPU a table can still be checked, and asked what it says of a shape. */
+static int print_table_alone(const char *path, const tkg_shape *shape) {
+    tkg_tuning tuning;
+    if (tkg_tuning_load(path, NULL, &tuning) != TOPKGEN_OK)
+        return tkg_cli_error("%s", topkgen_last_error());
+    print_table(tuning.name, &tuning.table, tuning.warning);
+    const tkg_rule *rules = NULL;
+    const int count = shape->rows > 0 ? tkg_table_rules(&tuning.table, shape, &rules) : 0;
+    if (shape->rows > 0 && count == 0) printf("rule:       none for this shape\n");
+    char text[TKG_ROUTE_TEXT_SIZE];
+    for (int i = 0; i < count; i++)
+        printf("%-12s%s\n", i == 0 ? "rule:" : "or else:", tkg_route_text(&rules[i].route, text));
+    tkg_table_free(&tuning.table);
+    return TKG_EXIT_OK;
+}
+
+static int print_gpu(const topkgen_options *options, bool wanted, const tkg_shape *shape) {
+    topkgen_handle *handle = NULL;
+    const topkgen_status created = topkgen_create(options, &handle);
+    if (created == TOPKGEN_NO_DEVICE || created == TOPKGEN_NOT_BUILT) {
+        printf("device:     none: %s\n", topkgen_last_error());
+        if (wanted) return tkg_cli_error("%s", topkgen_last_error());
+        if (tkg_table_path(options->table_path))
+            return print_table_alone(options->table_path, shape);
+        if (shape->rows == 0) return TKG_EXIT_OK;
+        return tkg_cli_error("a shape's route depends on the GPU; without one, give --table");
+    }
+    if (created != TOPKGEN_OK) return tkg_cli_error("%s", topkgen_last_error());
+    print_device(handle);
+    print_table(tkg_handle_table_name(handle), tkg_handle_table(handle), topkgen_warning(handle));
+    const int status = shape->rows > 0 ? print_routes(handle, *shape) : TKG_EXIT_OK;
+    topkgen_destroy(handle);
+    return status;
+}
+
+int tkg_command_info(int argc, char **argv) {
+    topkgen_options create = TOPKGEN_OPTIONS_INIT;
+    int64_t device = -1, rows = 0, width = 0, k = 0;
+    int dtype = TOPKGEN_F32;
+    bool list_kernels = false, planned = false;
+    const tkg_option options[] = {
+        {"--device", "N", "the GPU (default 0)", .integer = &device, .most = INT32_MAX},
+        {"--table", "FILE", "a tuning table to use, or with no GPU to check",
+         .text = &create.table_path},
+        {"--kernels", .help = "list every built kernel", .flag = &list_kernels},
+        {"--rows", "N", "rows of the batch", .heading = "The route of a shape", .integer = &rows,
+         .least = 1, .most = INT32_MAX},
+        {"--width", "N", "columns of the scores", .integer = &width, .least = 1,
+         .most = TOPKGEN_MAX_WIDTH},
+        {"-k", "K", "scores to select", .integer = &k, .least = 1, .most = TOPKGEN_MAX_K},
+        {"--dtype", "f32|bf16|f16", "the scores' type (default f32)", .choice = &dtype},
+        {"--planned", .help = "the call passes a plan", .flag = &planned},
+        {0},
+    };
+    int status = TKG_EXIT_OK;
+    if (!tkg_parse_options(argc, argv,
+                           "Shows the build, the GPU, its tuning table, and a shape's route.",
+                           options, &status))
+        return status;
+    if ((rows || width || k || planned || dtype != TOPKGEN_F32) && !(rows && width && k))
+        return tkg_cli_usage_error("a shape needs all of --rows, --width and -k");
+
+    create.device = device < 0 ? 0 : (int32_t)device;
+    const tkg_shape shape = {
+        .rows = rows, .width = (int32_t)width, .k = (int32_t)k, .dtype = dtype, .planned = planned};
+    print_build(list_kernels);
+    return print_gpu(&create, device >= 0, &shape);
+}

@@ -1,0 +1,195 @@
+/* `topkgen select`: streams a file of scores through a back end, a chunk of rows at a time. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "ops/topk/args.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/options.h"
+#include "tools/cli/output_file.h"
+#include "tools/cli/select_backend.h"
+#include "tools/cli/select_inputs.h"
+
+enum { CHUNK_BYTES = 16 << 20 };
+
+/* A chunk's rows on the host, and as the back end sees them. */
+typedef struct buffer {
+    void *host, *mirror;
+    size_t row_bytes;
+} buffer;
+
+typedef struct selection {
+    tkg_select_request request;
+    tkg_select_inputs inputs;
+    tkg_backend backend;
+    topkgen_args args; /* for the whole file */
+    int64_t columns, chunk_rows;
+    buffer scores, results[TKG_RESULT_COUNT];
+    tkg_output_file outputs[TKG_RESULT_COUNT];
+} selection;
+
+static void point_at_arrays(topkgen_args *args, int32_t *const arrays[TKG_ARRAY_COUNT]) {
+#define SET_FIELD(id, option, field) args->field = arrays[TKG_ARRAY_##id];
+    TKG_SELECT_ARRAYS(SET_FIELD)
+}
+
+/* Has the library check the call while it has no rows, before anything is sized by it. */
+static bool describe_call(selection *run) {
+    const tkg_select_request *request = &run->request;
+    run->args = (topkgen_args){
+        .size = sizeof run->args,
+        .width = run->inputs.scores.width,
+        .dtype = run->inputs.dtype,
+        .k = (int32_t)request->k,
+        .ties = request->ties,
+        .zeros = request->zeros,
+        .next_n = (int32_t)request->next_n,
+        .compress_ratio = (int32_t)request->compress_ratio,
+        .table_rows = run->inputs.table_rows,
+        .table_width = run->inputs.table_width,
+        .page_size = request->page_size,
+        .pool_size = (int32_t)request->pool_size,
+        .tail = request->tail,
+    };
+    point_at_arrays(&run->args, run->inputs.arrays);
+    if (tkg_check_args(&run->args, &run->args) != TOPKGEN_OK) {
+        tkg_cli_error("%s", topkgen_last_error());
+        return false;
+    }
+    run->args.rows = run->inputs.scores.rows;
+    run->columns = topkgen_columns(&run->args);
+    return true;
+}
+
+static bool open_outputs(selection *run) {
+    size_t score_bytes = tkg_score_bytes(run->args.dtype);
+    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
+        const char *path = run->request.results[result];
+        if (!path && result != TKG_RESULT_OUT) continue;
+        if (!tkg_output_open(&run->outputs[result], path ? path : "-")) return false;
+        bool values = result == TKG_RESULT_VALUES;
+        char kind = (char)(values ? run->inputs.scores.header.kind : 'i');
+        size_t size = values ? score_bytes : sizeof(int32_t);
+        int64_t columns = values ? run->args.k : run->columns;
+        run->results[result].row_bytes = (size_t)columns * size;
+        if (path)
+            tkg_npy_write_header(run->outputs[result].stream, kind, (int)size, run->args.rows,
+                                 columns);
+    }
+    return true;
+}
+
+static bool allocate(selection *run, buffer *chunk, size_t host_row_bytes) {
+    chunk->host = malloc((size_t)run->chunk_rows * host_row_bytes + 1);
+    if (!chunk->host) {
+        tkg_cli_error("out of memory for %" PRId64 " rows of %zu bytes", run->chunk_rows,
+                      host_row_bytes);
+        return false;
+    }
+    size_t bytes = (size_t)run->chunk_rows * chunk->row_bytes;
+    chunk->mirror = tkg_backend_mirror(&run->backend, chunk->host, bytes);
+    return chunk->mirror != NULL;
+}
+
+static bool allocate_chunk(selection *run) {
+    size_t file_row_bytes = (size_t)(run->args.width * run->inputs.scores.header.size);
+    int64_t rows = CHUNK_BYTES / (int64_t)(file_row_bytes + (size_t)run->columns * sizeof(int32_t));
+    if (rows > run->args.rows) rows = run->args.rows;
+    int64_t requests = rows / run->args.next_n; /* a request's rows stay together */
+    run->chunk_rows = (requests > 0 ? requests : 1) * run->args.next_n;
+
+    run->scores.row_bytes = (size_t)run->args.width * tkg_score_bytes(run->args.dtype);
+    if (!allocate(run, &run->scores, file_row_bytes)) return false;
+    for (buffer *result = run->results; result < run->results + TKG_RESULT_COUNT; result++)
+        if (result->row_bytes && !allocate(run, result, result->row_bytes)) return false;
+    run->args.scores = run->scores.mirror;
+    run->args.out = run->results[TKG_RESULT_OUT].mirror;
+    run->args.out_indices = run->results[TKG_RESULT_INDICES].mirror;
+    run->args.out_values = run->results[TKG_RESULT_VALUES].mirror;
+    return true;
+}
+
+static bool mirror_arrays(selection *run, int32_t *mirrors[TKG_ARRAY_COUNT]) {
+    for (int array = 0; array < TKG_ARRAY_COUNT; array++) {
+        int32_t *host = run->inputs.arrays[array];
+        if (!host) continue;
+        size_t bytes = (size_t)run->inputs.counts[array] * sizeof *host;
+        mirrors[array] = tkg_backend_mirror(&run->backend, host, bytes);
+        if (!mirrors[array] || !tkg_backend_upload(&run->backend, mirrors[array], host, bytes))
+            return false;
+    }
+    return true;
+}
+
+/* Moves each array past the rows that are done. */
+static void advance_arrays(const topkgen_args *args, int32_t *arrays[TKG_ARRAY_COUNT]) {
+    for (int array = 0; array < TKG_ARRAY_COUNT; array++) {
+        int64_t step = args->rows;
+        if (array == TKG_ARRAY_SEQ_LENS) step /= args->next_n;
+        if (array == TKG_ARRAY_PAGE_TABLE) step *= args->row_to_batch ? 0 : args->table_width;
+        if (arrays[array]) arrays[array] += step;
+    }
+}
+
+static void print_rows(FILE *stream, const int32_t *out, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows * columns; i++)
+        fprintf(stream, "%" PRId32 "%c", out[i], (i + 1) % columns ? ' ' : '\n');
+}
+
+static bool write_results(selection *run, size_t rows) {
+    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
+        const buffer *chunk = &run->results[result];
+        FILE *stream = run->outputs[result].stream;
+        if (!stream) continue;
+        if (!tkg_backend_download(&run->backend, chunk->host, chunk->mirror,
+                                  rows * chunk->row_bytes))
+            return false;
+        if (run->request.results[result])
+            fwrite(chunk->host, chunk->row_bytes, rows, stream);
+        else
+            print_rows(stream, chunk->host, (int64_t)rows, run->columns);
+        if (!tkg_output_check(&run->outputs[result])) return false;
+    }
+    return true;
+}
+
+static bool select_all_rows(selection *run) {
+    int32_t *arrays[TKG_ARRAY_COUNT] = {0};
+    if (run->args.rows == 0) return true;
+    if (!allocate_chunk(run) || !mirror_arrays(run, arrays)) return false;
+    topkgen_args chunk = run->args;
+    for (int64_t left = run->args.rows; left > 0; left -= chunk.rows) {
+        chunk.rows = left < run->chunk_rows ? left : run->chunk_rows;
+        point_at_arrays(&chunk, arrays);
+        if (chunk.page_table && !chunk.row_to_batch) chunk.table_rows = chunk.rows;
+        size_t bytes = (size_t)chunk.rows * run->scores.row_bytes;
+        if (!tkg_read_scores(&run->inputs, chunk.rows, run->scores.host) ||
+            !tkg_backend_upload(&run->backend, run->scores.mirror, run->scores.host, bytes) ||
+            !tkg_backend_select(&run->backend, &chunk) || !write_results(run, (size_t)chunk.rows))
+            return false;
+        advance_arrays(&chunk, arrays);
+    }
+    return true;
+}
+
+int tkg_command_select(int argc, char **argv) {
+    selection run = {0};
+    int status;
+    if (!tkg_parse_select(argc, argv, &run.request, &status)) return status;
+
+    bool done = tkg_open_inputs(&run.request, &run.inputs) && describe_call(&run) &&
+                open_outputs(&run) && tkg_backend_open(&run.backend, &run.request, &run.args) &&
+                select_all_rows(&run) && tkg_output_commit(run.outputs, TKG_RESULT_COUNT);
+    if (done && run.request.verbose)
+        tkg_cli_notice("selected the top %d of %" PRId64 " x %" PRId64 " scores on the %s (%s)",
+                       run.args.k, run.args.rows, run.args.width, run.backend.cuda ? "GPU" : "CPU",
+                       run.backend.name);
+
+    tkg_backend_close(&run.backend);
+    tkg_close_inputs(&run.inputs);
+    free(run.scores.host);
+    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
+        free(run.results[result].host);
+        tkg_output_close(&run.outputs[result]);
+    }
+    return done ? TKG_EXIT_OK : TKG_EXIT_FAILURE;
+}

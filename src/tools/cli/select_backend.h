@@ -1,0 +1,32 @@
+/* Where `topkgen select` runs. It hides whether host memory has to be mirrored on a GPU.
+ * Failures are reported on standard error. */
+#ifndef TKG_SELECT_BACKEND_H
+#define TKG_SELECT_BACKEND_H
+
+#include <stddef.h>
+
+#include "tools/cli/select_request.h"
+#include "topkgen.h"
+
+typedef struct tkg_backend {
+    topkgen_handle *handle;
+    bool cuda;
+    const char *name; /* the GPU's, or the CPU's instruction set */
+    void *mirrors[1 + TKG_ARRAY_COUNT + TKG_RESULT_COUNT];
+    int mirror_count;
+} tkg_backend;
+
+/* Opens the requested back end; for auto, a GPU if one can run `args`. Close it whatever it
+ * returns. */
+bool tkg_backend_open(tkg_backend *backend, const tkg_select_request *request,
+                      const topkgen_args *args);
+void tkg_backend_close(tkg_backend *backend);
+
+/* The back end's counterpart of a host buffer, valid until it closes; NULL on failure. */
+void *tkg_backend_mirror(tkg_backend *backend, void *host, size_t bytes);
+
+bool tkg_backend_upload(const tkg_backend *backend, void *mirror, const void *host, size_t bytes);
+bool tkg_backend_download(const tkg_backend *backend, void *host, const void *mirror, size_t bytes);
+bool tkg_backend_select(const tkg_backend *backend, const topkgen_args *args);
+
+#endif

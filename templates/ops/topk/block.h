@@ -1,0 +1,189 @@
+/* A thread block's shared state, and its place in the team of blocks that shares a row.
+ * The unit defines TKG_MAX_K, TKG_FIXED_K (0 for any), TKG_PDL and TKG_CLUSTERS. */
+#ifndef TKG_DEVICE_BLOCK_H
+#define TKG_DEVICE_BLOCK_H
+
+#include "ops/topk/layout.h"
+#include "ops/topk/params.h"
+#include "simt/simt.h"
+
+/* The bin that holds the cut. "Before" means in the team's earlier blocks. */
+typedef struct __attribute__((aligned(16))) tkg_found {
+    u32 bin;        /* 0 is the best; TKG_BINS if there were too few scores */
+    u32 need;       /* its members that win */
+    u32 population; /* its members */
+    union {
+        u32 best_bin; /* of a solo search: the first that is not empty, to within four */
+        u32 holders;  /* of a team's: a bit for each block that holds members */
+    };
+    u32 better_before, members_before;
+} tkg_found;
+
+/* The linear map from scores to bins. */
+typedef struct __attribute__((aligned(16))) tkg_range {
+    float scale, bias;
+    float low, span;
+} tkg_range;
+
+/* Where a row's output goes, and how it is translated. */
+typedef struct __attribute__((aligned(16))) tkg_destination {
+    u32 *out;
+    const int32_t *pages; /* the row of the page table */
+    u32 shift;            /* the row's offset, or its first table column */
+    u32 table_columns;    /* 0 if the table has no such row */
+    u32 plain_length;     /* up to this length: one column a winner, and no lookup can miss */
+    int32_t tokens;
+} tkg_destination;
+
+/* A row that a block of the pool has to do. */
+typedef struct __attribute__((aligned(8))) tkg_job {
+    u32 id;
+    int32_t count;
+} tkg_job;
+
+typedef struct tkg_shared {
+    u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
+    u64 edge[TKG_EDGE_CAPACITY];
+    u32x4 bin_groups[8]; /* partial sums of the bins */
+    u32 winners[32];     /* a warp's winners, one byte for each vector */
+    u32 members[32];     /* the same for a plateau's members */
+    u32 lows[32], highs[32];
+    u32 kept[32]; /* a warp's survivors in this round */
+    tkg_found found;
+    /* Worked out by one warp for all: short rows are bound by instruction issue. */
+    tkg_range range;
+    tkg_destination destination, nearby;
+    u32 length, sample_need;
+    u32 edge_count, late_before;
+    u32 low, high;
+    tkg_job jobs[32];
+    u32 listed_jobs, team_jobs; /* a bit for each */
+    u32 more_jobs;
+    simt_mailbox inbox_ready[2], edge_ready, pages_ready, ring_ready[TKG_MAX_RING_SLOTS];
+} tkg_shared;
+
+typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : -1];
+
+/* threads and vectors are constants of the kernel, and fold away when it is inlined. */
+typedef struct tkg_block {
+    u32 threads, vectors;
+    u32 warp;
+    u32 rank, team_size;
+    u32 exchanges, edge_exchanges, page_copies; /* so far: they give mailbox phases */
+    u32 ring_phases;                            /* one bit for each slot of the ring */
+    bool is_pooled;
+} tkg_block;
+
+enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
+
+TKG_DEVICE u32 min_u32(u32 a, u32 b) {
+    return a < b ? a : b;
+}
+TKG_DEVICE u32 max_u32(u32 a, u32 b) {
+    return a > b ? a : b;
+}
+TKG_DEVICE u32 minus_or_zero(u32 a, u32 b) {
+    return max_u32(a, b) - b;
+}
+TKG_DEVICE u32 lane_id(void) {
+    return simt_thread() % 32;
+}
+TKG_DEVICE u32 warp_id(void) {
+    return simt_thread() / 32;
+}
+TKG_DEVICE u32 k_of(const tkg_params *params) {
+    return TKG_FIXED_K ? TKG_FIXED_K : params->k;
+}
+TKG_DEVICE bool is_team(const tkg_block *block) {
+    return TKG_CLUSTERS && block->team_size > 1;
+}
+/* Scores that the block's registers hold. */
+TKG_DEVICE u32 block_capacity(const tkg_block *block) {
+    return block->threads * block->vectors * 4;
+}
+
+TKG_DEVICE tkg_shared *shared(void) {
+    return (tkg_shared *)simt_shared();
+}
+TKG_DEVICE void *shared_at(u32 offset) {
+    return (u8 *)simt_shared() + offset;
+}
+/* For each thread, its members of the cut's bin that turned out to win. Zero between rows. */
+TKG_DEVICE u32 *late_marks(void) {
+    return (u32 *)shared_at(TKG_FIXED_SHARED_BYTES);
+}
+/* The slots of the block's winners, ascending. */
+TKG_DEVICE u16 *stage(const tkg_block *block) {
+    return (u16 *)shared_at(TKG_STAGE_OFFSET(block->threads));
+}
+TKG_DEVICE u32 *bin_counter(u32 bin) {
+    return (u32 *)shared()->bins + bin;
+}
+
+TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {
+    if (params->rare_counts && simt_thread() == 0) simt_global_add(params->rare_counts + path, 1);
+}
+
+/* With PDL, what comes before this overlaps the previous kernel and must not touch its output. */
+TKG_DEVICE void await_inputs(void) {
+#if TKG_PDL
+    simt_await_producers();
+    simt_release_consumers();
+#endif
+}
+
+TKG_DEVICE u32 param_word(const tkg_params *params, u32 word) {
+    return ((const u32 *)params)[word];
+}
+
+/* Each launch finds the constant caches cold. In the first blocks of each SM, a warp of each
+ * scheduler reads every line of the parameters now, so that no miss is left for the row's time. */
+TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
+    const u32 per_line = 16, words = sizeof *params / 4, turn = simt_thread() - 128;
+    if (turn >= 128 || simt_block_x() >= params->first_columns) return;
+    u32 mixed = param_word(params, min_u32(lane_id() * per_line, words - 1));
+    TKG_UNROLL
+    for (u32 word = 0; word < words + per_line; word += per_line)
+        mixed ^= param_word(params, min_u32(word, words - 1));
+    stage(block)[simt_thread()] = (u16)mixed; /* nothing reads it */
+}
+
+/* Sets up shared memory. await_team() and a barrier must come before its use. */
+TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
+    simt_start();
+    /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
+    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0, false};
+    const u32x4 zeros = {{0, 0, 0, 0}};
+    if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
+    late_marks()[simt_thread()] = 0;
+    if (simt_thread() == 32 * TKG_ADDRESSING_WARP) simt_mailbox_init(&shared()->pages_ready);
+    if (block.warp == TKG_ADDRESSING_WARP) simt_fence_fetches();
+#if TKG_CLUSTERS
+    if (may_be_team) {
+        block.rank = simt_block_y();
+        block.team_size = simt_grid_y();
+    }
+    if (is_team(&block)) {
+        if (simt_thread() == 0) {
+            simt_mailbox_init(&shared()->inbox_ready[0]);
+            simt_mailbox_init(&shared()->inbox_ready[1]);
+            simt_mailbox_init(&shared()->edge_ready);
+        }
+        simt_cluster_arrive();
+    }
+#else
+    (void)may_be_team;
+#endif
+    return block;
+}
+
+/* Waits until the team's mailboxes are set up. It empties L1, so it goes before any load. */
+TKG_DEVICE void await_team(const tkg_block *block) {
+#if TKG_CLUSTERS
+    if (is_team(block)) simt_cluster_wait();
+#else
+    (void)block;
+#endif
+}
+
+#endif

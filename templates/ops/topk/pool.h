@@ -1,0 +1,81 @@
+/* Persistent clusters that work through a plan. */
+#ifndef TKG_DEVICE_POOL_H
+#define TKG_DEVICE_POOL_H
+
+#include "ops/topk/schedule.h"
+#include "ops/topk/sieve.h"
+
+enum { TKG_LISTED_ROUNDS = 16 };
+
+/* Finding a row takes a chain of loads. With these in L1, only the first one leaves the SM. A
+ * prefetch stops at L2, so they are real loads, whose values go where nothing reads them. */
+TKG_DEVICE void touch_plan(const tkg_params *params, const tkg_block *block) {
+    const u32 word = 8 * simt_thread();
+    int32_t touched = word <= 2 * (u64)params->rows ? params->plan[word] : 0;
+    if (params->counts && (u64)word * params->next_n < params->rows)
+        touched ^= params->counts[word];
+    stage(block)[simt_thread()] = (u16)touched;
+}
+
+/* One warp lists the block's rows for some rounds. Each round has a lane for the row in its slot,
+ * and one for the row of the slot's number.
+ *
+ * The plan is not trusted. A row belongs to a slot only if the two name each other, and a row that
+ * belongs to none is done with the slot of its own number: so each is done exactly once. */
+TKG_DEVICE void list_jobs(const tkg_params *params, u32 team_rows, u32 first_round, u32 rank,
+                          u32 blocks) {
+    const u32 job = job_in_round(first_round + lane_id() / 2, simt_block_x(), simt_grid_x());
+    const u32 slot = slot_of_job(job, rank, team_rows, blocks), last = params->rows - 1;
+    const bool seeks_orphan = lane_id() % 2 == 1;
+    const int32_t *there =
+        params->plan + (seeks_orphan ? TKG_PLAN_SLOT_OF_ROW : TKG_PLAN_ROW_IN_SLOT);
+    const int32_t *back =
+        params->plan + (seeks_orphan ? TKG_PLAN_ROW_IN_SLOT : TKG_PLAN_SLOT_OF_ROW);
+
+    const u32 named = (u32)there[2 * (size_t)min_u32(slot, last)];
+    const u32 id = min_u32(seeks_orphan ? slot : named, last);
+    const u32 returned = (u32)back[2 * (size_t)min_u32(named, last)];
+    const tkg_job found = {id, load_count(count_address(params, id))};
+    const bool mutual = (named <= last) & (returned == slot);
+
+    const u32 listed = simt_ballot((slot <= last) & (mutual != seeks_orphan));
+    const u32 by_team = simt_ballot(job < team_rows);
+    shared()->jobs[lane_id()] = found;
+    if (lane_id() != 31) return;
+    shared()->listed_jobs = listed;
+    shared()->team_jobs = by_team;
+    shared()->more_jobs = slot <= last;
+}
+
+TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
+    tkg_block block = block_start(threads, vectors, true);
+    const u32 rank = block.rank, blocks = block.team_size;
+    block.is_pooled = true;
+    ring_init(&block);
+    warm_params(params, &block);
+    await_team(&block);
+    await_inputs();
+
+    const u32 team_rows = clamp_to(params->plan[TKG_PLAN_TEAM_ROWS], params->rows);
+    touch_plan(params, &block);
+    for (u32 round = 0;; round += TKG_LISTED_ROUNDS) {
+        if (block.warp == TKG_ADDRESSING_WARP) list_jobs(params, team_rows, round, rank, blocks);
+        simt_sync_block();
+        for (u32 left = shared()->listed_jobs; left != 0; left &= left - 1) {
+            const u32 at = simt_top_bit(left & (0 - left));
+            const bool shares_row = shared()->team_jobs >> at & 1;
+            block.rank = shares_row ? rank : 0;
+            block.team_size = shares_row ? blocks : 1;
+            const tkg_job job = shared()->jobs[at];
+            tkg_row row = row_at(params, job.id);
+            set_length(params, &row, job.count);
+            sieve_row(params, &block, &row);
+            if (__builtin_expect(at % 2 == 1, 0)) count_rare_path(params, TKG_RARE_ORPHAN_ROW);
+            simt_sync_block(); /* the next row reuses shared memory */
+        }
+        if (!shared()->more_jobs) return;
+        simt_sync_block();
+    }
+}
+
+#endif

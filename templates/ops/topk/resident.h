@@ -1,0 +1,75 @@
+/* The levels whose rows always fit: trivial, resident and cluster. */
+#ifndef TKG_DEVICE_RESIDENT_H
+#define TKG_DEVICE_RESIDENT_H
+
+#include "ops/topk/output.h"
+
+/* The width is at most k, so no score is ranked. */
+TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
+    tkg_block block = {threads, 0, warp_id(), 0, 1, 0, 0, 0, 0, false};
+    await_inputs();
+    const tkg_row row = load_row(params, simt_block_x());
+    write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
+}
+
+/* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
+ * request its scores without waiting for the length; those past the live length then leave. */
+TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
+    tkg_block block = block_start(threads, vectors, cluster);
+    warm_params(params, &block);
+    const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
+    const bool probes = block.warp == TKG_PROBING_WARP;
+    if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */
+
+    /* Only row starts keep the addresses from being ready before the inputs are. */
+    if (params->row_starts) await_inputs();
+    tkg_row row = row_at(params, simt_block_x());
+    const u32 room = min_u32(minus_or_zero(row.room, origin), capacity);
+    const tkg_reader reader = reader_of(params, &block, &row, origin, room);
+    await_team(&block);
+    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
+    int32_t count = 0;
+    if (probes) {
+        const int32_t *count_at = count_address(params, row.id);
+        probe = probe_of(params, &row, row.room);
+        await_inputs();
+        count = load_count(count_at);
+        request_probe(params, &probe);
+    }
+    await_inputs();
+    tkg_held held;
+    request_held(params, &block, reader, &held);
+
+    if (probes) {
+        set_length(params, &row, count);
+        if (__builtin_expect(row.length < row.room - row.room / 4, 0)) {
+            probe = probe_of(params, &row, row.length);
+            request_probe(params, &probe);
+        }
+        if (lane_id() == 0) shared()->length = row.length;
+        share_probed_range(params, probe, row.length);
+    } else if (block.warp == TKG_ADDRESSING_WARP) {
+        request_pages(params, share_destination(params, &row), origin, origin + room);
+    }
+    simt_sync_block();
+
+    row.length = row.live_length = shared()->length;
+    const tkg_range range = shared()->range;
+    tkg_winners winners = whole_row(&row);
+    const bool ranks = row.length > max_u32(k_of(params), origin);
+    if (ranks) {
+        if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
+        widen_quads(params, held.quads, vectors);
+        held.count = min_u32(row.length - origin, capacity);
+        winners.origin = origin;
+        select_held(params, &block, &held, range, &winners);
+    }
+    if (ranks || block.rank == 0)
+        write_output(params, &block, &row, *(ranks ? &shared()->nearby : &shared()->destination),
+                     winners,
+                     cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
+    /* A block must outlive its copy. */
+    if (!ranks) await_pages(params, &block);
+}
+
+#endif

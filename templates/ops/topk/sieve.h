@@ -1,0 +1,138 @@
+/* A row of any length. Its live length picks the way: all of it wins, it is held in registers, or
+ * it is sieved and the survivors are held. */
+#ifndef TKG_DEVICE_SIEVE_H
+#define TKG_DEVICE_SIEVE_H
+
+#include "ops/topk/sample.h"
+
+/* After this many samples, a block counts its whole slice instead. */
+enum { TKG_SAMPLED_ATTEMPTS = 3 };
+
+/* Keeps a superset of the slice's winners, and returns its size.
+ *
+ * Attempt 0 samples the whole row, so a team shares one cut; it is good if the team keeps at least
+ * k in all. Later attempts keep the k best of the block's own slice, which needs no agreement.
+ * They sample by the clock, so that no input can mislead them twice. */
+TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg_row *row,
+                           u32 attempt, tkg_range *range) {
+    const tkg_slice slice = slice_of(params, block, row);
+    const u32 length = slice.end - slice.begin;
+    tkg_sample sample =
+        sample_of(block, slice.skew, slice.skew + row->length,
+                  is_team(block) ? params->team_sample_rate : params->solo_sample_rate);
+    for (;; attempt++) {
+        const bool keeps_all = attempt != 0 && length <= params->kept_capacity;
+        if (__builtin_expect(attempt != 0 && !keeps_all, 0)) {
+            const tkg_bounds clock = {0, simt_clock()};
+            sample = sample_of(block, slice.begin, slice.end, params->retry_sample_rate);
+            sample.seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
+            sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
+        }
+        sample.is_first = attempt == 0;
+        sample.ceiling = range->low + range->span;
+        tkg_guess guess = guess_cut(params, block, row, &slice, sample);
+        if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
+        if (attempt == 0 || !is_team(block)) *range = guess.range;
+        const u32 kept = filter_slice(params, block, &slice, cut_at(params, guess.cut));
+        const bool too_many = kept > params->kept_capacity;
+        const bool enough =
+            (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);
+        if (__builtin_expect(enough && !too_many, 1)) return kept;
+        count_rare_path(params, too_many ? TKG_RARE_TOO_MANY : TKG_RARE_TOO_FEW);
+    }
+}
+
+/* The scores that each block holds of a row that fits the team's registers: whole vectors. */
+TKG_DEVICE u32 held_slice(const tkg_block *block, u32 length) {
+    const u32 per_vector = 4 * block->threads;
+    u32 slice = per_vector;
+    TKG_UNROLL
+    for (u32 vectors = 1; vectors < block->vectors; vectors++)
+        if (length > vectors * per_vector * block->team_size) slice += per_vector;
+    return slice;
+}
+
+TKG_DEVICE bool is_held(const tkg_params *params, const tkg_block *block, const tkg_row *row) {
+    return row->length <= min_u32(params->resident_max, block->team_size * block_capacity(block));
+}
+
+TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block,
+                                const tkg_row *row, u32 origin, u32 count, tkg_held *held) {
+    const bool probes = block->warp == TKG_PROBING_WARP;
+    tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
+    if (probes) {
+        probe = probe_of(params, row, row->length);
+        request_probe(params, &probe);
+    }
+    held->count = count;
+    request_held(params, block, reader_of(params, block, row, origin, count), held);
+    if (probes)
+        share_probed_range(params, probe, row->length);
+    else if (block->warp == TKG_ADDRESSING_WARP)
+        request_pages(params, sieve_destination(params, block, row), origin, origin + count);
+    simt_sync_block();
+    widen_quads(params, held->quads, block->vectors);
+    return shared()->range;
+}
+
+TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+    tkg_winners winners = {true, !is_held(params, block, row), 0, 0, 0, 0};
+    tkg_range range = {0, 0, 0, 0};
+    for (u32 attempt = 0;; attempt++) {
+        tkg_held held;
+        if (winners.sieved) {
+            hold_survivors(params, block, sieve_slice(params, block, row, attempt, &range), &held);
+        } else {
+            const u32 slice = held_slice(block, row->length);
+            winners.origin = block->rank * slice;
+            range = hold_slice(params, block, row, winners.origin,
+                               min_u32(minus_or_zero(row->length, winners.origin), slice), &held);
+        }
+        if (__builtin_expect(select_held(params, block, &held, range, &winners), 1)) return winners;
+        count_rare_path(params, TKG_RARE_TOO_FEW);
+    }
+}
+
+/* Every block of the team calls this with the same row. */
+TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+    tkg_winners winners = whole_row(row);
+    if (row->length > k_of(params)) {
+        winners = select_row(params, block, row);
+    } else if (block->rank != 0) {
+        return;
+    } else if (block->is_pooled) {
+        if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, row);
+        simt_sync_block();
+    }
+    write_output(params, block, row, *(winners.ranked ? &shared()->nearby : &shared()->destination),
+                 winners, min_u32(columns_per_thread(block), 4));
+}
+
+/* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
+TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
+    tkg_block block = block_start(threads, vectors, true);
+    ring_init(&block);
+    warm_params(params, &block);
+    const u32 id = row_of_unit(params, simt_block_x());
+    const int32_t *count_at = count_address(params, id);
+    await_team(&block);
+    await_inputs();
+
+    const int32_t count = load_count(count_at);
+    tkg_row row = row_at(params, id);
+    row.out_row = simt_block_x();
+    if (block.warp == TKG_ADDRESSING_WARP) share_destination(params, &row);
+    simt_sync_block();
+    set_length(params, &row, count);
+    if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
+    if (row.length <= params->solo_max) {
+        block.team_size = 1;
+    } else if (is_team(&block) && is_held(params, &block, &row)) {
+        /* The count of slices that start inside the row. */
+        const u32 slice = held_slice(&block, row.length);
+        block.team_size = simt_popcount(simt_ballot(lane_id() * slice < row.length));
+    }
+    if (block.rank < block.team_size) sieve_row(params, &block, &row);
+}
+
+#endif

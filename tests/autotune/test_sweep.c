@@ -1,0 +1,157 @@
+/* The tuner at full size, against a stand-in for the timer whose times follow a known model. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+#include "autotune/clock.h"
+#include "autotune/fit.h"
+#include "autotune/grid.h"
+#include "autotune/sweep.h"
+#include "core/handle.h"
+#include "tools/common/random.h"
+
+static tkg_track track;
+static tkg_workload loaded;
+static int64_t live_scores;
+static tkg_random noise = {1};
+static int32_t broken_threads;
+
+/* Each measurement takes a second. */
+double tkg_seconds_now(void) {
+    return (double)track.timed;
+}
+
+topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
+    (void)timer;
+    loaded = *workload;
+    live_scores = 0;
+    for (int64_t row = 0; row < workload->rows; row++) {
+        cr_assert(workload->row_lengths[row] >= 0 && workload->row_lengths[row] <= workload->width);
+        live_scores += workload->row_lengths[row];
+    }
+    return TOPKGEN_OK;
+}
+
+int64_t tkg_timer_live_bytes(const tkg_timer *timer) {
+    (void)timer;
+    return live_scores * 4;
+}
+
+/* Unlike the untuned routes, this model wants PDL off for many rows, and likes large blocks. */
+topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_timing *timing) {
+    (void)timer;
+    const tkg_route *route = trial->route;
+    const tkg_shape shape = {loaded.rows,  loaded.width,   loaded.k,
+                             loaded.dtype, trial->planned, SIZE_MAX};
+    if (!tkg_route_fits(route, &shape, tkg_handle_limits(track.handle))) abort();
+    const double blocks = fmin((double)loaded.rows * route->blocks * fmax(route->pieces, 1), 132);
+    const double start = 6 + (route->pieces > 1) - route->threads / 1024.0;
+    const double pdl = route->pdl == (loaded.rows <= 66) ? 1 : 1.2;
+    const double eviction = route->evict_first ? 0.9 : 1;
+    const double us = (start + (double)live_scores / blocks / 2e4) * pdl * eviction;
+    *timing = (tkg_timing){.us = us * (1 + 0.004 * tkg_random_unit(&noise)),
+                           .right = route->threads != broken_threads};
+    return TOPKGEN_OK;
+}
+
+static void open_track(void) {
+    track.notices = tmpfile();
+    cr_assert_eq(topkgen_create(NULL, &track.handle), TOPKGEN_OK, "%s", topkgen_last_error());
+}
+
+static void close_track(void) {
+    topkgen_destroy(track.handle);
+    (void)fclose(track.notices);
+}
+
+TestSuite(sweep, .init = open_track, .fini = close_track);
+
+static const tkg_scope everything = {.ks = {512, 1024, 2048, TKG_ANY_K},
+                                     .k_count = 4,
+                                     .most_rows = INT32_MAX,
+                                     .most_width = TOPKGEN_MAX_WIDTH,
+                                     .seconds = 1e6};
+
+static tkg_table tuned(const tkg_scope *scope) {
+    tkg_timings timings = {.origin = tkg_handle_origin(track.handle)};
+    tkg_sweep_counts counts;
+    tkg_table table;
+    cr_assert_eq(tkg_sweep(&track, scope, &timings, &counts), TOPKGEN_OK);
+    cr_expect(counts.timed == counts.planned && counts.hurried == 0);
+    cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
+    tkg_timings_free(&timings);
+    return table;
+}
+
+Test(sweep, a_tuned_table_is_near_the_best_on_other_shapes) {
+    tkg_verdict before, after;
+    cr_assert_eq(tkg_check_held_out(&track, &everything, track.notices, &before), TOPKGEN_OK);
+    tkg_table table = tuned(&everything);
+    cr_expect_eq(table.section_count, 16);
+    track.previous = &table;
+    cr_assert_eq(tkg_check_held_out(&track, &everything, track.notices, &after), TOPKGEN_OK);
+    cr_expect_gt(before.geometric_mean, 1.05);
+    cr_expect_lt(after.geometric_mean, 1.03, "%g", after.geometric_mean);
+    cr_expect_gt(after.shapes, 100);
+
+    const tkg_shape largest = {.rows = INT32_MAX, .width = TOPKGEN_MAX_WIDTH, .k = 7};
+    const tkg_rule *rules = NULL;
+    cr_expect_gt(tkg_table_rules(&table, &largest, &rules), 0);
+    tkg_table_free(&table);
+}
+
+Test(sweep, a_cell_that_learns_from_others_learns_their_use_of_l2) {
+    tkg_scope scope = everything;
+    scope.quick = true;
+    tkg_table table = tuned(&scope);
+    const tkg_shape past_l2 = {.rows = 132, .width = 1 << 18, .k = 1024};
+    const tkg_rule *rule = NULL;
+    cr_assert_gt(tkg_table_rules(&table, &past_l2, &rule), 0);
+    cr_expect_eq(rule->route.evict_first, 1);
+    tkg_table_free(&table);
+}
+
+Test(sweep, a_route_with_wrong_output_is_counted_and_never_chosen) {
+    tkg_scope scope = everything;
+    scope.quick = true;
+    scope.most_rows = 8;
+    broken_threads = 1024;
+    tkg_table table = tuned(&scope);
+    cr_expect_gt(track.wrong, 0);
+    cr_assert_gt(table.rule_count, 0);
+    for (int32_t i = 0; i < table.rule_count; i++)
+        cr_assert(table.rules[i].route.threads != broken_threads && table.rules[i].rows <= 8);
+    tkg_table_free(&table);
+}
+
+Test(sweep, a_short_budget_is_kept_by_hurrying_and_then_by_stopping) {
+    tkg_table table = tuned(&everything);
+    tkg_table_free(&table);
+    const double needed = (double)track.timed;
+    for (int percent = 10; percent <= 80; percent += 70) {
+        tkg_scope scope = everything;
+        scope.seconds = needed * percent / 100;
+        tkg_timings timings = {0};
+        tkg_sweep_counts counts;
+        track.timed = 0;
+        cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
+        cr_expect(counts.hurried > 0 && (double)track.timed < 1.05 * scope.seconds);
+        cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
+        cr_expect_eq(table.section_count, percent == 80 ? 16 : 4, "%d", table.section_count);
+        tkg_table_free(&table);
+        tkg_timings_free(&timings);
+    }
+}
+
+Test(sweep, row_edges_follow_the_gpu) {
+    tkg_limits limits = {.sm_count = 132, .clusters = {[2] = 66, [4] = 30, [16] = 7}};
+    const int32_t wanted[] = {1, 7, 8, 16, 30, 44, 66, 132, 264, 528};
+    tkg_edges edges = tkg_row_edges(&limits, TKG_FINE, INT32_MAX);
+    int found = 0;
+    for (int i = 0; i < edges.count && found < TKG_COUNT_OF(wanted); i++)
+        found += edges.at[i] == wanted[found];
+    cr_expect_eq(found, TKG_COUNT_OF(wanted));
+
+    limits = (tkg_limits){.sm_count = 1};
+    edges = tkg_row_edges(&limits, TKG_FINE, 3);
+    cr_expect(edges.count == 3 && edges.at[0] == 1 && edges.at[2] == 3);
+}

@@ -1,0 +1,249 @@
+/* Every instruction set against the reference, on rows aimed at the CPU back end's own edges. */
+#include <criterion/criterion.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#include "backends/cpu/cpu.h"
+#include "ops/topk/args.h"
+#include "ops/topk/check/reference.h"
+#include "templates/ops/topk/cpu/row.h"
+#include "templates/ops/topk/cpu/sample.h"
+#include "tools/common/scores.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+
+static uint64_t random_state = 1;
+
+static int32_t below(int32_t limit) {
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (int32_t)((random_state >> 33) % (uint32_t)limit);
+}
+
+/* Exactly as large as asked, so that the sanitizer sees any access past the end. */
+static void *poisoned(size_t bytes) {
+    void *memory = malloc(bytes ? bytes : 1);
+    cr_assert_not_null(memory);
+    return memset(memory, 0x5A, bytes);
+}
+
+/* Gives `args` its three outputs in one allocation, which starts at args->out. */
+static size_t attach_outputs(topkgen_args *args) {
+    int64_t pitch = topkgen_columns(args) + 1;
+    size_t slots = (size_t)(args->rows * pitch);
+    size_t bytes = 3 * slots * sizeof(int32_t);
+    args->out = poisoned(bytes);
+    args->out_indices = args->out + slots;
+    args->out_values = args->out + 2 * slots;
+    args->out_pitch = args->out_indices_pitch = args->out_values_pitch = pitch;
+    cr_assert_eq(tkg_check_args(args, args), TOPKGEN_OK, "%s", topkgen_last_error());
+    return bytes;
+}
+
+static void expect_reference(topkgen_args args, int threads, const char *what) {
+    args.size = sizeof args;
+    topkgen_args wanted = args;
+    size_t bytes = attach_outputs(&wanted);
+    cr_assert(tkg_reference(&wanted));
+    for (int isa = 0; isa < TKG_ISA_COUNT; isa++) {
+        if (!tkg_cpu_isa_available(isa)) continue;
+        topkgen_args got = args;
+        attach_outputs(&got);
+        cr_assert_eq(tkg_cpu_select(&got, isa, threads), TOPKGEN_OK);
+        cr_assert(memcmp(got.out, wanted.out, bytes) == 0,
+                  "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d", what,
+                  tkg_cpu_isa_name(isa), (long)args.width, args.k, args.dtype, args.ties,
+                  args.zeros);
+        free(got.out);
+    }
+    free(wanted.out);
+}
+
+/* One row under the `variant`-th of the twelve combinations of score type and rules. */
+static void expect_row(const float *row, int32_t length, int32_t k, int variant, const char *what) {
+    topkgen_args args = {.rows = 1, .width = length, .k = k};
+    args.ties = variant % 2;
+    args.zeros = variant / 2 % 2;
+    args.dtype = variant / 4 % 3;
+    void *scores = poisoned((size_t)length * tkg_score_bytes(args.dtype));
+    tkg_store_scores(scores, args.dtype, row, (size_t)length);
+    args.scores = scores;
+    expect_reference(args, 1, what);
+    free(scores);
+}
+
+static tkg_cpu_effort effort_of(const float *row, int32_t length, int32_t k, bool ties_high) {
+    static tkg_cpu_scratch scratch;
+    tkg_cpu_row window = {(const char *)row, length, k, TOPKGEN_F32, ties_high, false};
+    return tkg_cpu_row_portable(&window, &scratch);
+}
+
+Test(cpu, every_distribution) {
+    static const int32_t ks[] = {1, 16, 511, 512, 2048, 4096};
+    static float row[70001];
+    for (int id = 0; id < TKG_DISTRIBUTION_COUNT; id++) {
+        for (int variant = 0; variant < 12; variant++) {
+            int32_t length = variant % 6 == id % 6 ? 70001 : 4097 + below(16000);
+            tkg_generate_scores(id, (uint64_t)variant, row, length);
+            expect_row(row, length, ks[below(COUNT_OF(ks))], variant, tkg_distribution_names[id]);
+        }
+    }
+}
+
+Test(cpu, lengths_around_blocks_chunks_and_the_buffer) {
+    static const int32_t edges[] = {1,    64,   128, TKG_CPU_ROOM(4), TKG_CPU_ROOM(63),
+                                    4096, 8064, 8192};
+    static float row[8200];
+    for (size_t edge = 0; edge < COUNT_OF(edges); edge++) {
+        for (int32_t length = edges[edge] - 1; length <= edges[edge] + 1; length++) {
+            for (int variant = 0; variant < 6; variant++) {
+                tkg_generate_scores(variant < 2 ? TKG_SCORES_EQUAL : TKG_SCORES_NORMAL, 1, row,
+                                    length);
+                expect_row(row, length, 4, variant, "edge");
+                expect_row(row, length, 63, variant, "edge");
+            }
+        }
+    }
+}
+
+/* Few distinct values, so that the cut falls on each special one in turn. */
+static void expect_special_values(void) {
+    static const float values[] = {NAN,   -NAN,   INFINITY, -INFINITY, 0.0F,
+                                   -0.0F, 1e-45F, -1e-45F,  1e-39F,    -1e-39F,
+                                   6e-8F, -6e-8F, 1,        -1,        -3e38F};
+    static float row[6000];
+    for (int round = 0; round < 360; round++) {
+        float chosen[4];
+        for (size_t i = 0; i < COUNT_OF(chosen); i++)
+            chosen[i] = values[below(COUNT_OF(values))];
+        int32_t length = 2 + below(round % 5 ? 300 : 5999);
+        for (int32_t i = 0; i < length; i++)
+            row[i] = chosen[below(1 + below(COUNT_OF(chosen)))];
+        expect_row(row, length, 1 + below(length < 4096 ? length : 4096), round, "special values");
+    }
+}
+
+Test(cpu, special_values) {
+    expect_special_values();
+}
+
+#if defined(__x86_64__)
+Test(cpu, flush_to_zero_changes_nothing) {
+    const unsigned flush_and_treat_as_zero = 0x8040;
+    _mm_setcsr(_mm_getcsr() | flush_and_treat_as_zero);
+    const uint32_t subnormals[] = {1, 3, 0, 2, 0x80000001};
+    int32_t out[2];
+    topkgen_args args = {sizeof args, subnormals, .rows = 1, .width = 5, .k = 2, .out = out};
+    cr_assert_eq(tkg_check_args(&args, &args), TOPKGEN_OK);
+    cr_assert_eq(tkg_cpu_select(&args, tkg_cpu_best_isa(), 1), TOPKGEN_OK);
+    cr_assert(out[0] == 1 && out[1] == 3);
+    expect_special_values();
+}
+#endif
+
+Test(cpu, a_misleading_sample_costs_two_passes) {
+    enum { LENGTH = 66000 };
+    static const int32_t ks[] = {100, 2048}; /* sampled in long runs, and singly */
+    static float row[LENGTH];
+    for (int variant = 0; variant < 8; variant++) {
+        int32_t k = ks[variant / 2 % 2];
+        bool ties_high = variant % 2, too_high = variant / 4;
+        tkg_cpu_sample sample = tkg_cpu_sample_of(LENGTH, k);
+        for (int32_t i = 0; i < LENGTH; i++)
+            row[i] = (float)(ties_high ? LENGTH - i : i);
+        for (int32_t run = 0; run < (too_high ? sample.rank : sample.runs); run++)
+            for (int32_t i = 0; i < (too_high ? 1 : sample.run_length); i++)
+                row[tkg_cpu_run_start(sample, run) + i] = too_high ? 1e9F : -1e9F;
+        row[0] = row[LENGTH - 1] = -1e9F;
+        expect_row(row, LENGTH, k, variant % 2, "misleading sample");
+        expect_row(row, LENGTH, k, 4 + variant % 2, "misleading sample");
+        tkg_cpu_effort effort = effort_of(row, LENGTH, k, ties_high);
+        cr_assert_eq(effort.passes, 3);
+        cr_assert_lt(effort.candidates, LENGTH / 3);
+    }
+}
+
+Test(cpu, no_distribution_makes_much_of_a_row_a_candidate) {
+    enum { LENGTH = 1 << 18 };
+    static float row[LENGTH];
+    for (int id = 0; id < TKG_DISTRIBUTION_COUNT; id++) {
+        tkg_generate_scores(id, 7, row, LENGTH);
+        for (int variant = 0; variant < 4; variant++) {
+            tkg_cpu_effort effort = effort_of(row, LENGTH, variant / 2 ? 2048 : 512, variant % 2);
+            cr_expect_eq(effort.passes, 1, "%s", tkg_distribution_names[id]);
+            cr_expect_lt(effort.candidates, LENGTH / 16, "%s", tkg_distribution_names[id]);
+        }
+    }
+}
+
+static void fill_wildly(int32_t *values, size_t count, int32_t typical) {
+    static const int32_t extremes[] = {INT32_MIN, -1, 0, INT32_MAX};
+    for (size_t i = 0; i < count; i++)
+        values[i] = below(6) ? below(typical + 2) : extremes[below(COUNT_OF(extremes))];
+}
+
+Test(cpu, every_option) {
+    enum { ROWS = 6, WIDTH = 150, PITCH = 153, PAGES = 40 };
+    static float scores[ROWS * PITCH];
+    int32_t starts[ROWS], lengths[ROWS], offsets[ROWS], batches[ROWS], first_pages[ROWS];
+    int32_t token_lens[ROWS], table[ROWS * PAGES];
+    for (int round = 0; round < 1500; round++) {
+        tkg_generate_scores(below(2) ? TKG_SCORES_TIES : TKG_SCORES_NORMAL, round, scores,
+                            ROWS * PITCH);
+        fill_wildly(starts, ROWS, WIDTH / 2);
+        fill_wildly(lengths, ROWS, WIDTH);
+        fill_wildly(offsets, ROWS, 1000);
+        fill_wildly(batches, ROWS, ROWS);
+        fill_wildly(first_pages, ROWS, PAGES);
+        fill_wildly(token_lens, ROWS, 1000);
+        fill_wildly(table, COUNT_OF(table), 1000);
+        topkgen_args args = {.scores = scores, .rows = ROWS, .width = WIDTH, .scores_pitch = PITCH};
+        args.dtype = below(3);
+        args.k = 1 + below(70);
+        args.ties = below(2);
+        args.row_starts = below(2) ? starts : NULL;
+        if (round % 4 == 1) args.lengths = lengths;
+        if (round % 4 == 2) args.row_ends = lengths;
+        if (round % 4 == 3) {
+            args.seq_lens = lengths;
+            args.next_n = 1 + below(3);
+            args.compress_ratio = 1 + below(4);
+        }
+        if (round % 3 == 1) args.offsets = offsets;
+        if (round % 3 == 2) {
+            args.page_table = table;
+            args.table_rows = ROWS - below(2);
+            args.table_width = PAGES - below(PAGES);
+            args.table_pitch = PAGES;
+            args.page_size = 1 << (below(8) ? below(5) : 30);
+            args.row_to_batch = below(2) ? batches : NULL;
+            args.table_starts = below(2) ? first_pages : NULL;
+        }
+        args.pool_size = below(6);
+        args.token_lens = args.pool_size && below(2) ? token_lens : NULL;
+        args.tail = below(2);
+        expect_reference(args, 1, "options");
+    }
+}
+
+Test(cpu, any_number_of_threads) {
+    enum { ROWS = 301, WIDTH = 700 };
+    static float scores[ROWS * WIDTH];
+    int32_t lengths[ROWS];
+    tkg_generate_scores(TKG_SCORES_NORMAL, 3, scores, ROWS * WIDTH);
+    fill_wildly(lengths, ROWS, WIDTH);
+    topkgen_args args = {
+        .scores = scores, .rows = ROWS, .width = WIDTH, .k = 256, .lengths = lengths};
+    static const int threads[] = {0, 2, 5, INT32_MAX};
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        expect_reference(args, threads[i], "threads");
+}
+
+Test(cpu, an_unknown_instruction_set_is_refused) {
+    topkgen_args args = TOPKGEN_ARGS_INIT;
+    cr_assert(tkg_cpu_isa_available(tkg_cpu_best_isa()));
+    cr_assert_eq(tkg_cpu_select(&args, TKG_ISA_COUNT, 1), TOPKGEN_NOT_BUILT);
+}

@@ -1,0 +1,52 @@
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/bench/report.h"
+
+Test(suites, have_their_documented_sizes) {
+    const int counts[TKG_SUITE_COUNT] = {55, 7, 6, 3, 2, 18, 6, 21, 16, 102};
+    for (int i = 0; i < TKG_SUITE_COUNT; i++) {
+        tkg_bench_cases cases = {0};
+        tkg_suites[i].list(&cases);
+        cr_expect_eq(cases.count, counts[i], "%s has %d", tkg_suites[i].name, cases.count);
+        cr_expect_eq(cases.at[0].comparison, TKG_COMPARE_NOTHING);
+    }
+}
+
+Test(report, shortens_a_gpu_name) {
+    const char *names[][2] = {{"NVIDIA H100 80GB HBM3", "H100"},
+                              {"NVIDIA A100-SXM4-80GB", "A100"},
+                              {"NVIDIA GeForce RTX 4090", "GeForce RTX 4090"},
+                              {"Odd, name", "Odd"}};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        char label[TKG_GPU_LABEL_SIZE];
+        tkg_gpu_label(names[i][0], label);
+        cr_expect_str_eq(label, names[i][1]);
+    }
+}
+
+Test(report, summarises_right_outputs_by_suite) {
+    const tkg_bench_case ramp = {.scores = TKG_SCORES_RAMP, .comparison = TKG_COMPARE_BASE};
+    const tkg_result results[] = {
+        {"a", {.rows = 1}, .timing = {.us = 1, .right = true}, .peer_us = 8},
+        {"a", {.rows = 2}, .timing = {.us = 4, .right = true}, .peer_us = 2},
+        {"a", {.rows = 3}, .timing = {.us = 1, .right = false}, .peer_us = 1000},
+        {"b", ramp, .cold = true, .live_bytes = 256 << 20, .timing = {.us = 3, .right = true},
+         .floor_us = 2, .relative = 4},
+        {"b", ramp, .live_bytes = 256 << 20, .timing = {.us = 9, .right = true}, .floor_us = 1,
+         .relative = 1},
+    };
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    cr_assert_not_null(stream);
+    tkg_print_summary(stream, results, sizeof results / sizeof *results);
+    fclose(stream);
+    cr_expect(strstr(text, "best peer            2   2.000   0.500  2 x"), "%s", text);
+    cr_expect(strstr(text, "from 256 MiB       1   1.500   1.500"), "%s", text);
+    const char *relative = strstr(text, "ramp / base                            2   2.000   4.000");
+    cr_assert_not_null(relative, "%s", text);
+    cr_expect_null(strstr(relative + 1, "ramp / base"));
+    free(text);
+}

@@ -1,0 +1,149 @@
+/* The real kernels on the emulator, through the real library: every level against the reference. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "support/child.h"
+#include "tools/check/verify.h"
+
+#define KIND(name) (1U << TKG_KIND_##name)
+
+enum { MOST_SCORES = 1 << 15, WRONG_RESULT = 3 };
+
+static topkgen_status verify_on_fake_gpu(tkg_verify_options options, tkg_verify_report *report) {
+    options.log = stderr;
+    options.threads = 1; /* so that the emulator's order repeats */
+    topkgen_status status = topkgen_create(NULL, &options.gpu);
+    if (status == TOPKGEN_OK) status = tkg_verify(&options, report);
+    topkgen_destroy(options.gpu);
+    return status;
+}
+
+static tkg_verify_report verify_clean(const char *gpu, tkg_verify_options options) {
+    tkg_verify_report report = {0};
+    setenv("TKG_FAKE_GPU", gpu, 1);
+    cr_assert_eq(verify_on_fake_gpu(options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(report.failures, 0);
+    cr_assert_gt(report.cases, 0);
+    cr_assert_eq(report.skipped, 0);
+    return report;
+}
+
+Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
+    const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER);
+    const tkg_verify_report report = verify_clean(
+        "h100", (tkg_verify_options){
+                    .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
+    cr_assert_eq(report.kernels_run, report.kernels);
+    cr_assert_gt(report.graph_runs, 0);
+    cr_assert_gt(report.masked_runs, 0);
+    cr_assert_gt(tkg_rare_total(&report, TKG_RARE_ORPHAN_ROW), 0);
+    for (tkg_level level = TKG_LEVEL_RESIDENT; level <= TKG_LEVEL_POOL; level++) {
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_CROWDED_BIN], 0, "%s",
+                     tkg_level_name(level));
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_PLATEAU], 0, "%s", tkg_level_name(level));
+    }
+}
+
+Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
+    const tkg_verify_report report = verify_clean(
+        "h100", (tkg_verify_options){.seed = 2, .most_scores = 80000, .kinds = KIND(SAMPLER)});
+    for (tkg_level level = TKG_LEVEL_SIEVE; level <= TKG_LEVEL_POOL; level++) {
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_FEW], 0, "%s", tkg_level_name(level));
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_MANY], 0, "%s", tkg_level_name(level));
+    }
+    cr_assert_gt(tkg_rare_total(&report, TKG_RARE_FULL_COUNT), 0);
+}
+
+Test(kernels, the_edges_of_the_table_pass) {
+    verify_clean("h100",
+                 (tkg_verify_options){.seed = 3, .most_scores = 8192, .kinds = KIND(TABLE)});
+}
+
+Test(kernels, random_cases_pass_on_random_routes) {
+    const tkg_verify_report report =
+        verify_clean("h100", (tkg_verify_options){.seed = 4,
+                                                  .random_rows = 300,
+                                                  .most_scores = 100000,
+                                                  .routes = 3,
+                                                  .kinds = KIND(RANDOM)});
+    cr_assert_geq(report.rows, 300);
+}
+
+Test(kernels, graphs_replay_with_other_inputs_on_two_streams) {
+    const tkg_verify_report report =
+        verify_clean("h100", (tkg_verify_options){.seed = 5,
+                                                  .replays = 32,
+                                                  .most_scores = 200000,
+                                                  .routes = TKG_EVERY_ROUTE,
+                                                  .kinds = KIND(REPLAYS) | KIND(PDL) | KIND(BUSY)});
+    cr_assert_eq(report.stream_runs[TKG_KIND_REPLAYS], 32);
+    cr_assert_gt(report.stream_runs[TKG_KIND_PDL], 0);
+    cr_assert_gt(report.stream_runs[TKG_KIND_BUSY], 0);
+}
+
+static const tkg_verify_options on_a_smaller_gpu = {
+    .seed = 6,
+    .random_rows = 60,
+    .replays = 4,
+    .most_scores = MOST_SCORES,
+    .routes = 2,
+    .kinds = KIND(KERNELS) | KIND(PLATEAU) | KIND(SAMPLER) | KIND(RANDOM) | KIND(REPLAYS)};
+
+Test(kernels, the_units_without_clusters_pass_in_99_kb) {
+    const tkg_verify_report report = verify_clean("l40", on_a_smaller_gpu);
+    cr_assert_eq(report.kernels_run, report.kernels);
+    cr_assert_eq(report.level_runs[TKG_LEVEL_CLUSTER], 0);
+}
+
+Test(kernels, a_gpu_of_10_sms_where_no_cluster_fits_passes) {
+    tkg_verify_options options = on_a_smaller_gpu;
+    options.kinds = KIND(TOOLKIT) | KIND(RANDOM) | KIND(REPLAYS);
+    setenv("TKG_FAKE_CLUSTERS", "0", 1);
+    setenv("TKG_FAKE_SMS", "10", 1);
+    cr_assert_eq(verify_clean("h100", options).level_runs[TKG_LEVEL_CLUSTER], 0);
+}
+
+/* A pool lists 16 rounds of rows at a time, and two SMs need more. */
+Test(kernels, a_pool_with_many_rounds_does_every_row) {
+    setenv("TKG_FAKE_SMS", "2", 1);
+    const tkg_verify_report report = verify_clean(
+        "h100",
+        (tkg_verify_options){
+            .seed = 7, .most_scores = 700000, .routes = TKG_EVERY_ROUTE, .kinds = KIND(STATE)});
+    cr_assert_gt(report.level_runs[TKG_LEVEL_POOL], 0);
+}
+
+static int verify_without_barrier(const void *site_number) {
+    enum { CPU_SECONDS = 10, SEEDS = 3 };
+    char number[16];
+    (void)snprintf(number, sizeof number, "%d", *(const int *)site_number);
+    setenv("TKG_EMULATOR_SKIP_BARRIER", number, 1);
+    /* A kernel that never ends has been caught too. */
+    setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        tkg_verify_report report;
+        const tkg_verify_options options = {.seed = seed, .small = true, .routes = 8};
+        if (verify_on_fake_gpu(options, &report) != TOPKGEN_OK) return EXIT_FAILURE;
+        if (report.failures > 0) return WRONG_RESULT;
+    }
+    return 0;
+}
+
+/* Some of the plan's barriers guard only its quality, and a short run may miss a rare order. */
+Test(kernels, removing_a_barrier_is_caught) {
+    int sites = 0;
+    int caught = 0;
+    for (;; sites++) {
+        const child_result result = run_in_child(verify_without_barrier, &(int){sites + 1});
+        if (!strstr(result.text, "skipping the barrier")) {
+            cr_assert_eq(result.status, 0, "with every barrier: %s", result.text);
+            break;
+        }
+        caught += result.status != 0;
+        if (result.status == 0) cr_log_info("not caught: %s", result.text);
+    }
+    cr_assert_geq(sites, 8);
+    cr_assert_geq(4 * caught, 3 * sites, "%d of %d were caught", caught, sites);
+}

@@ -1,0 +1,141 @@
+/* The checker itself: that it can fail, and what the command says. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ops/topk/check/problem.h"
+#include "support/child.h"
+#include "tools/check/verify.h"
+#include "tools/cli/commands.h"
+
+static int run_command(const void *words) {
+    char *argv[16] = {"verify"};
+    int argc = 1;
+    for (char *const *word = words; *word; word++)
+        argv[argc++] = *word;
+    return tkg_command_verify(argc, argv);
+}
+
+#define VERIFY(...) run_in_child(run_command, (const void *)(char *[]){__VA_ARGS__, NULL})
+
+static void expect(child_result result, int status, const char *text) {
+    cr_expect(result.status == status && strstr(result.text, text),
+              "wanted status %d and '%s', got %d: %s", status, text, result.status, result.text);
+}
+
+static void solve(tkg_problem *problem) {
+    const topkgen_args args = tkg_problem_args(problem, &problem->actual);
+    tkg_problem_poison_actual(problem);
+    cr_assert_eq(tkg_cpu_select(&args, TKG_ISA_PORTABLE, 1), TOPKGEN_OK);
+}
+
+static void expect_difference(tkg_problem *problem, const char *text) {
+    char difference[TKG_DIFFERENCE_SIZE];
+    cr_assert_not(tkg_problem_is_solved(problem, difference));
+    cr_expect_not_null(strstr(difference, text), "%s", difference);
+    solve(problem);
+    cr_assert(tkg_problem_is_solved(problem, difference));
+}
+
+Test(problem, any_wrong_missing_or_stray_write_shows) {
+    const tkg_case item = {
+        .rows = 3, .width = 100, .k = 8, .out_pitch = 10, .out_values = true, TKG_LENGTHS(100, 5)};
+    tkg_problem problem;
+    cr_assert_eq(tkg_problem_create(&item, 1, &problem), TOPKGEN_OK);
+    const topkgen_args args = tkg_problem_args(&problem, &problem.actual);
+    tkg_problem_poison_actual(&problem);
+    expect_difference(&problem, "out, row 0 (live length 100), column 0 is unwritten");
+    args.out[16] = 7;
+    expect_difference(&problem, "row 1 (live length 5), column 6 is 7 and should be -1");
+    args.out[8] = -1;
+    expect_difference(&problem, "column 8 is -1 and should be unwritten");
+    args.out[-1] = 0;
+    expect_difference(&problem, "memory before out");
+    args.out[30] = 0;
+    expect_difference(&problem, "memory after out");
+    ((uint32_t *)args.out_values)[15] = 0;
+    expect_difference(&problem, "out_values, row 1 (live length 5), column 7");
+    tkg_problem_destroy(&problem);
+}
+
+/* The inputs' own idea of each window must be the reference's, or rows would lose their pattern. */
+Test(problem, windows_hold_scores_and_everything_else_would_win) {
+    tkg_case_list list = {0};
+    tkg_add_random_cases(&list, 7, 600, 20000);
+    for (int32_t i = 0; i < list.count; i++) {
+        tkg_case item = list.items[i];
+        item.pattern = (tkg_pattern){0};
+        item.dtype = TOPKGEN_F32;
+        item.out_values = true;
+        tkg_problem problem;
+        cr_assert_eq(tkg_problem_create(&item, (uint64_t)i, &problem), TOPKGEN_OK);
+        const tkg_array *array = &problem.arrays[TKG_ARRAY_scores];
+        const float *scores = (const float *)problem.host.at[TKG_ARRAY_scores];
+        int64_t finite = 0;
+        for (size_t at = 0; at < array->bytes / sizeof *scores; at++)
+            finite += isfinite(scores[at]) != 0;
+        for (int32_t row = 0; row < item.rows; row++) {
+            const float *values =
+                (const float *)problem.args.out_values + (row * problem.args.out_values_pitch);
+            int32_t winners = 0;
+            while (winners < item.k && isfinite(values[winners]))
+                winners++;
+            const int32_t length = problem.live_lengths[row];
+            cr_assert_eq(winners, length < item.k ? length : item.k, "case %d", i);
+            finite -= length;
+        }
+        cr_assert_eq(finite, 0, "case %d", i);
+        tkg_problem_destroy(&problem);
+    }
+    free(list.items);
+}
+
+Test(verify, the_cpu_passes_the_case_list_on_each_instruction_set) {
+    const tkg_verify_options options = {
+        .on_cpu = true, .seed = 1, .random_rows = 1000, .most_scores = 1 << 17, .log = stderr};
+    tkg_verify_report report;
+    cr_assert_eq(tkg_verify(&options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(report.failures, 0);
+    cr_assert_gt(report.cases, 0);
+    for (tkg_isa isa = 0; isa < TKG_ISA_COUNT; isa++)
+        cr_assert_eq(report.cpu_runs[isa], tkg_cpu_isa_available(isa) ? report.cases : 0);
+}
+
+Test(verify, small_runs_reach_every_level) {
+    const child_result result = VERIFY("--small");
+    expect(result, TKG_EXIT_OK, "OK: ");
+    const char *counts = strstr(result.text, "plan\n  runs");
+    cr_assert_not_null(counts);
+    counts += strlen("plan\n  runs");
+    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
+        cr_expect_gt(strtol(counts, (char **)&counts, 10), 0, "%s", tkg_level_name(level));
+}
+
+Test(verify, a_failure_says_where_and_how_to_rerun) {
+    setenv("TKG_FAKE_GRAPH_LAUNCHES", "0", 1);
+    const child_result result = VERIFY("--small", "--only", "kernels:2", "--routes", "99");
+    expect(result, TKG_EXIT_FAILURE, "FAILED kernels:2, 2 x 4096");
+    expect(result, TKG_EXIT_FAILURE, "in a graph\n  out, row 0 (live length 4096), column 0");
+    expect(result, TKG_EXIT_FAILURE,
+           "rerun: topkgen verify --small --routes 99 --only kernels:2 --route '");
+    expect(VERIFY("--small", "--only", "replays"), TKG_EXIT_FAILURE, "FAILED replays:1");
+}
+
+Test(verify, fails_if_nothing_ran) {
+    expect(VERIFY("--backend", "cpu", "--only", "sampler"), TKG_EXIT_FAILURE, "nothing ran");
+    expect(VERIFY("--small", "--route", "sieve threads=7"), TKG_EXIT_FAILURE, "nothing ran");
+}
+
+Test(verify, without_a_usable_gpu_auto_says_so_and_cuda_fails) {
+    setenv("TKG_FAKE_GPU", "none", 1);
+    expect(VERIFY("--small"), TKG_EXIT_OK, "checking only the CPU");
+    expect(VERIFY("--small", "--backend", "cuda"), TKG_EXIT_FAILURE, "no usable GPU");
+    setenv("TKG_FAKE_GPU", "future", 1);
+    expect(VERIFY("--small", "--backend", "cuda"), TKG_EXIT_FAILURE, "--arch");
+}
+
+Test(verify, bad_options_are_named) {
+    expect(VERIFY("--only", "plateaus"), TKG_EXIT_USAGE, "the kinds are wide crowded");
+    expect(VERIFY("--only", "plateau:0"), TKG_EXIT_USAGE, "--only");
+    expect(VERIFY("--route", "sift"), TKG_EXIT_USAGE, "--route");
+}

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
+#include "core/checks.h"
 #include "core/error.h"
 #include "core/handle.h"
 #include "core/tuning.h"

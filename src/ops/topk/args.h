@@ -2,6 +2,7 @@
 #ifndef TKG_ARGS_H
 #define TKG_ARGS_H
 
+#include "core/checks.h"
 #include "topkgen.h"
 
 /* Copies `given` into `checked`, which may be the same struct, and fills in the defaults: pitches,
@@ -16,9 +17,6 @@ topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *pla
 
 /* The same for rows, width, dtype and k alone. */
 topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *checked);
-
-/* NULL gives the defaults. */
-topkgen_status tkg_check_options(const topkgen_options *given, topkgen_options *checked);
 
 static inline size_t tkg_score_bytes(int32_t dtype) {
     return dtype == TOPKGEN_F32 ? 4 : 2;

@@ -166,9 +166,9 @@ static topkgen_status scout_without_pdl(tkg_track *track, tkg_cell *cell) {
 /* Moves the leader's thresholds on the live length. Most moves change nothing for a given batch,
  * so one stays in the race only if it clearly wins. */
 static topkgen_status scout_thresholds(tkg_track *track, tkg_cell *cell) {
-    static const size_t thresholds[] = {offsetof(tkg_route, solo_max),
-                                        offsetof(tkg_route, row_cost),
-                                        offsetof(tkg_route, resident_max)};
+    static const size_t thresholds[] = {offsetof(tkg_route, own[TKG_SOLO_MAX]),
+                                        offsetof(tkg_route, own[TKG_ROW_COST]),
+                                        offsetof(tkg_route, own[TKG_RESIDENT_MAX])};
     const picks ranked = ranking(cell, scouted_time);
     if (ranked.count == 0) return TOPKGEN_OK;
     const tkg_entry leader = cell->entries[ranked.at[0]];
@@ -220,9 +220,9 @@ static topkgen_status pick_alike(const tkg_track *track, picks *chosen, tkg_cell
     tkg_route route = *nearest;
     route.pdl = model->pdl;
     if (distance(nearest, model) == 0) {
-        route.solo_max = model->solo_max;
-        route.row_cost = model->row_cost;
-        route.resident_max = model->resident_max;
+        route.own[TKG_SOLO_MAX] = model->own[TKG_SOLO_MAX];
+        route.own[TKG_ROW_COST] = model->own[TKG_ROW_COST];
+        route.own[TKG_RESIDENT_MAX] = model->own[TKG_RESIDENT_MAX];
     }
     return pick_route(track, chosen, cell, &route);
 }
@@ -248,7 +248,7 @@ static topkgen_status pick_seeded(const tkg_track *track, picks *chosen, tkg_cel
     for (int workspace = 0; workspace <= 1; workspace++) {
         shape.workspace_bytes = workspace ? SIZE_MAX : 0;
         tkg_route route;
-        if (!tkg_choose_route(track->previous, TOPKGEN_PDL_TUNED, &shape,
+        if (!tkg_choose_route(&tkg_topk, track->previous, TOPKGEN_PDL_TUNED, &shape,
                               tkg_handle_limits(track->handle), &route))
             continue;
         TKG_TRY(pick_route(track, chosen, cell, &route));
@@ -271,7 +271,8 @@ topkgen_status tkg_race_start(tkg_track *track, tkg_cell *cell, const tkg_hints 
                               bool scout) {
     const tkg_shape shape = tkg_cell_shape(cell);
     tkg_route candidates[TKG_MAX_CANDIDATES];
-    const int count = tkg_candidate_routes(&shape, tkg_handle_limits(track->handle), candidates);
+    const int count =
+        tkg_candidate_routes(&tkg_topk, &shape, tkg_handle_limits(track->handle), candidates);
     picks chosen = {0};
     if (!scout) TKG_TRY(pick_hinted(track, &chosen, cell, hints, candidates, count));
     if (chosen.count == 0) {

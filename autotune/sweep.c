@@ -6,7 +6,7 @@
 #include "autotune/grid.h"
 #include "core/error.h"
 #include "core/handle.h"
-#include "ops/topk/geometry.h"
+#include "ops/topk/launch.h"
 
 /* Past this many scores an SM, a call without a plan is timed on full rows alone. */
 enum { MOST_SCORES_FOR_ALL_BATCHES = 1 << 17 };
@@ -119,7 +119,7 @@ static topkgen_status run_batches(sweep *run, const job *next, bool hurry) {
 static int32_t next_held_width(const tkg_cell *cell, const tkg_cell *wider) {
     const tkg_entry *own = cell ? tkg_best_entry(cell, false) : NULL;
     const tkg_entry *other = wider ? tkg_best_entry(wider, false) : NULL;
-    if (!own || !other || tkg_level_sieves(own->route.level)) return 0;
+    if (!own || !other || own->route.stages > 0) return 0;
     const int32_t a_block = tkg_block_capacity(&own->route);
     if (own->route.level == other->route.level && a_block == tkg_block_capacity(&other->route))
         return 0;

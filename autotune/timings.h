@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/table.h"
+#include "ops/topk/operator.h"
 
 /* The live lengths of a batch. */
 typedef enum tkg_batch {

@@ -65,7 +65,7 @@ static topkgen_status read_entry(tkg_scan *scan, tkg_timings *timings) {
     TKG_TRY(read_time(scan, &read.scout_us));
     for (int heat = 0; heat < TKG_HEAT_COUNT; heat++)
         TKG_TRY(read_time(scan, &read.us[heat]));
-    TKG_TRY(tkg_scan_route(scan, &read.route));
+    TKG_TRY(tkg_scan_route(scan, &tkg_topk, &read.route));
 
     tkg_cell *cell = NULL;
     tkg_entry *entry = NULL;

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gen import ROOT
-from gen.variants import Arch
+from gen.targets.cpu import Isa
+from gen.targets.cuda import Arch
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Config:
     ninja_dir: Path  # holds build.ninja; every command runs there
     build_dir: Path  # holds the outputs
     archs: tuple[Arch, ...]  # empty in a CPU-only build
+    isas: tuple[Isa, ...]
     ks: tuple[int, ...]
     toolkit: Toolkit | None
     prefix: str

@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from gen import ROOT, BuildError, edges, prerequisites, variants
+from gen import ROOT, BuildError, edges, ops, prerequisites, variants
 from gen.config import Config, Toolkit
 from gen.graph import Graph, escape
-from gen.targets import nvcc
-from gen.variants import ARCHS, Arch
+from gen.targets import cpu, cuda, nvcc
+from gen.targets.cuda import ARCHS, Arch
 
-K_NAMES = {variants.k_name(k): k for k in variants.KS}
+K_NAMES = {variants.k_name(k): k for k in ops.KS}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +33,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         "--arch",
         metavar="LIST",
         help=f"any of {', '.join(ARCHS)}, or all "
-        f"(default: the local GPUs', else {variants.DEFAULT_ARCH.name})",
+        f"(default: the local GPUs', else {cuda.DEFAULT_ARCH.name})",
     )
     add("--k", metavar="LIST", default="all", help=f"any of {', '.join(K_NAMES)} (default: all)")
     add(
@@ -76,14 +76,14 @@ def _choose(option: str, given: str, choices: list[str]) -> list[str]:
 def _local_archs() -> list[Arch]:
     found = set()
     for major, minor in nvcc.local_gpus():
-        arch = variants.arch_for_gpu(major, minor)
+        arch = cuda.arch_for_gpu(major, minor)
         if arch is None:
             raise BuildError(
                 f"this GPU (sm_{major}{minor}) is not supported: "
                 "name others with --arch, or use --cuda=none"
             )
         found.add(arch)
-    return [arch for arch in ARCHS.values() if arch in found] or [variants.DEFAULT_ARCH]
+    return [arch for arch in ARCHS.values() if arch in found] or [cuda.DEFAULT_ARCH]
 
 
 def _toolkit(option: str | None) -> Toolkit | None:
@@ -120,6 +120,7 @@ def _decide(options: argparse.Namespace) -> Config:
     archs = _archs(options.arch, toolkit)
     ninja_dir = Path(options.build_dir).expanduser().resolve()
     prefix = os.path.abspath(os.path.expanduser(options.prefix))
+    cc, cflags = _words("--cc", options.cc) or ("cc",), _words("--cflags", options.cflags)
     arguments = [
         f"--cuda={toolkit.nvcc.parent.parent if toolkit else 'none'}",
         *([f"--arch={','.join(arch.name for arch in archs)}"] if archs else []),
@@ -132,12 +133,13 @@ def _decide(options: argparse.Namespace) -> Config:
         ninja_dir=ninja_dir,
         build_dir=ROOT / "build" if ninja_dir == ROOT else ninja_dir,
         archs=tuple(archs),
+        isas=cpu.isas_of([*cc, *cflags]),
         ks=tuple(K_NAMES[name] for name in ks),
         toolkit=toolkit,
         prefix=prefix,
         python=sys.executable,
-        cc=_words("--cc", options.cc) or ("cc",),
-        cflags=_words("--cflags", options.cflags),
+        cc=cc,
+        cflags=cflags,
         ldflags=_words("--ldflags", options.ldflags),
         werror=options.werror,
         arguments=tuple(arguments),

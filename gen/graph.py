@@ -73,6 +73,9 @@ class Graph:
         # A module's sources() adds to these; they are complete when targets() runs.
         self.library: list[Source] = []
         self.tools: list[Source] = []  # what the CLI adds to the library, less its main()
+        # A program links one of these, or another from gen/edges/registry.py.
+        self.registry: Source
+        self.registry_with_tools: Source
         self.headers: list[str] = []  # generated; all exist before any C file compiles
         self.images: list[str] = []  # device code
         # Keyed by a folder or file, such as "tests/emulator"; "tests" reaches every suite.

@@ -1,97 +1,74 @@
-"""The variant space: its axes, which combinations are legal, and their names."""
+"""The variant space: an operator's axes, which combinations are legal, and their names."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
+from gen.targets.cuda import Arch
+
 ANY_K = 0
-MAX_K = 4096
-KS = (512, 1024, 2048, ANY_K)
-# Raise it when a change may alter which route is fastest: older tables then load with a warning.
-EPOCH = 1
-
-
-@dataclass(frozen=True)
-class Arch:
-    name: str
-    major: int
-    minor: int
-    shared_per_block: int  # bytes, with the opt-in
-    threads_per_sm: int
-
-    @property
-    def clusters(self) -> bool:
-        return self.major >= 9
-
-    @property
-    def pdl(self) -> bool:
-        return self.major >= 9
-
-    @property
-    def exact(self) -> bool:
-        """Code for an "a" architecture runs on that compute capability alone."""
-        return self.name.endswith("a")
-
-    @property
-    def gencode(self) -> str:
-        return f"arch={self.name.replace('sm_', 'compute_')},code={self.name}"
-
-    def runs_on(self, major: int, minor: int) -> bool:
-        return major == self.major and (minor == self.minor if self.exact else minor >= self.minor)
-
-
-ARCHS = {
-    arch.name: arch
-    for arch in (
-        Arch("sm_80", 8, 0, 163 << 10, 2048),
-        Arch("sm_86", 8, 6, 99 << 10, 1536),
-        Arch("sm_89", 8, 9, 99 << 10, 1536),
-        Arch("sm_90a", 9, 0, 227 << 10, 2048),
-        Arch("sm_100a", 10, 0, 227 << 10, 2048),
-        Arch("sm_103a", 10, 3, 227 << 10, 2048),
-        Arch("sm_120a", 12, 0, 99 << 10, 1536),
-    )
-}
-DEFAULT_ARCH = ARCHS["sm_90a"]
 
 
 class Shape(NamedTuple):
     threads: int
-    vectors: int  # of four scores, in each thread's registers
+    vectors: int  # of 16 bytes, in each thread's registers
     occupancy: int  # the launch bound, in blocks an SM
+
+
+def shapes(*triples: tuple[int, int, int]) -> tuple[Shape, ...]:
+    return tuple(Shape(*triple) for triple in triples)
+
+
+class Pdl(Enum):
+    """How a level is built where the architecture has programmatic dependent launch."""
+
+    BOTH_WAYS = auto()
+    WITH = auto()
+    WITHOUT = auto()
 
 
 @dataclass(frozen=True)
 class Level:
+    """Its kernels are NAME.cu.j2, and NAME.c.j2 on the CPU, among its operator's templates."""
+
     name: str
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Shape, ...] = ()  # a GPU kernel for each
     needs_clusters: bool = False
-    specialised: bool = True  # if not, one unit an architecture serves every k, without PDL
+    specialised: bool = True  # if not, one unit serves every k
+    pdl: Pdl = Pdl.BOTH_WAYS
+    on_cpu: bool = False
+
+    def pdl_settings(self, arch: Arch) -> tuple[bool, ...]:
+        if not arch.pdl or self.pdl is Pdl.WITHOUT:
+            return (False,)
+        return (True,) if self.pdl is Pdl.WITH else (False, True)
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    levels: tuple[Level, ...]
+    ks: tuple[int, ...] = ()  # those that get kernels of their own
+    max_k: int = 0
+    # Raise it when a change may alter which route is fastest. Older tables then bring a warning.
+    epoch: int = 1
+    in_library: bool = True
 
     @property
-    def template(self) -> str:
-        return f"ops/topk/{self.name}.cu.j2"
+    def templates(self) -> str:
+        return f"ops/{self.name}" if self.in_library else self.name
 
-
-def _shapes(*triples: tuple[int, int, int]) -> tuple[Shape, ...]:
-    return tuple(Shape(*triple) for triple in triples)
-
-
-LEVELS = {
-    level.name: level
-    for level in (
-        Level("trivial", _shapes((256, 0, 6))),
-        Level("resident", _shapes((256, 4, 4), (512, 4, 2), (1024, 4, 1))),
-        Level(
-            "cluster",
-            _shapes((256, 2, 4), (256, 4, 4), (512, 4, 2), (1024, 4, 1)),
-            needs_clusters=True,
-        ),
-        Level("sieve", _shapes((256, 4, 3), (384, 4, 2), (512, 4, 1))),
-        Level("pool", _shapes((256, 4, 2), (512, 4, 1))),
-        Level("plan", _shapes((1024, 0, 1)), specialised=False),
-    )
-}
+    def units(self, arch: Arch, ks: Iterable[int] | None = None) -> list["Unit"]:
+        """The legal units of one architecture, for these values of k or for all."""
+        wanted = [k for k in (*self.ks, ANY_K) if ks is None or k in ks]
+        return [
+            Unit(self, level, k, arch, pdl)
+            for level in self.levels
+            if level.shapes and (arch.clusters or not level.needs_clusters)
+            for k in (wanted if level.specialised else [ANY_K])
+            for pdl in level.pdl_settings(arch)
+        ]
 
 
 def k_name(k: int) -> str:
@@ -110,18 +87,15 @@ class Kernel:
 class Unit:
     """One translation unit and device image, with a kernel for each shape of its level."""
 
+    operator: Operator
     level: Level
     k: int
     arch: Arch
     pdl: bool
 
     @property
-    def legal(self) -> bool:
-        return (
-            (self.arch.clusters or not self.level.needs_clusters)
-            and (self.arch.pdl or not self.pdl)
-            and (self.level.specialised or (self.k == ANY_K and not self.pdl))
-        )
+    def template(self) -> str:
+        return f"{self.operator.templates}/{self.level.name}.cu.j2"
 
     @property
     def name(self) -> str:
@@ -142,31 +116,13 @@ class Unit:
         return {
             "unit": {
                 "name": self.name,
+                "operator": self.operator.name,
                 "level": self.level.name,
                 "k": self.k,
-                "max_k": self.k or MAX_K,
+                "max_k": self.k or self.operator.max_k,
                 "pdl": self.pdl,
                 "arch": self.arch.name,
                 "clusters": self.arch.clusters,
             },
             "kernels": [asdict(kernel) for kernel in self.kernels],
         }
-
-
-def units(arch: Arch, ks: Iterable[int] = KS) -> list[Unit]:
-    """The legal units of one architecture for these values of k."""
-    wanted = set(ks)
-    combinations = (
-        Unit(level, k, arch, pdl)
-        for level in LEVELS.values()
-        for k in KS
-        if k in wanted or not level.specialised
-        for pdl in (False, True)
-    )
-    return [unit for unit in combinations if unit.legal]
-
-
-def arch_for_gpu(major: int, minor: int) -> Arch | None:
-    """The closest architecture whose code runs on this compute capability."""
-    fitting = (arch for arch in ARCHS.values() if arch.runs_on(major, minor))
-    return max(fitting, key=lambda arch: arch.minor, default=None)

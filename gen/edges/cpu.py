@@ -1,27 +1,38 @@
-"""The CPU back end, one unit for each instruction set."""
-
-import subprocess
+"""The CPU's kernels: a unit for each level and instruction set."""
 
 from gen.graph import Graph, Source
+from gen.ops import OPERATORS
+from gen.targets.cpu import Isa
+from gen.variants import Level, Operator
 
-# src/backends/cpu/cpu.c asks the processor for the same features before it calls a unit.
-_AVX2 = ("-mavx2", "-mbmi", "-mbmi2", "-mpopcnt")
-PORTABLE_ISAS: dict[str, tuple[str, ...]] = {"portable": ()}
-X86_ISAS: dict[str, tuple[str, ...]] = {
-    "avx2": _AVX2,
-    "avx512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl"),
-}
+_LEVELS = [(op, level) for op in OPERATORS for level in op.levels if level.on_cpu]
 
 
-def _targets_x86_64(graph: Graph) -> bool:
-    command = [*graph.config.cc, *graph.config.cflags, "-dM", "-E", "-x", "c", "-"]
-    macros = subprocess.run(command, input="", capture_output=True, text=True, check=False)
-    return "__x86_64__" in macros.stdout
+def _kernel(operator: Operator, level: Level, isa: Isa) -> dict[str, object]:
+    name = f"tkg_{level.name}_{isa.name}"
+    return {"name": name, "operator": operator.name, "level": level.name, "isa": isa.name}
+
+
+def target(graph: Graph) -> dict[str, object]:
+    """This back end's part of the registry."""
+    built = [
+        {
+            "name": isa.name,
+            "facts": {},
+            "test": isa.test,
+            "images": [],
+            "kernels": [_kernel(operator, level, isa) for operator, level in _LEVELS],
+        }
+        for isa in graph.config.isas
+    ]
+    return {"backend": "cpu", "compiler": "", "built": built, "known": []}
 
 
 def sources(graph: Graph) -> None:
-    isas = PORTABLE_ISAS | (X86_ISAS if _targets_x86_64(graph) else {})
-    for isa, flags in isas.items():
-        unit = graph.render("ops/topk/cpu.c.j2", f"cpu_{isa}.c", {"isa": isa})
-        # Most loops are plain C, and GCC vectorises few of them below -O3.
-        graph.library.append(Source(unit, ("-O3", *flags)))
+    for isa in graph.config.isas:
+        for operator, level in _LEVELS:
+            template = f"{operator.templates}/{level.name}.c.j2"
+            unit = graph.render(
+                template, f"{level.name}_{isa.name}.c", _kernel(operator, level, isa)
+            )
+            graph.library.append(Source(unit, isa.flags))

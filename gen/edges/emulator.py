@@ -2,10 +2,11 @@
 
 import json
 
-from gen import variants
-from gen.edges import kernels, library
+from gen.edges import library, registry
 from gen.graph import RELEASE, SANITIZED, Flavour, Graph, Source
-from gen.variants import ANY_K, Arch, Unit
+from gen.ops import WITH_TOOLS
+from gen.targets.cuda import ARCHS, Arch
+from gen.variants import ANY_K, Unit
 
 FOLDER = "tests/emulator"
 PLAIN_FOLDER = "tests/fake"
@@ -13,8 +14,8 @@ SANITIZED_FOLDER = "tests/fake-sanitized"
 DRIVER = "libcuda.so.1"
 
 # Device code only asks whether it has clusters, so two architectures stand for all.
-WITH_CLUSTERS = variants.ARCHS["sm_90a"]
-WITHOUT_CLUSTERS = variants.ARCHS["sm_80"]
+WITH_CLUSTERS = ARCHS["sm_90a"]
+WITHOUT_CLUSTERS = ARCHS["sm_80"]
 DEVICE_FLAGS = ("-x", "c", "-DTKG_EMULATOR", "-O1", "-g1", "-fno-strict-aliasing")
 
 
@@ -27,20 +28,22 @@ def sanitized_driver(graph: Graph) -> str:
     return graph.out(f"{SANITIZED_FOLDER}/{DRIVER}")
 
 
+def registry_source(graph: Graph) -> Source:
+    """Lists the kernels of every architecture and k, in place of the built ones."""
+    return Source(graph.out("gen/emulated/registry.c"))
+
+
 def use_fake_driver(graph: Graph, suites: str) -> None:
     """Gives the Criterion suites of a folder or file a GPU of any architecture and every k."""
     extras = graph.suite_extras[suites]
-    extras.sources += [Source(graph.out(f"gen/emulated/{name}.c")) for name in _REGISTRIES]
+    extras.sources.append(registry_source(graph))
     extras.needs.append(sanitized_driver(graph))
     extras.environment["LD_LIBRARY_PATH"] = str(graph.config.build_dir / SANITIZED_FOLDER)
 
 
-_REGISTRIES = ("registry", "tools_registry")
-
-
 def _stand_in(unit: Unit) -> Unit:
     arch = WITH_CLUSTERS if unit.arch.clusters else WITHOUT_CLUSTERS
-    return Unit(unit.level, ANY_K, arch, unit.pdl)
+    return Unit(unit.operator, unit.level, ANY_K, arch, unit.pdl)
 
 
 def _context(unit: Unit) -> dict[str, object]:
@@ -56,16 +59,12 @@ def _device_flags(graph: Graph, arch: Arch) -> tuple[str, ...]:
 
 
 def _device_sources(graph: Graph, units: list[Unit]) -> list[Source]:
-    jobs = [
-        (unit.level.template, unit.name, unit.arch, _context(unit))
-        for unit in dict.fromkeys(map(_stand_in, units))
-    ]
-    for arch in (WITH_CLUSTERS, WITHOUT_CLUSTERS):
-        name, context = kernels.tools_unit(arch)
-        jobs.append((kernels.TOOLS_TEMPLATE, name, arch, context))
     return [
-        Source(graph.render(template, f"emulated/{name}.cu", context), _device_flags(graph, arch))
-        for template, name, arch, context in jobs
+        Source(
+            graph.render(unit.template, f"emulated/{unit.name}.cu", _context(unit)),
+            _device_flags(graph, unit.arch),
+        )
+        for unit in dict.fromkeys(map(_stand_in, units))
     ]
 
 
@@ -96,7 +95,10 @@ def _link_driver(graph: Graph, output: str, parts: list[Source], flavour: Flavou
 
 
 def sources(graph: Graph) -> None:
-    units = {arch: variants.units(arch) for arch in variants.ARCHS.values()}
+    units = {
+        arch: [unit for operator in WITH_TOOLS for unit in operator.units(arch)]
+        for arch in ARCHS.values()
+    }
     every_unit = [unit for built in units.values() for unit in built]
     include = (f"-I{graph.src(FOLDER)}",)
     driver = [*graph.glob(f"{FOLDER}/driver", "*.c"), _stand_ins(graph, every_unit)]
@@ -106,9 +108,7 @@ def sources(graph: Graph) -> None:
 
     # The fake driver never reads an image, so any small file will do.
     image = graph.src(".clang-format")
-    kernels.registry_of(graph, "emulated/registry", units, lambda _: image)
-    tools = {"images": dict.fromkeys(variants.ARCHS, image)}
-    graph.render("registry/tools.c.j2", "emulated/tools_registry.c", tools)
+    registry.of_units(graph, "emulated/registry", units, lambda _: image)
 
     own_suites = graph.suite_extras[FOLDER]
     own_suites.flags += _device_flags(graph, WITH_CLUSTERS)
@@ -116,12 +116,7 @@ def sources(graph: Graph) -> None:
 
 
 def targets(graph: Graph) -> None:
-    real = {graph.out(f"gen/{name}.c") for name in _REGISTRIES}
-    parts = [
-        Source(graph.src(library.MAIN)),
-        *(source for source in (*graph.tools, *graph.library) if source.path not in real),
-        *(Source(graph.out(f"gen/emulated/{name}.c")) for name in _REGISTRIES),
-    ]
+    parts = [Source(graph.src(library.MAIN)), *graph.tools, *graph.library, registry_source(graph)]
     # Linking the driver makes dlopen() find it, and never a real one.
     program = graph.link(
         graph.out(f"{SANITIZED_FOLDER}/topkgen"),

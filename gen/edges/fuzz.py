@@ -27,7 +27,7 @@ def targets(graph: Graph) -> None:
     archive = graph.edge(
         "archive",
         graph.out("fuzz/libreaders.a"),
-        graph.objects([_targets_source(graph), *readers, *graph.library], flavour),
+        graph.objects([_targets_source(graph), *readers, *graph.library, graph.registry], flavour),
     )
     runs = []
     for name in TARGETS:

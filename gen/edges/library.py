@@ -1,15 +1,23 @@
 """libtopkgen and the command line."""
 
+from collections.abc import Iterable
+
 from gen.config import version
 from gen.edges import tables
 from gen.graph import Graph, Source
 
-LIBRARY = {"src/core": "*.c", "src/backends": "*/*.c", "src/ops": "*/*.c"}
-TOOLS = {
-    **{f"src/tools/{name}": "*.c" for name in ("bench", "check", "cli", "common")},
-    "src/ops": "*/check/*.c",
-    "autotune": "*.c",
-}
+# (folder, pattern)
+LIBRARY = (
+    ("src/core", "*.c"),
+    ("src/backends", "*/*.c"),
+    ("src/ops", "*/*.c"),
+    ("src/ops", "*/levels/*.c"),
+)
+TOOLS = (
+    *((f"src/tools/{name}", "*.c") for name in ("bench", "check", "cli", "common")),
+    ("src/ops", "*/check/*.c"),
+    ("autotune", "*.c"),
+)
 MAIN = "src/tools/cli/main.c"
 
 PROGRAM = "bin/topkgen"
@@ -19,8 +27,8 @@ SONAME = f"{LINK_NAME}.{version().split('.')[0]}"
 SHARED_NAME = f"{LINK_NAME}.{version()}"
 
 
-def _c_files(graph: Graph, patterns: dict[str, str]) -> list[Source]:
-    paths = (path for folder, pattern in patterns.items() for path in graph.glob(folder, pattern))
+def _c_files(graph: Graph, patterns: Iterable[tuple[str, str]]) -> list[Source]:
+    paths = (path for folder, pattern in patterns for path in graph.glob(folder, pattern))
     return [Source(path) for path in paths if path != graph.src(MAIN)]
 
 
@@ -34,11 +42,11 @@ def product_paths(graph: Graph, folder: str) -> list[str]:
     return [graph.out(f"{folder}/{place}") for place in (*libraries, PROGRAM)]
 
 
-def products(graph: Graph, folder: str, library: list[Source], tools: list[Source]) -> list[str]:
+def products(graph: Graph, folder: str, registry: Source, registry_with_tools: Source) -> list[str]:
     """Adds FOLDER/lib/libtopkgen.* and FOLDER/bin/topkgen, and returns their paths."""
     paths = product_paths(graph, folder)
     shared, *links, static, program = paths
-    objects = graph.objects(library)
+    objects = graph.objects([*graph.library, registry])
     needs = [tables.checked(graph)]
     graph.link(
         shared, objects, flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"], needs=needs
@@ -48,9 +56,11 @@ def products(graph: Graph, folder: str, library: list[Source], tools: list[Sourc
     graph.edge(
         "archive", static, [graph.seal(graph.out(f"{folder}/obj/topkgen.o"), objects)], needs=needs
     )
-    graph.link(program, [*graph.objects([Source(graph.src(MAIN)), *tools]), *objects], needs=needs)
+    parts = [Source(graph.src(MAIN)), *graph.tools, *graph.library, registry_with_tools]
+    graph.link(program, graph.objects(parts), needs=needs)
     return paths
 
 
 def targets(graph: Graph) -> None:
-    graph.defaults.append(graph.alias("all", products(graph, ".", graph.library, graph.tools)))
+    everything = products(graph, ".", graph.registry, graph.registry_with_tools)
+    graph.defaults.append(graph.alias("all", everything))

@@ -43,8 +43,7 @@ def _package(graph: Graph, stage: str, library: list[Source], headers: Path) -> 
 
 def _add_fake_package(graph: Graph, headers: Path) -> None:
     """For tests: beside the fake driver, and with its kernels in place of the built ones."""
-    library = [source for source in graph.library if source.path != graph.out("gen/registry.c")]
-    library.append(Source(graph.out("gen/emulated/registry.c")))
+    library = [*graph.library, emulator.registry_source(graph)]
     package = _package(graph, f"{emulator.PLAIN_FOLDER}/{STAGE}", library, headers)
     graph.alias("python-fake", [*package, emulator.plain_driver(graph)])
 
@@ -57,7 +56,7 @@ def targets(graph: Graph) -> None:
         graph.alias("wheel", ["python"])
         graph.alias("python-fake", ["python"])
         return
-    package = _package(graph, STAGE, graph.library, headers)
+    package = _package(graph, STAGE, [*graph.library, graph.registry], headers)
     graph.alias("python", package)
     _add_fake_package(graph, headers)
 

@@ -5,9 +5,9 @@ import platform
 from pathlib import Path
 
 from gen.config import version
-from gen.edges import kernels, library
-from gen.graph import SYSTEM_LIBRARIES, Graph, Source
-from gen.variants import Arch
+from gen.edges import library, registry
+from gen.graph import SYSTEM_LIBRARIES, Graph
+from gen.targets.cuda import Arch
 
 # Rendered from templates/package/. All find the prefix from their own place, so a tree can move.
 PACKAGE_FILES = (
@@ -40,18 +40,8 @@ def _placed(products: list[str]) -> dict[str, str]:
 
 def _products_for(graph: Graph, arch: Arch) -> list[str]:
     """Links the same objects again, with registries that hold one architecture."""
-
-    def without(sources: list[Source], name: str) -> list[Source]:
-        return [source for source in sources if source.path != graph.out(f"gen/{name}.c")]
-
-    registry = kernels.registry(graph, f"{kernels.REGISTRY}_{arch.name}", [arch])
-    tools = kernels.tools_registry(graph, f"{kernels.TOOLS_REGISTRY}_{arch.name}", [arch])
-    return library.products(
-        graph,
-        f"arch/{arch.name}",
-        [*without(graph.library, kernels.REGISTRY), registry],
-        [*without(graph.tools, kernels.TOOLS_REGISTRY), tools],
-    )
+    registries = registry.pair(graph, f"_{arch.name}", [arch])
+    return library.products(graph, f"arch/{arch.name}", *registries)
 
 
 def _package(graph: Graph, output: str, action: str, target: str, files: dict[str, str]) -> str:

@@ -21,7 +21,9 @@ def sources(graph: Graph) -> None:
 
 
 def targets(graph: Graph) -> None:
-    objects = graph.objects([Source(graph.src("autotune/check/main.c")), *graph.library])
+    objects = graph.objects(
+        [Source(graph.src("autotune/check/main.c")), *graph.library, graph.registry]
+    )
     checker = graph.link(graph.out("tables/check"), objects)
     tables = graph.glob(TABLES, "*.txt")
     shell = f"{shlex.join([checker, *tables])} && touch {shlex.quote(checked(graph))}"

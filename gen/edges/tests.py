@@ -34,7 +34,9 @@ def _add_criterion_suites(graph: Graph) -> None:
     archive = graph.edge(
         "archive",
         graph.out("tests/libsanitized.a"),
-        graph.objects([*support, *graph.tools, *graph.library], SANITIZED),
+        graph.objects(
+            [*support, *graph.tools, *graph.library, graph.registry_with_tools], SANITIZED
+        ),
     )
     for path in graph.glob("tests", "**/test_*.c"):
         suite = Path(os.path.relpath(path, graph.src()))

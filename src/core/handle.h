@@ -1,20 +1,27 @@
-/* The inside of a handle, for the tools that link the library's objects. */
+/* The inside of a handle, for operators and for the tools that link the library's objects. */
 #ifndef TKG_HANDLE_H
 #define TKG_HANDLE_H
 
-#include "backends/cuda/gpu.h"
-#include "core/route.h"
 #include "core/route_text.h"
 #include "core/table.h"
-#include "topkgen.h"
+
+/* Makes a device look smaller, so that it takes the routes of another. Zero changes nothing. */
+typedef struct tkg_mask {
+    bool no_clusters;
+    bool no_pdl;
+    int32_t shared_per_block; /* at most this many bytes; shared_per_sm shrinks with it */
+    int32_t sm_count;         /* at most this many */
+    const char *arch;         /* a built one to run, in place of the best */
+} tkg_mask;
 
 /* topkgen_create() with a mask, which may be NULL. A masked GPU takes no built-in table. */
 topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,
                           topkgen_handle **handle);
 
-/* Both are NULL for a CPU handle. Everything below them needs a CUDA handle. */
-const tkg_limits *tkg_handle_limits(const topkgen_handle *handle);
+topkgen_status tkg_check_handle(const topkgen_handle *handle);
+
 const tkg_device *tkg_handle_device(const topkgen_handle *handle);
+const tkg_limits *tkg_handle_limits(const topkgen_handle *handle);
 
 /* What a table tuned with this handle records. */
 tkg_origin tkg_handle_origin(const topkgen_handle *handle);
@@ -25,16 +32,22 @@ const char *tkg_handle_table_name(const topkgen_handle *handle);
 /* The table in use, or NULL if untuned. */
 const tkg_table *tkg_handle_table(const topkgen_handle *handle);
 
-/* The route that topkgen_select() takes for a shape with rows > 0. */
-topkgen_status tkg_handle_route(const topkgen_handle *handle, const tkg_shape *shape,
-                                tkg_route *route);
+/* The route that a call takes for a shape with rows > 0. */
+topkgen_status tkg_handle_route(const topkgen_handle *handle, const tkg_operator *op,
+                                const tkg_shape *shape, tkg_route *route);
 
-/* topkgen_select() and topkgen_plan() on a given route, or on the usual one if `route` is NULL.
- * They check `args`, and refuse a route that does not fit. `rare_counts` is NULL, or
- * TKG_RARE_COUNT device counters that the kernels add to. */
-topkgen_status tkg_select_route(topkgen_handle *handle, const topkgen_args *args,
-                                const tkg_route *route, uint32_t *rare_counts, void *stream);
-topkgen_status tkg_plan_route(topkgen_handle *handle, const topkgen_args *args,
-                              const tkg_route *route, int32_t *plan, void *stream);
+/* What the tools may ask of a call. Zero asks nothing. */
+typedef struct tkg_override {
+    const tkg_route *route; /* refused if it does not fit */
+    uint32_t *counters;     /* as in tkg_routed_call */
+} tkg_override;
+
+/* tkg_handle_route(), unless a route is forced. */
+topkgen_status tkg_call_route(const topkgen_handle *handle, const tkg_operator *op,
+                              const tkg_shape *shape, const tkg_route *forced, tkg_route *route);
+
+/* Checks `args` into `checked`, which is a struct of the operator's, then routes and launches. */
+topkgen_status tkg_call(const topkgen_handle *handle, const tkg_operator *op, const void *args,
+                        void *checked, tkg_override override, void *stream);
 
 #endif

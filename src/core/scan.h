@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/route.h"
+#include "topkgen.h"
 
 /* What is left of a line. It need not end in a zero byte. */
 typedef struct tkg_scan {
@@ -31,8 +31,5 @@ topkgen_status tkg_scan_number(tkg_scan *scan, const char *name, int32_t least, 
 
 /* The rest of the line, with each run of spaces as one. */
 topkgen_status tkg_scan_text(tkg_scan *scan, const char *name, char *text, size_t size);
-
-/* The rest of the line as a route. */
-topkgen_status tkg_scan_route(tkg_scan *scan, tkg_route *route);
 
 #endif

@@ -95,17 +95,16 @@ static void override_pdl(tkg_route *route, int32_t pdl, const tkg_limits *limits
     route->pdl = limits->pdl && (pdl == TOPKGEN_PDL_TUNED ? route->pdl : pdl == TOPKGEN_PDL_ON);
 }
 
-bool tkg_choose_route(const tkg_table *table, int32_t pdl, const tkg_shape *shape,
-                      const tkg_limits *limits, tkg_route *route) {
-    /* With no more scores than winners there is nothing to tune. */
+bool tkg_choose_route(const tkg_operator *op, const tkg_table *table, int32_t pdl,
+                      const tkg_shape *shape, const tkg_limits *limits, tkg_route *route) {
     const tkg_rule *rules = NULL;
-    const int count = table && shape->width > shape->k ? tkg_table_rules(table, shape, &rules) : 0;
+    const int count = table && op->is_tuned(shape) ? tkg_table_rules(table, shape, &rules) : 0;
     for (int i = 0; i < count; i++) {
         *route = rules[i].route;
         override_pdl(route, pdl, limits);
         if (tkg_route_fits(route, shape, limits)) return true;
     }
-    if (!tkg_untuned_route(shape, limits, route)) return false;
+    if (!tkg_untuned_route(op, shape, limits, route)) return false;
     override_pdl(route, pdl, limits);
     return true;
 }

@@ -2,9 +2,9 @@
 #ifndef TKG_TABLE_H
 #define TKG_TABLE_H
 
-#include "core/route.h"
+#include "core/routing.h"
 
-enum { TKG_TABLE_FORMAT = 1, TKG_ANY_K = 0, TKG_NO_BOUND = INT32_MAX };
+enum { TKG_TABLE_FORMAT = 1, TKG_NO_BOUND = INT32_MAX };
 
 /* Where a table, or a set of timings, was measured. */
 typedef struct tkg_origin {
@@ -74,7 +74,7 @@ int tkg_table_rules(const tkg_table *table, const tkg_shape *shape, const tkg_ru
 
 /* The first of the table's routes that fits, or else the untuned one. `table` may be NULL, and
  * `pdl` is a TOPKGEN_PDL_*. False if no kernel is built for this k. */
-bool tkg_choose_route(const tkg_table *table, int32_t pdl, const tkg_shape *shape,
-                      const tkg_limits *limits, tkg_route *route);
+bool tkg_choose_route(const tkg_operator *op, const tkg_table *table, int32_t pdl,
+                      const tkg_shape *shape, const tkg_limits *limits, tkg_route *route);
 
 #endif

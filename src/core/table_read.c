@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "core/error.h"
-#include "core/scan.h"
+#include "core/route_text.h"
 #include "core/table.h"
 
 enum { MAX_FILE_BYTES = 4 << 20 };
@@ -109,7 +109,7 @@ static topkgen_status parse_rule(tkg_scan *scan, tkg_table *table) {
     tkg_route route;
     TKG_TRY(parse_bound(scan, "rows", &rows));
     TKG_TRY(parse_bound(scan, "width", &width));
-    TKG_TRY(tkg_scan_route(scan, &route));
+    TKG_TRY(tkg_scan_route(scan, tkg_operators[0], &route));
     return tkg_table_add_rule(table, rows, width, &route);
 }
 

@@ -7,7 +7,6 @@
 #include <strings.h>
 
 #include "dispatch_tables.h"
-#include "registry.h"
 
 const char *tkg_table_path(const char *path) {
     if (!path) path = getenv("TOPKGEN_TABLE");
@@ -71,11 +70,11 @@ topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuni
     if (gpu && !tkg_same_gpu(origin, gpu))
         warn(tuning, "the table %.200s is for %s (%s, %d SMs), not %s (%s, %d SMs)", tuning->name,
              origin->gpu, origin->arch, origin->sms, gpu->gpu, gpu->arch, gpu->sms);
-    if (tkg_origin_epoch(origin) != tkg_epoch)
+    if (tkg_origin_epoch(origin) != tkg_operators[0]->epoch)
         warn(tuning,
              "the table %.200s was tuned for other kernels (epoch %d, not %d): results are exact, "
              "but "
              "'topkgen tune' may make them faster",
-             tuning->name, tkg_origin_epoch(origin), tkg_epoch);
+             tuning->name, tkg_origin_epoch(origin), tkg_operators[0]->epoch);
     return TOPKGEN_OK;
 }

@@ -51,10 +51,10 @@ Test(fit, timings_recorded_on_an_h200_give_few_rules_near_the_best) {
     cr_expect_eq(gain.cells, timings.count);
     cr_expect_lt(gain.from_best, 1.002);
     cr_expect_lt(table.rule_count, gain.cells * 2 / 3);
-    cr_expect_eq(route_for(&table, 8, 4096).level, TKG_LEVEL_RESIDENT);
-    cr_expect_eq(route_for(&table, 8, 32768).level, TKG_LEVEL_CLUSTER);
+    cr_expect_eq(route_for(&table, 8, 4096).level, &tkg_topk_resident);
+    cr_expect_eq(route_for(&table, 8, 32768).level, &tkg_topk_cluster);
     cr_expect_gt(route_for(&table, 8, 1 << 20).blocks, 1);
-    cr_expect_eq(route_for(&table, 132, 1 << 17).level, TKG_LEVEL_SIEVE);
+    cr_expect_eq(route_for(&table, 132, 1 << 17).level, &tkg_topk_sieve);
     cr_expect_eq(route_for(&table, 132, 1 << 17).blocks, 1);
     tkg_table_free(&table);
     tkg_timings_free(&timings);
@@ -65,7 +65,7 @@ enum { CELLS = 6, ROUTES = 3 };
 static void add_time(tkg_timings *timings, int32_t rows, int at, int route, double us) {
     tkg_cell *cell = NULL;
     tkg_entry *entry = NULL;
-    const tkg_route added = {.level = TKG_LEVEL_SIEVE, .blocks = route};
+    const tkg_route added = {.level = &tkg_topk_sieve, .blocks = route};
     cr_assert_eq(tkg_add_cell(timings, (tkg_class){512, 32, false}, rows, 2048 << at, &cell),
                  TOPKGEN_OK);
     cr_assert_eq(tkg_add_entry(cell, &added, &entry), TOPKGEN_OK);

@@ -24,8 +24,8 @@ Test(driver, symbols_and_types_are_the_toolkits) {
 #endif
     /* With no toolkit, this is what remains to check. */
     CUlaunchAttribute attributes[2];
-    const tkg_grid grid = {.x = 3, .y = 4, .threads = 256, .cluster_y = 4, .pdl = true};
-    const CUlaunchConfig config = tkg_cuda_config(&grid, NULL, attributes);
+    const tkg_launch launch = {.grid_x = 3, .grid_y = 4, .threads = 256, .pdl = true};
+    const CUlaunchConfig config = tkg_cuda_config(&launch, NULL, attributes);
     cr_assert_eq(config.numAttrs, 2);
     cr_expect_eq(config.attrs[0].value.clusterDim.y, 4);
     cr_expect_eq(config.attrs[1].value.programmaticStreamSerializationAllowed, 1);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backends/cuda/gpu.h"
 #include "core/handle.h"
 #include "ops/topk/check/problem.h"
 #include "support/table_text.h"
@@ -17,7 +18,8 @@ static topkgen_handle *create(const char *table_path, int32_t pdl, const tkg_mas
 
 static tkg_route route_of(const topkgen_handle *handle, tkg_shape shape) {
     tkg_route route;
-    cr_assert_eq(tkg_handle_route(handle, &shape, &route), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(tkg_handle_route(handle, &tkg_topk, &shape, &route), TOPKGEN_OK, "%s",
+                 topkgen_last_error());
     cr_assert(tkg_route_fits(&route, &shape, tkg_handle_limits(handle)));
     return route;
 }
@@ -51,7 +53,7 @@ Test(gpu, the_table_routes_calls_and_pdl_can_be_overridden) {
 }
 
 Test(gpu, routes_that_a_smaller_gpu_cannot_run_give_way) {
-    const tkg_mask mask = {true, true, 99 << 10, 10};
+    const tkg_mask mask = {true, true, 99 << 10, 10, NULL};
     topkgen_handle *handle = create(FIXTURES "/format-1.txt", TOPKGEN_PDL_ON, &mask);
     const tkg_limits *limits = tkg_handle_limits(handle);
     cr_expect(limits->clusters[1] == 10 && limits->clusters[2] == 0 &&
@@ -148,7 +150,8 @@ Test(gpu, a_call_runs_in_its_streams_context_and_leaves_the_current_one) {
     tkg_cuda.cuCtxGetDevice = get_device;
     tkg_cuda.cuStreamGetCtx = get_stream_context;
     tkg_cuda.cuLaunchKernelEx = note_launch;
-    void *primary = tkg_handle_device(handle)->context, *own = &same_device, *other = &other_device;
+    void *primary = tkg_gpu_of(tkg_handle_device(handle))->context, *own = &same_device,
+         *other = &other_device;
     void *per_thread = (void *)2;
     const struct {
         void *current, *stream, *runs_in;
@@ -191,13 +194,15 @@ Test(gpu, threads_need_no_context_and_have_their_own_errors) {
 /* A built kernel's route with some fields changed to any value that a table can hold. */
 static tkg_route random_route(tkg_random *random, const tkg_limits *limits) {
     const tkg_kernel *kernel = NULL;
-    while (!kernel || kernel->level == TKG_LEVEL_PLAN)
+    while (!kernel || !kernel->level->fits)
         kernel = &limits->kernels[tkg_random_between(random, 0, limits->kernel_count - 1)];
     tkg_route route = tkg_route_for_kernel(kernel, tkg_random_scale(random, 1, 5));
-#define MUTATE(name, least, most)                                                                  \
-    if (tkg_random_one_in(random, 4))                                                              \
-        route.name = (least) - 1 + tkg_random_scale(random, 1, (most) - (least) + 1);
-    TKG_ROUTE_FIELDS(MUTATE)
+    for (int i = 0; i < tkg_topk.field_count; i++) {
+        const tkg_route_field *field = &tkg_topk.fields[i];
+        if (tkg_random_one_in(random, 4))
+            *tkg_route_place(&route, field) =
+                field->least - 1 + tkg_random_scale(random, 1, field->most - field->least + 1);
+    }
     return route;
 }
 

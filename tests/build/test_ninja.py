@@ -57,7 +57,7 @@ def test_a_template_edit_rebuilds_its_own_units(tree):
     append(tree / "templates/ops/topk/resident.cu.j2", "enum { EDITED };\n")
     steps = ninja(tree)
     assert steps["NVCC"] == {"resident_k512_sm_80.fatbin"}
-    assert steps["CC"] == {"registry.c.o"}
+    assert steps["CC"] == {"registry.c.o", "registry_with_tools.c.o"}
     assert changed(before, digests(tree)) == {"resident_k512_sm_80", "everything"}
     assert ninja(tree) == {}
 
@@ -71,8 +71,8 @@ def test_a_device_header_edit_rebuilds_the_units_that_include_it(tree):
 
 def test_a_shape_edit_rebuilds_its_level(tree):
     before = digests(tree)
-    variants = tree / "gen/variants.py"
-    edited = re.sub(r'("trivial", _shapes\()', r"\1(128, 0, 1), ", variants.read_text())
+    variants = tree / "gen/ops/topk.py"
+    edited = re.sub(r'("trivial", shapes\()', r"\1(128, 0, 1), ", variants.read_text())
     variants.write_text(edited)
     assert ninja(tree)["NVCC"] == {"trivial_k512_sm_80.fatbin"}
     assert "trivial_k512_sm_80" in changed(before, digests(tree))
@@ -80,7 +80,7 @@ def test_a_shape_edit_rebuilds_its_level(tree):
 
 def test_a_host_edit_that_moves_a_launch_shows_in_the_digests(tree):
     before = digests(tree)
-    geometry = tree / "src/ops/topk/geometry.c"
+    geometry = tree / "src/ops/topk/levels/held.c"
     geometry.write_text(geometry.read_text().replace("SMALL_PAGE = 16", "SMALL_PAGE = 32"))
     moved = changed(before, digests(tree))
     assert "sm_80 resident launches" in moved

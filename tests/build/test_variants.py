@@ -1,10 +1,14 @@
 import pytest
 
-from gen.variants import ANY_K, ARCHS, KS, arch_for_gpu, units
+from gen.ops import KS, WITH_TOOLS, topk
+from gen.targets.cuda import ARCHS, arch_for_gpu
+from gen.variants import ANY_K
+
+units = topk.OPERATOR.units
 
 
 def test_every_unit_and_kernel_has_its_own_name():
-    every = [unit for arch in ARCHS.values() for unit in units(arch)]
+    every = [unit for arch in ARCHS.values() for op in WITH_TOOLS for unit in op.units(arch)]
     names = [thing.name for unit in every for thing in (unit, *unit.kernels)]
     assert len(set(names)) == len(names)
     assert "sieve_k2048_sm_90a_pdl" in names

@@ -2,6 +2,7 @@
 
 #include "core/route_text.h"
 #include "core/tuning.h"
+#include "ops/topk/operator.h"
 #include "support/table_text.h"
 
 #define FROZEN FIXTURES "/format-1.txt"
@@ -45,16 +46,16 @@ Test(table, shapes_take_the_first_rule_that_covers_them) {
                      i);
         cr_expect_eq(rules - table.rules, lookups[i].first, "lookup %zu", i);
     }
-    const tkg_route pool = {.level = TKG_LEVEL_POOL,
+    const tkg_route pool = {.level = &tkg_topk_pool,
                             .threads = 512,
                             .vectors = 4,
                             .blocks = 4,
                             .stages = 2,
                             .occupancy = 1,
-                            .resident_max = 32768,
-                            .solo_max = 6144,
-                            .margin = 60,
-                            .row_cost = 32768,
+                            .own[TKG_RESIDENT_MAX] = 32768,
+                            .own[TKG_SOLO_MAX] = 6144,
+                            .own[TKG_MARGIN] = 60,
+                            .own[TKG_ROW_COST] = 32768,
                             .pdl = 1};
     cr_expect(tkg_route_equal(&table.rules[6].route, &pool));
     cr_expect_str_eq(table.origin.gpu, "Example GPU 80GB");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/table.h"
+#include "ops/topk/operator.h"
 #include "tools/cli/npy.h"
 
 /* Reading a few rows at a time from a pipe must give what reading the whole file does. */
@@ -62,12 +63,12 @@ bool fuzz_npy(const uint8_t *data, size_t size) {
 /* Whatever a table says, the route that comes out of it must fit the GPU. */
 static void route_with(const tkg_table *table, const tkg_section *section, const tkg_rule *rule) {
     static const tkg_kernel kernels[] = {
-        {.level = TKG_LEVEL_TRIVIAL, .threads = 256, .occupancy = 1},
-        {.level = TKG_LEVEL_RESIDENT, .threads = 512, .vectors = 4, .occupancy = 2},
-        {.level = TKG_LEVEL_CLUSTER, .threads = 512, .vectors = 4, .occupancy = 1},
-        {.level = TKG_LEVEL_SIEVE, .threads = 512, .vectors = 4, .occupancy = 2},
-        {.level = TKG_LEVEL_POOL, .threads = 512, .vectors = 4, .occupancy = 2},
-        {.level = TKG_LEVEL_PLAN, .threads = 1024, .occupancy = 1},
+        {.level = &tkg_topk_trivial, .threads = 256, .occupancy = 1},
+        {.level = &tkg_topk_resident, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = &tkg_topk_cluster, .threads = 512, .vectors = 4, .occupancy = 1},
+        {.level = &tkg_topk_sieve, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = &tkg_topk_pool, .threads = 512, .vectors = 4, .occupancy = 2},
+        {.level = &tkg_topk_plan, .threads = 1024, .occupancy = 1},
     };
     static const tkg_limits limits = {
         .sm_count = 132,
@@ -88,7 +89,7 @@ static void route_with(const tkg_table *table, const tkg_section *section, const
         .workspace_bytes = SIZE_MAX,
     };
     tkg_route route;
-    if (tkg_choose_route(table, TOPKGEN_PDL_TUNED, &shape, &limits, &route))
+    if (tkg_choose_route(&tkg_topk, table, TOPKGEN_PDL_TUNED, &shape, &limits, &route))
         assert(tkg_route_fits(&route, &shape, &limits));
 }
 

@@ -64,34 +64,26 @@ topkgen_status tkg_cuda_status(CUresult result, const char *what) {
                     name ? name : "CUresult", (unsigned)result);
 }
 
-CUlaunchConfig tkg_cuda_config(const tkg_grid *grid, CUstream stream,
+CUlaunchConfig tkg_cuda_config(const tkg_launch *launch, CUstream stream,
                                CUlaunchAttribute attributes[2]) {
     unsigned count = 0;
-    if (grid->cluster_y > 1) {
+    if (launch->grid_y > 1) {
         attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                                  .value.clusterDim = {1, grid->cluster_y, 1}};
+                                                  .value.clusterDim = {1, launch->grid_y, 1}};
     }
-    if (grid->pdl) {
+    if (launch->pdl) {
         attributes[count++] =
             (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                 .value.programmaticStreamSerializationAllowed = 1};
     }
-    return (CUlaunchConfig){.gridDimX = grid->x,
-                            .gridDimY = grid->y,
+    return (CUlaunchConfig){.gridDimX = launch->grid_x,
+                            .gridDimY = launch->grid_y,
                             .gridDimZ = 1,
-                            .blockDimX = grid->threads,
+                            .blockDimX = launch->threads,
                             .blockDimY = 1,
                             .blockDimZ = 1,
-                            .sharedMemBytes = grid->shared_bytes,
+                            .sharedMemBytes = launch->shared_bytes,
                             .hStream = stream,
                             .attrs = attributes,
                             .numAttrs = count};
-}
-
-topkgen_status tkg_cuda_launch(CUkernel kernel, const tkg_grid *grid, void *argument,
-                               CUstream stream) {
-    CUlaunchAttribute attributes[2];
-    const CUlaunchConfig config = tkg_cuda_config(grid, stream, attributes);
-    /* The driver takes a CUkernel here, and finds its function in the stream's context. */
-    return TKG_CUDA(cuLaunchKernelEx, &config, (CUfunction)kernel, &argument, NULL);
 }

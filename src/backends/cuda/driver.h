@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "backends/cuda/abi.h"
-#include "topkgen.h"
+#include "core/backend.h"
 
 /* X(name, symbol's suffix, version of its PFN_ type, parameters). dlsym() knows nothing of the
  * renames in cuda.h, so each entry pins one exported symbol to its type. */
@@ -83,19 +83,8 @@ topkgen_status tkg_cuda_status(CUresult result, const char *what);
 /* Calls the driver and gives a topkgen_status. */
 #define TKG_CUDA(name, ...) tkg_cuda_status(tkg_cuda.name(__VA_ARGS__), #name)
 
-typedef struct tkg_grid {
-    uint32_t x, y; /* blocks */
-    uint32_t threads, shared_bytes;
-    uint32_t cluster_y; /* above 1: the cluster is (1, cluster_y, 1) */
-    bool pdl;
-} tkg_grid;
-
-/* The driver's form of a grid. The result points into `attributes`. */
-CUlaunchConfig tkg_cuda_config(const tkg_grid *grid, CUstream stream,
+/* The driver's form of a launch. The result points into `attributes`. */
+CUlaunchConfig tkg_cuda_config(const tkg_launch *launch, CUstream stream,
                                CUlaunchAttribute attributes[2]);
-
-/* Launches a kernel that takes one argument, by value, in the current context. */
-topkgen_status tkg_cuda_launch(CUkernel kernel, const tkg_grid *grid, void *argument,
-                               CUstream stream);
 
 #endif

@@ -1,8 +1,9 @@
 /* Times the floor kernel at a few ways to cut the rows into blocks. */
+#include <string.h>
+
 #include "core/error.h"
 #include "core/handle.h"
 #include "ops/topk/args.h"
-#include "registry.h"
 #include "templates/tools/floor_params.h"
 #include "tools/bench/timer.h"
 
@@ -17,26 +18,9 @@ static const floor_shape shapes[] = {
 };
 
 typedef struct floor_launch {
-    tkg_grid grid;
+    tkg_launch grid;
     tkg_floor_params params;
 } floor_launch;
-
-static topkgen_status load_kernel(tkg_timer *timer) {
-    if (timer->floor_kernel) return TOPKGEN_OK;
-    const char *arch = tkg_handle_device(timer->handle)->arch;
-    const tkg_image *image = tkg_tools_image(arch);
-    if (!image) return tkg_fail(TOPKGEN_NOT_BUILT, "no floor kernel is built for %s", arch);
-    if (!timer->tools)
-        TKG_TRY(
-            TKG_CUDA(cuLibraryLoadData, &timer->tools, image->data, NULL, NULL, 0, NULL, NULL, 0));
-    CUkernel kernel = NULL;
-    TKG_TRY(TKG_CUDA(cuLibraryGetKernel, &kernel, timer->tools, "tkg_floor"));
-    /* Loads it into the context now, since that cannot be done during a capture. */
-    CUfunction function = NULL;
-    TKG_TRY(TKG_CUDA(cuKernelGetFunction, &function, kernel));
-    timer->floor_kernel = kernel;
-    return TOPKGEN_OK;
-}
 
 static topkgen_status share_out(tkg_timer *timer, const floor_shape *shape, floor_launch *launch) {
     const tkg_limits *limits = tkg_handle_limits(timer->handle);
@@ -69,10 +53,15 @@ static topkgen_status share_out(tkg_timer *timer, const floor_shape *shape, floo
             out_row = -1;
         } while (first < end);
     }
-    TKG_TRY(tkg_timer_upload(timer, &timer->device.shares, shares, count * sizeof *shares));
+    TKG_TRY(tkg_upload(timer->runtime, &timer->device.shares, shares, count * sizeof *shares,
+                       timer->stream));
     *launch = (floor_launch){
-        .grid = {.x = count, .y = 1, .threads = shape->threads, .pdl = limits->pdl},
-        .params = {.shares = (const tkg_floor_share *)timer->device.shares.address,
+        .grid = {.kernel = tkg_level_kernel(&tkg_tools_floor, limits),
+                 .grid_x = count,
+                 .grid_y = 1,
+                 .threads = shape->threads,
+                 .pdl = limits->pdl},
+        .params = {.shares = timer->device.shares.data,
                    .out = args->out,
                    .columns = (uint32_t)topkgen_columns(args),
                    .threads = shape->threads},
@@ -80,10 +69,12 @@ static topkgen_status share_out(tkg_timer *timer, const floor_shape *shape, floo
     return TOPKGEN_OK;
 }
 
-static topkgen_status enqueue_floor(tkg_timer *timer, CUdeviceptr copy, const void *context) {
+static topkgen_status enqueue_floor(tkg_timer *timer, const char *copy, const void *context) {
     floor_launch launch = *(const floor_launch *)context;
-    launch.params.scores = (const void *)copy;
-    return tkg_cuda_launch(timer->floor_kernel, &launch.grid, &launch.params, timer->stream);
+    launch.params.scores = copy;
+    memcpy(launch.grid.params, &launch.params, sizeof launch.params);
+    const tkg_device *device = tkg_handle_device(timer->handle);
+    return device->backend->launch(device, &launch.grid, 1, timer->stream);
 }
 
 static topkgen_status time_shape(tkg_timer *timer, const tkg_trial *trial, const floor_shape *shape,
@@ -95,7 +86,6 @@ static topkgen_status time_shape(tkg_timer *timer, const tkg_trial *trial, const
 
 topkgen_status tkg_timer_floor(tkg_timer *timer, const tkg_trial *trial, double *us) {
     if (!timer->loaded) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "no workload is loaded");
-    TKG_TRY(load_kernel(timer));
     tkg_trial screening = *trial;
     screening.brief = true;
     const floor_shape *best = NULL;

@@ -51,7 +51,7 @@ static topkgen_status sweep_route(bench *run, tkg_trial trial, const tkg_route *
 static topkgen_status sweep_routes(bench *run, const tkg_trial *trial, tkg_result *result) {
     const tkg_shape shape = tkg_timer_shape(run->timer, trial->planned);
     tkg_route routes[TKG_MAX_CANDIDATES];
-    const int count = tkg_candidate_routes(&shape, run->limits, routes);
+    const int count = tkg_candidate_routes(&tkg_topk, &shape, run->limits, routes);
     tkg_timing own;
     TKG_TRY(sweep_route(run, *trial, &result->timing.route, result, &own));
     tkg_timing best = own;

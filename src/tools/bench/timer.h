@@ -1,34 +1,23 @@
-/* The inside of a timer, shared by timing.c, workload.c and floor.c. */
+/* The inside of a timer, which timer.c gives to workload.c, timing.c and floor.c. */
 #ifndef TKG_TIMER_H
 #define TKG_TIMER_H
 
-#include "backends/cuda/driver.h"
+#include "tools/bench/buffers.h"
 #include "tools/bench/timing.h"
 
 enum { TKG_BENCH_PAGE_SIZE = 64 };
 
-typedef struct tkg_host_buffer {
-    void *data;
-    size_t capacity;
-} tkg_host_buffer;
-
-typedef struct tkg_device_buffer {
-    CUdeviceptr address;
-    size_t capacity;
-} tkg_device_buffer;
-
 struct tkg_timer {
     topkgen_handle *handle;
-    CUstream stream;
-    CUevent begin, end;
-    CUlibrary tools;
-    CUkernel floor_kernel;
+    const tkg_runtime *runtime;
+    void *stream;
+    void *begin, *end; /* events */
 
     struct {
-        tkg_host_buffer scores, lengths, page_table, expected, out, shares, times;
+        tkg_buffer scores, lengths, page_table, expected, out, shares, times;
     } host;
     struct {
-        tkg_device_buffer scores, copies, lengths, page_table, out, plan, workspace, shares, flush;
+        tkg_buffer scores, copies, lengths, page_table, out, plan, workspace, shares, flush;
     } device;
 
     bool loaded;
@@ -41,16 +30,8 @@ struct tkg_timer {
     int32_t copies_made;
 };
 
-/* Each loses the buffer's contents if it has to grow. */
-topkgen_status tkg_reserve_host(tkg_host_buffer *buffer, size_t bytes);
-topkgen_status tkg_reserve_device(tkg_device_buffer *buffer, size_t bytes);
-
-/* Reserves, copies and waits. */
-topkgen_status tkg_timer_upload(tkg_timer *timer, tkg_device_buffer *to, const void *from,
-                                size_t bytes);
-
 /* Enqueues one call on the timer's stream, reading the copy of the scores that starts there. */
-typedef topkgen_status tkg_enqueue(tkg_timer *timer, CUdeviceptr copy, const void *context);
+typedef topkgen_status tkg_enqueue(tkg_timer *timer, const char *copy, const void *context);
 
 /* The median time of one such call. */
 topkgen_status tkg_timer_replay(tkg_timer *timer, const tkg_trial *trial, tkg_enqueue *enqueue,

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/route.h"
+#include "ops/topk/operator.h"
 #include "tools/common/scores.h"
 #include "topkgen.h"
 

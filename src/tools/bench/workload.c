@@ -1,26 +1,23 @@
 /* Makes a workload's inputs on every core, uploads them, and works out the right output. */
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "backends/cpu/cpu.h"
 #include "core/error.h"
 #include "core/handle.h"
+#include "core/threads.h"
 #include "ops/topk/args.h"
 #include "tools/bench/decoy.h"
 #include "tools/bench/timer.h"
+#include "tools/common/cpu_handle.h"
 
 enum { MAX_THREADS = 32, COPY_ALIGNMENT = 512, ROW_ALIGNMENT = 8 };
 
 static int thread_count(int64_t rows) {
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-    if (count > MAX_THREADS) count = MAX_THREADS;
-    if (count > rows) count = (long)rows;
-    return count > 1 ? (int)count : 1;
+    const int cores = tkg_usable_cores() < MAX_THREADS ? tkg_usable_cores() : MAX_THREADS;
+    return rows < cores ? (int)rows : cores;
 }
 
 static size_t round_up(size_t value, size_t multiple) {
@@ -63,7 +60,7 @@ static topkgen_status first_launch(const tkg_timer *timer, const topkgen_args *a
     tkg_shape shape = tkg_shape_of(&checked);
     shape.workspace_bytes = SIZE_MAX;
     tkg_route route;
-    TKG_TRY(tkg_handle_route(timer->handle, &shape, &route));
+    TKG_TRY(tkg_handle_route(timer->handle, &tkg_topk, &shape, &route));
     /* These launches are only looked at, so any memory can stand for the workspace. */
     checked.workspace = timer->host.scores.data;
     tkg_launch launches[TKG_MAX_LAUNCHES];
@@ -106,7 +103,8 @@ static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
         lengths[row] = row_length(workload, row);
         timer->live_bytes += lengths[row] * (int64_t)score_bytes;
     }
-    TKG_TRY(tkg_timer_upload(timer, &timer->device.lengths, lengths, rows * sizeof *lengths));
+    TKG_TRY(tkg_upload(timer->runtime, &timer->device.lengths, lengths, rows * sizeof *lengths,
+                       timer->stream));
 
     TKG_TRY(tkg_reserve_host(&timer->host.scores, timer->copy_bytes));
     char *scores = timer->host.scores.data;
@@ -114,16 +112,11 @@ static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
     memset(scores + used_bytes, 0, timer->copy_bytes - used_bytes);
     generation job = {.timer = timer, .pitch = pitch};
     if (workload->decoy != TKG_DECOY_NONE) TKG_TRY(first_launch(timer, args, &job.launch));
-    pthread_t helpers[MAX_THREADS];
-    int started = 0;
-    for (int wanted = thread_count(workload->rows) - 1; started < wanted; started++)
-        if (pthread_create(&helpers[started], NULL, generate_rows, &job) != 0) break;
-    generate_rows(&job);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
+    tkg_threads_run(thread_count(workload->rows), generate_rows, &job);
     if (job.next_row < workload->rows)
         return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "cannot allocate a row of scores");
-    return tkg_timer_upload(timer, &timer->device.scores, scores, timer->copy_bytes);
+    return tkg_upload(timer->runtime, &timer->device.scores, scores, timer->copy_bytes,
+                      timer->stream);
 }
 
 static topkgen_status load_page_table(tkg_timer *timer, const topkgen_args *args) {
@@ -132,7 +125,8 @@ static topkgen_status load_page_table(tkg_timer *timer, const topkgen_args *args
     int32_t *table = timer->host.page_table.data;
     for (size_t i = 0; i < pages; i++)
         table[i] = (int32_t)((pages - 1 - i) % (INT32_MAX / TKG_BENCH_PAGE_SIZE));
-    return tkg_timer_upload(timer, &timer->device.page_table, table, pages * sizeof *table);
+    return tkg_upload(timer->runtime, &timer->device.page_table, table, pages * sizeof *table,
+                      timer->stream);
 }
 
 static bool same_scores(const tkg_workload *a, const tkg_workload *b) {
@@ -179,19 +173,19 @@ topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
     timer->out_bytes = (size_t)(args.rows * topkgen_columns(&args)) * sizeof(int32_t);
     TKG_TRY(tkg_reserve_host(&timer->host.expected, timer->out_bytes));
     TKG_TRY(tkg_reserve_host(&timer->host.out, timer->out_bytes));
-    TKG_TRY(tkg_reserve_device(&timer->device.out, timer->out_bytes));
+    TKG_TRY(tkg_reserve_device(timer->runtime, &timer->device.out, timer->out_bytes));
 
     args.scores = (const char *)timer->host.scores.data + timer->lead_bytes;
     args.lengths = timer->host.lengths.data;
     args.page_table = timer->host.page_table.data;
     args.out = timer->host.expected.data;
     TKG_TRY(tkg_check_args(&args, &args));
-    TKG_TRY(tkg_cpu_select(&args, tkg_cpu_best_isa(), thread_count(args.rows)));
+    TKG_TRY(tkg_cpu_select(&args, NULL, thread_count(args.rows)));
 
-    args.scores = (const void *)(timer->device.scores.address + timer->lead_bytes);
-    args.lengths = (const int32_t *)timer->device.lengths.address;
-    args.page_table = (const int32_t *)timer->device.page_table.address;
-    args.out = (int32_t *)timer->device.out.address;
+    args.scores = (const char *)timer->device.scores.data + timer->lead_bytes;
+    args.lengths = timer->device.lengths.data;
+    args.page_table = timer->device.page_table.data;
+    args.out = timer->device.out.data;
     timer->args = args;
     timer->loaded = true;
     return TOPKGEN_OK;

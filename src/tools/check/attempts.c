@@ -1,6 +1,6 @@
 #include "tools/check/attempts.h"
 
-#include "ops/topk/geometry.h"
+#include "ops/topk/launch.h"
 
 enum { MOST_SMALL_BLOCKS = 3, MOST_SPLIT_BYTES = 64 << 20, VARIATION_TRIES = 8 };
 
@@ -31,18 +31,16 @@ static bool offer(listing *list, tkg_attempt attempt, bool with_workspace) {
                                                       &attempt.workspace_bytes) != TOPKGEN_OK)
             return false;
         shape.workspace_bytes = attempt.workspace_bytes;
-        if (tkg_handle_route(handle, &shape, &attempt.route) != TOPKGEN_OK) return false;
+        if (tkg_handle_route(handle, &tkg_topk, &shape, &attempt.route) != TOPKGEN_OK) return false;
     }
-    tkg_geometry geometry;
-    tkg_route_geometry(&attempt.route, shape.k, limits, &geometry);
-    attempt.kernel = geometry.kernel;
+    attempt.kernel = (int32_t)(tkg_route_kernel(&attempt.route, shape.k, limits) - limits->kernels);
     if (list->count < TKG_MOST_ATTEMPTS) list->attempts[list->count++] = attempt;
     return true;
 }
 
 static bool offer_route(listing *list, int32_t view, tkg_route route) {
     const tkg_plan_kind plan =
-        route.level == TKG_LEVEL_POOL ? any_plan(list->random) : TKG_PLAN_NONE;
+        route.level == &tkg_topk_pool ? any_plan(list->random) : TKG_PLAN_NONE;
     return offer(list, (tkg_attempt){.view = view, .forced = true, .route = route, .plan = plan},
                  true);
 }
@@ -69,11 +67,11 @@ static void offer_variation(listing *list, const tkg_kernel *kernel, int32_t mos
         tkg_route route = tkg_route_for_kernel(kernel, tkg_random_scale(random, 1, most_blocks));
         route.stages = tkg_random_scale(random, 1, 4);
         route.occupancy = tkg_random_scale(random, 1, 5);
-        route.resident_max = random_threshold(list);
-        route.solo_max = random_threshold(list);
-        route.margin = tkg_random_scale(random, 1, 201) - 1;
-        route.row_cost = tkg_random_scale(random, 1, 1 << 24) - 1;
-        if (kernel->level == TKG_LEVEL_SIEVE && tkg_random_one_in(random, 4))
+        route.own[TKG_RESIDENT_MAX] = random_threshold(list);
+        route.own[TKG_SOLO_MAX] = random_threshold(list);
+        route.own[TKG_MARGIN] = tkg_random_scale(random, 1, 201) - 1;
+        route.own[TKG_ROW_COST] = tkg_random_scale(random, 1, 1 << 24) - 1;
+        if (kernel->level == &tkg_topk_sieve && tkg_random_one_in(random, 4))
             route.pieces = tkg_random_scale(random, 2, most_blocks);
         if (offer_route(list, tkg_random_between(random, 0, list->session->view_count - 1), route))
             return;
@@ -82,15 +80,15 @@ static void offer_variation(listing *list, const tkg_kernel *kernel, int32_t mos
 
 static void offer_kernel(listing *list, const tkg_kernel *kernel) {
     tkg_random *random = list->random;
-    const int32_t most = list->session->options->small ? MOST_SMALL_BLOCKS : TKG_MAX_BLOCKS;
+    const int32_t most = list->session->options->small ? MOST_SMALL_BLOCKS : TKG_LARGEST_CLUSTER;
     int32_t fewest = 1;
     while (fewest <= most && !offer_route(list, 0, tkg_route_for_kernel(kernel, fewest)))
         fewest++;
     if (fewest >= most) return;
     offer_route(list, 0, tkg_route_for_kernel(kernel, tkg_random_scale(random, fewest + 1, most)));
-    if (!tkg_level_sieves(kernel->level)) return;
+    if (!kernel->level->free_fields) return;
     offer_variation(list, kernel, most);
-    if (kernel->level != TKG_LEVEL_SIEVE) return;
+    if (kernel->level != &tkg_topk_sieve) return;
     tkg_route split = tkg_route_for_kernel(kernel, tkg_random_between(random, 1, 2));
     split.pieces = tkg_random_scale(random, 2, most);
     offer_route(list, 0, split);
@@ -105,12 +103,12 @@ static void offer_every_kernel(listing *list) {
         const tkg_kernel *kernel = &limits->kernels[i];
         /* A checker takes its time over each new kernel, so small runs leave out half of them. */
         if (list->session->options->small && kernel->pdl != limits->pdl) continue;
-        if (kernel->k == built_k) offer_kernel(list, kernel);
+        if (kernel->k == built_k && kernel->level->fits) offer_kernel(list, kernel);
     }
 }
 
 static void offer_chosen_route(listing *list, const tkg_route *route) {
-    const bool planned = route->level == TKG_LEVEL_POOL;
+    const bool planned = route->level == &tkg_topk_pool;
     for (int32_t view = 0; view < list->session->view_count; view++)
         for (int plan = planned; plan < (planned ? TKG_PLAN_KIND_COUNT : 1); plan++)
             for (int in_graph = 0; in_graph <= 1; in_graph++)

@@ -7,43 +7,32 @@
 
 enum { DAMAGED_ENTRIES = 3 };
 
-topkgen_status tkg_device_allocate(void *pointer, size_t bytes) {
-    CUdeviceptr address = 0;
-    const topkgen_status status = TKG_CUDA(cuMemAlloc, &address, bytes);
-    const void *memory = status == TOPKGEN_OK ? (void *)(uintptr_t)address : NULL;
-    memcpy(pointer, (const void *)&memory, sizeof memory);
-    return status;
-}
-
-void tkg_device_free(void *memory) {
-    if (memory) tkg_cuda.cuMemFree(tkg_device_address(memory));
-}
-
-topkgen_status tkg_device_problem_open(tkg_problem *problem, CUstream stream,
-                                       tkg_device_problem *device) {
-    *device = (tkg_device_problem){.problem = problem, .stream = stream};
+topkgen_status tkg_device_problem_open(const tkg_runtime *runtime, tkg_problem *problem,
+                                       void *stream, tkg_device_problem *device) {
+    *device = (tkg_device_problem){.problem = problem, .runtime = runtime, .stream = stream};
     for (int id = 0; id < TKG_ARRAY_COUNT; id++) {
         const tkg_array *array = &problem->arrays[id];
         if (array->bytes == 0) continue;
-        TKG_TRY(tkg_device_allocate((void *)&device->memory.at[id], array->bytes));
+        TKG_TRY(device->runtime->allocate((void **)&device->memory.at[id], array->bytes));
         for (size_t span = 0; span < array->spans && id >= TKG_OUTPUT_COUNT; span++) {
             const size_t at = span * array->pitch_bytes;
-            TKG_TRY(TKG_CUDA(cuMemcpyHtoDAsync, tkg_device_address(device->memory.at[id]) + at,
-                             problem->host.at[id] + at, array->span_bytes, stream));
+            TKG_TRY(device->runtime->copy(device->memory.at[id] + at, problem->host.at[id] + at,
+                                          array->span_bytes, TKG_TO_DEVICE, stream));
         }
     }
     const size_t pairs = (size_t)problem->of.rows + 1;
-    TKG_TRY(tkg_device_allocate((void *)&device->stale_lengths, pairs * sizeof(int32_t)));
-    return tkg_device_allocate((void *)&device->plan, pairs * 2 * sizeof(int32_t));
+    TKG_TRY(device->runtime->allocate((void **)&device->stale_lengths, pairs * sizeof(int32_t)));
+    return device->runtime->allocate((void **)&device->plan, pairs * 2 * sizeof(int32_t));
 }
 
 void tkg_device_problem_close(tkg_device_problem *device) {
-    if (device->stream) tkg_cuda.cuStreamSynchronize(device->stream);
+    if (!device->runtime) return;
+    device->runtime->await_stream(device->stream);
     for (int id = 0; id < TKG_ARRAY_COUNT; id++)
-        tkg_device_free(device->memory.at[id]);
-    tkg_device_free(device->plan);
-    tkg_device_free(device->stale_lengths);
-    tkg_device_free(device->workspace);
+        device->runtime->release(device->memory.at[id]);
+    device->runtime->release(device->plan);
+    device->runtime->release(device->stale_lengths);
+    device->runtime->release(device->workspace);
     *device = (tkg_device_problem){0};
 }
 
@@ -54,8 +43,8 @@ static topkgen_status upload_random(const tkg_device_problem *device, int32_t *t
     if (!values) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
     for (int32_t i = 0; i < count; i++)
         values[i] = tkg_random_between(random, least, most);
-    const topkgen_status status = TKG_CUDA(cuMemcpyHtoDAsync, tkg_device_address(to), values,
-                                           (size_t)count * sizeof *values, device->stream);
+    const topkgen_status status = device->runtime->copy(to, values, (size_t)count * sizeof *values,
+                                                        TKG_TO_DEVICE, device->stream);
     free(values);
     return status;
 }
@@ -97,11 +86,10 @@ topkgen_status tkg_device_prepare(const tkg_session *session, tkg_device_problem
     if (attempt->workspace_bytes > 0) {
         /* Stale data that would win: +inf, the largest 16-bit scores, and small indices. */
         const uint32_t dirt[] = {0x7F800000, 0x7BFF7BFF, 0, 3, (uint32_t)tkg_random_bits(random)};
-        tkg_device_free(device->workspace);
-        TKG_TRY(tkg_device_allocate((void *)&device->workspace, attempt->workspace_bytes));
-        TKG_TRY(TKG_CUDA(cuMemsetD32Async, tkg_device_address(device->workspace),
-                         TKG_RANDOM_ITEM(random, dirt), attempt->workspace_bytes / 4,
-                         device->stream));
+        device->runtime->release(device->workspace);
+        TKG_TRY(device->runtime->allocate((void **)&device->workspace, attempt->workspace_bytes));
+        TKG_TRY(device->runtime->fill(device->workspace, TKG_RANDOM_ITEM(random, dirt), 4,
+                                      attempt->workspace_bytes / 4, device->stream));
     }
     return attempt->plan == TKG_PLAN_NONE ? TOPKGEN_OK
                                           : prepare_plan(session, device, attempt, random);
@@ -111,10 +99,8 @@ topkgen_status tkg_device_poison_outputs(const tkg_device_problem *device) {
     for (int id = 0; id < TKG_OUTPUT_COUNT; id++) {
         const tkg_array *array = &device->problem->arrays[id];
         for (size_t span = 0; span < array->spans; span++)
-            TKG_TRY(
-                TKG_CUDA(cuMemsetD8Async,
-                         tkg_device_address(device->memory.at[id] + (span * array->pitch_bytes)),
-                         TKG_POISON, array->span_bytes, device->stream));
+            TKG_TRY(device->runtime->fill(device->memory.at[id] + (span * array->pitch_bytes),
+                                          TKG_POISON, 1, array->span_bytes, device->stream));
     }
     return TOPKGEN_OK;
 }
@@ -128,8 +114,10 @@ topkgen_status tkg_device_call(const tkg_session *session, const tkg_device_prob
     if (attempt->workspace_bytes > 0) args.workspace = device->workspace;
     args.workspace_bytes = attempt->workspace_bytes;
     if (!attempt->forced) return topkgen_select(handle, &args, device->stream);
-    uint32_t *rare_counts = session->rare_counts + ((size_t)attempt->route.level * TKG_RARE_COUNT);
-    return tkg_select_route(handle, &args, &attempt->route, rare_counts, device->stream);
+    uint32_t *rare_counts =
+        session->rare_counts + ((size_t)tkg_level_index(attempt->route.level) * TKG_RARE_COUNT);
+    return tkg_call(handle, &tkg_topk, &args, &args, (tkg_override){&attempt->route, rare_counts},
+                    device->stream);
 }
 
 topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
@@ -138,12 +126,11 @@ topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
         const tkg_array *array = &problem->arrays[id];
         for (size_t span = 0; span < array->spans; span++) {
             const size_t at = span * array->pitch_bytes;
-            TKG_TRY(TKG_CUDA(cuMemcpyDtoHAsync, problem->actual.at[id] + at,
-                             tkg_device_address(device->memory.at[id]) + at, array->span_bytes,
-                             device->stream));
+            TKG_TRY(device->runtime->copy(problem->actual.at[id] + at, device->memory.at[id] + at,
+                                          array->span_bytes, TKG_TO_HOST, device->stream));
         }
     }
-    return TKG_CUDA(cuStreamSynchronize, device->stream);
+    return device->runtime->await_stream(device->stream);
 }
 
 static bool plan_is_sound(const tkg_problem *problem, const int32_t *plan) {
@@ -163,22 +150,10 @@ topkgen_status tkg_device_check_plan(const tkg_device_problem *device, bool *is_
     const size_t bytes = ((size_t)device->problem->of.rows + 1) * 2 * sizeof(int32_t);
     int32_t *plan = malloc(bytes);
     if (!plan) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
-    const topkgen_status status =
-        TKG_CUDA(cuMemcpyDtoH, plan, tkg_device_address(device->plan), bytes);
+    topkgen_status status =
+        device->runtime->copy(plan, device->plan, bytes, TKG_TO_HOST, device->stream);
+    if (status == TOPKGEN_OK) status = device->runtime->await_stream(device->stream);
     *is_sound = status == TOPKGEN_OK && plan_is_sound(device->problem, plan);
     free(plan);
-    return status;
-}
-
-topkgen_status tkg_begin_capture(CUstream stream) {
-    return TKG_CUDA(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-}
-
-topkgen_status tkg_end_capture(CUstream stream, topkgen_status status, CUgraphExec *graph) {
-    CUgraph captured = NULL;
-    const CUresult ended = tkg_cuda.cuStreamEndCapture(stream, &captured);
-    if (status == TOPKGEN_OK) status = tkg_cuda_status(ended, "cuStreamEndCapture");
-    if (status == TOPKGEN_OK) status = TKG_CUDA(cuGraphInstantiateWithFlags, graph, captured, 0);
-    if (captured) tkg_cuda.cuGraphDestroy(captured);
     return status;
 }

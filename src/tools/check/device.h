@@ -6,24 +6,16 @@
 
 typedef struct tkg_device_problem {
     tkg_problem *problem;
-    CUstream stream;
+    const tkg_runtime *runtime;
+    void *stream;
     tkg_memory memory;
     int32_t *plan, *stale_lengths;
     void *workspace;
 } tkg_device_problem;
 
-static inline CUdeviceptr tkg_device_address(const void *pointer) {
-    return (CUdeviceptr)(uintptr_t)pointer;
-}
-
-/* `pointer` is the address of any object pointer. */
-topkgen_status tkg_device_allocate(void *pointer, size_t bytes);
-/* Accepts NULL. */
-void tkg_device_free(void *memory);
-
 /* Allocates, and enqueues the upload of the inputs. Close it even if this fails. */
-topkgen_status tkg_device_problem_open(tkg_problem *problem, CUstream stream,
-                                       tkg_device_problem *device);
+topkgen_status tkg_device_problem_open(const tkg_runtime *runtime, tkg_problem *problem,
+                                       void *stream, tkg_device_problem *device);
 void tkg_device_problem_close(tkg_device_problem *device);
 
 /* Gives the attempt a dirty workspace, and any plan that is not fresh. */
@@ -39,9 +31,5 @@ topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device);
 /* A bad plan costs only time, so no output shows it. Says whether the plan names each row once,
  * roughly from the longest down. */
 topkgen_status tkg_device_check_plan(const tkg_device_problem *device, bool *is_sound);
-
-topkgen_status tkg_begin_capture(CUstream stream);
-/* Ends the capture in any case; `status` is that of what was captured. */
-topkgen_status tkg_end_capture(CUstream stream, topkgen_status status, CUgraphExec *graph);
 
 #endif

@@ -13,9 +13,9 @@ topkgen_status tkg_session_open_gpu(tkg_session *session) {
         const char *name;
         tkg_mask mask;
     } masks[TKG_MOST_VIEWS - 1] = {
-        {"the GPU masked to 99 KB, no clusters and no PDL", {true, true, 99 * KB, 0}},
-        {"the GPU masked to 99 KB and 48 SMs", {false, false, 99 * KB, 48}},
-        {"the GPU masked to 10 SMs", {false, false, 0, 10}},
+        {"the GPU masked to 99 KB, no clusters and no PDL", {true, true, 99 * KB, 0, NULL}},
+        {"the GPU masked to 99 KB and 48 SMs", {false, false, 99 * KB, 48, NULL}},
+        {"the GPU masked to 10 SMs", {false, false, 0, 10, NULL}},
     };
     topkgen_handle *handle = session->options->gpu;
     const topkgen_options options = {.size = sizeof options,
@@ -30,19 +30,19 @@ topkgen_status tkg_session_open_gpu(tkg_session *session) {
         calloc((size_t)tkg_handle_limits(handle)->kernel_count, sizeof *session->kernel_runs);
     if (!session->kernel_runs) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
     const size_t rare_bytes = sizeof session->report->rare_counts;
-    TKG_TRY(TKG_CUDA(cuStreamCreate, &session->stream, CU_STREAM_NON_BLOCKING));
-    TKG_TRY(tkg_device_allocate((void *)&session->rare_counts, rare_bytes));
-    TKG_TRY(TKG_CUDA(cuMemsetD8Async, tkg_device_address(session->rare_counts), 0, rare_bytes,
-                     session->stream));
-    return TKG_CUDA(cuStreamSynchronize, session->stream);
+    TKG_TRY(session->runtime->create_stream(&session->stream));
+    TKG_TRY(session->runtime->allocate((void **)&session->rare_counts, rare_bytes));
+    TKG_TRY(session->runtime->fill(session->rare_counts, 0, 1, rare_bytes, session->stream));
+    return session->runtime->await_stream(session->stream);
 }
 
 static bool can_run(const tkg_kernel *kernel, const tkg_limits *limits) {
+    if (!kernel->level->op) return false;
     const tkg_shape least = {
         .rows = 1, .width = 1, .k = kernel->k ? kernel->k : 1, .planned = true};
     const tkg_route route =
-        tkg_route_for_kernel(kernel, kernel->level == TKG_LEVEL_CLUSTER ? 2 : 1);
-    return kernel->level == TKG_LEVEL_PLAN || tkg_route_fits(&route, &least, limits);
+        tkg_route_for_kernel(kernel, kernel->level == &tkg_topk_cluster ? 2 : 1);
+    return kernel->level == &tkg_topk_plan || tkg_route_fits(&route, &least, limits);
 }
 
 static void count_kernels(const tkg_session *session) {
@@ -61,31 +61,33 @@ static void count_kernels(const tkg_session *session) {
 }
 
 topkgen_status tkg_session_close_gpu(tkg_session *session) {
-    CUresult result = CUDA_SUCCESS;
+    topkgen_status status = TOPKGEN_OK;
     if (session->kernel_runs) count_kernels(session);
     if (session->rare_counts)
-        result = tkg_cuda.cuMemcpyDtoH(session->report->rare_counts,
-                                       tkg_device_address(session->rare_counts),
-                                       sizeof session->report->rare_counts);
-    tkg_device_free(session->rare_counts);
-    if (session->stream) tkg_cuda.cuStreamDestroy(session->stream);
+        status = session->runtime->copy(session->report->rare_counts, session->rare_counts,
+                                        sizeof session->report->rare_counts, TKG_TO_HOST,
+                                        session->stream);
+    if (session->rare_counts && status == TOPKGEN_OK)
+        status = session->runtime->await_stream(session->stream);
+    session->runtime->release(session->rare_counts);
+    session->runtime->destroy_stream(session->stream);
     for (int32_t i = 1; i < session->view_count; i++)
         topkgen_destroy(session->views[i].handle);
     free((void *)session->kernel_runs);
-    return tkg_cuda_status(result, "reading the counts of rare paths");
+    return status;
 }
 
 static void count_run(tkg_session *session, const tkg_attempt *attempt) {
     const tkg_limits *limits = tkg_handle_limits(session->options->gpu);
     tkg_verify_report *report = session->report;
     session->kernel_runs[attempt->kernel][attempt->in_graph]++;
-    report->level_runs[attempt->route.level]++;
+    report->level_runs[tkg_level_index(attempt->route.level)]++;
     *(attempt->in_graph ? &report->graph_runs : &report->eager_runs) += 1;
     report->masked_runs += attempt->view > 0;
     if (attempt->plan != TKG_PLAN_FRESH) return;
-    report->level_runs[TKG_LEVEL_PLAN]++;
+    report->level_runs[tkg_level_index(&tkg_topk_plan)]++;
     for (int32_t i = 0; i < limits->kernel_count; i++)
-        if (limits->kernels[i].level == TKG_LEVEL_PLAN)
+        if (limits->kernels[i].level == &tkg_topk_plan)
             session->kernel_runs[i][attempt->in_graph]++;
 }
 
@@ -97,12 +99,13 @@ static topkgen_status solve(const tkg_session *session, tkg_device_problem *devi
         TKG_TRY(tkg_device_call(session, device, attempt));
         return tkg_device_fetch_outputs(device);
     }
-    CUgraphExec graph = NULL;
-    TKG_TRY(tkg_begin_capture(device->stream));
-    TKG_TRY(tkg_end_capture(device->stream, tkg_device_call(session, device, attempt), &graph));
-    topkgen_status status = TKG_CUDA(cuGraphLaunch, graph, device->stream);
+    void *graph = NULL;
+    TKG_TRY(session->runtime->begin_capture(device->stream));
+    TKG_TRY(session->runtime->end_capture(device->stream, tkg_device_call(session, device, attempt),
+                                          &graph));
+    topkgen_status status = session->runtime->replay(graph, device->stream);
     if (status == TOPKGEN_OK) status = tkg_device_fetch_outputs(device);
-    tkg_cuda.cuGraphExecDestroy(graph);
+    session->runtime->destroy_graph(graph);
     return status;
 }
 
@@ -115,7 +118,7 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
     tkg_session_running(session, of, tkg_attempt_text(session, attempt, how));
     topkgen_status status = solve(session, device, attempt, random);
     if (status == TOPKGEN_OK && attempt->plan == TKG_PLAN_FRESH &&
-        attempt->route.level == TKG_LEVEL_POOL)
+        attempt->route.level == &tkg_topk_pool)
         status = tkg_device_check_plan(device, &plan_is_sound);
     tkg_session_running(session, of, NULL);
     if (of->rows > 0) count_run(session, attempt);
@@ -156,7 +159,7 @@ static topkgen_status run_attempts(tkg_session *session, tkg_device_problem *dev
 topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, bool *ran) {
     tkg_random random = tkg_random_for(problem->seed, 1);
     tkg_attempt attempts[TKG_MOST_ATTEMPTS];
-    attempts[0] = (tkg_attempt){0}; /* an empty batch has no route */
+    attempts[0] = (tkg_attempt){.route.level = &tkg_topk_trivial}; /* an empty batch has no route */
     const int32_t count = problem->of.rows > 0
                               ? tkg_list_attempts(session, problem, &random, attempts)
                               : !session->options->route;
@@ -164,7 +167,8 @@ topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, bool
 
     pthread_mutex_lock(&session->gpu_lock);
     tkg_device_problem device;
-    topkgen_status status = tkg_device_problem_open(problem, session->stream, &device);
+    topkgen_status status =
+        tkg_device_problem_open(session->runtime, problem, session->stream, &device);
     /* Some cases span 17 GB, which not every GPU has. */
     *ran = status != TOPKGEN_OUT_OF_MEMORY || problem->of.kind != TKG_KIND_OFFSETS;
     if (status == TOPKGEN_OK) status = run_attempts(session, &device, attempts, count, &random);

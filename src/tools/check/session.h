@@ -21,6 +21,7 @@ typedef struct tkg_view {
 typedef struct tkg_session {
     const tkg_verify_options *options;
     tkg_verify_report *report;
+    const tkg_runtime *runtime; /* the GPU's */
 
     pthread_mutex_t
         lock; /* the log, what is running, and the report's counts that are not a GPU's */
@@ -30,7 +31,7 @@ typedef struct tkg_session {
     pthread_mutex_t gpu_lock; /* everything below, and the report's GPU counts */
     tkg_view views[TKG_MOST_VIEWS];
     int32_t view_count;
-    CUstream stream;
+    void *stream;
     uint32_t *rare_counts;     /* on the device, for each level */
     int64_t (*kernel_runs)[2]; /* eager, and in a graph */
 } tkg_session;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "registry.h"
 #include "templates/tools/stress_params.h"
 #include "tools/check/device.h"
 #include "tools/check/gpu.h"
@@ -25,13 +24,13 @@ static const int changing_inputs[TKG_STRESS_COPIES] = {TKG_ARRAY_scores, TKG_ARR
 
 /* One stream, and the buffers that its calls use. Each call gets the inputs of some variant. */
 typedef struct lane {
-    CUstream stream;
+    void *stream;
     tkg_problem problems[VARIANTS];
     tkg_device_problem variants[VARIANTS], call;
     uint8_t *results; /* on the device: each call's output */
     int32_t variant_of_result[BATCH];
     tkg_attempt attempt;
-    CUgraphExec graph;
+    void *graph;
 } lane;
 
 typedef struct stage {
@@ -39,8 +38,6 @@ typedef struct stage {
     const tkg_case *of;
     tkg_random random;
     lane lanes[LANES];
-    CUlibrary tools;
-    CUkernel stress;
     bool failed;
 } stage;
 
@@ -62,41 +59,42 @@ static topkgen_status create_problems(stage *run, uint64_t seed) {
 
 static topkgen_status open_stage(stage *run) {
     for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
-        TKG_TRY(TKG_CUDA(cuStreamCreate, &on->stream, CU_STREAM_NON_BLOCKING));
+        TKG_TRY(run->session->runtime->create_stream(&on->stream));
         for (int i = 0; i < VARIANTS; i++)
-            TKG_TRY(tkg_device_problem_open(&on->problems[i], on->stream, &on->variants[i]));
-        TKG_TRY(tkg_device_problem_open(&on->problems[0], on->stream, &on->call));
-        TKG_TRY(tkg_device_allocate((void *)&on->results, BATCH * output_bytes(on)));
+            TKG_TRY(tkg_device_problem_open(run->session->runtime, &on->problems[i], on->stream,
+                                            &on->variants[i]));
+        TKG_TRY(tkg_device_problem_open(run->session->runtime, &on->problems[0], on->stream,
+                                        &on->call));
+        TKG_TRY(run->session->runtime->allocate((void **)&on->results, BATCH * output_bytes(on)));
     }
-    const topkgen_handle *handle = run->session->options->gpu;
-    const tkg_image *image = tkg_tools_image(tkg_handle_device(handle)->arch);
-    if (!image) return tkg_fail(TOPKGEN_NOT_BUILT, "the checks' own kernels are not built");
-    CUdevice device = 0;
-    CUfunction loaded = NULL;
-    TKG_TRY(TKG_CUDA(cuCtxGetDevice, &device));
-    TKG_TRY(TKG_CUDA(cuLibraryLoadData, &run->tools, image->data, NULL, NULL, 0, NULL, NULL, 0));
-    TKG_TRY(TKG_CUDA(cuLibraryGetKernel, &run->stress, run->tools, "tkg_stress"));
-    TKG_TRY(TKG_CUDA(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     tkg_handle_limits(handle)->shared_per_block, run->stress, device));
-    return TKG_CUDA(cuKernelGetFunction, &loaded, run->stress);
+    return TOPKGEN_OK;
 }
 
-static void drop_graph(lane *on) {
-    if (on->graph) tkg_cuda.cuGraphExecDestroy(on->graph);
+static topkgen_status launch_stress(const stage *run, tkg_launch launch,
+                                    const tkg_stress_params *params, void *stream) {
+    const tkg_device *device = tkg_handle_device(run->session->options->gpu);
+    launch.kernel = tkg_level_kernel(&tkg_tools_stress, &device->limits);
+    launch.grid_y = 1;
+    memcpy(launch.params, params, sizeof *params);
+    return device->backend->launch(device, &launch, 1, stream);
+}
+
+static void drop_graph(const stage *run, lane *on) {
+    run->session->runtime->destroy_graph(on->graph);
     on->graph = NULL;
 }
 
 static void close_stage(stage *run) {
-    tkg_cuda.cuCtxSynchronize();
+    run->session->runtime->await_stream(run->session->stream);
     for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
-        drop_graph(on);
+        if (on->stream) run->session->runtime->await_stream(on->stream);
+        drop_graph(run, on);
         for (int i = 0; i < VARIANTS; i++)
             tkg_device_problem_close(&on->variants[i]);
         tkg_device_problem_close(&on->call);
-        tkg_device_free(on->results);
-        if (on->stream) tkg_cuda.cuStreamDestroy(on->stream);
+        run->session->runtime->release(on->results);
+        run->session->runtime->destroy_stream(on->stream);
     }
-    if (run->tools) tkg_cuda.cuLibraryUnload(run->tools);
 }
 
 /* The table's routes in the first rounds, and then any. False if none suits. */
@@ -124,12 +122,11 @@ static topkgen_status feed(const stage *run, const lane *on, const tkg_device_pr
         producer.copies[i].from = (const uint32_t *)from;
         producer.copies[i].words = (uint32_t)(bytes / sizeof(uint32_t));
         if (run->of->kind != TKG_KIND_PDL)
-            TKG_TRY(TKG_CUDA(cuMemcpyDtoDAsync, tkg_device_address(to), tkg_device_address(from),
-                             bytes, on->stream));
+            TKG_TRY(run->session->runtime->copy(to, from, bytes, TKG_ON_DEVICE, on->stream));
     }
     if (run->of->kind != TKG_KIND_PDL) return TOPKGEN_OK;
-    const tkg_grid grid = {.x = PRODUCER_BLOCKS, .y = 1, .threads = TKG_STRESS_THREADS};
-    return tkg_cuda_launch(run->stress, &grid, &producer, on->stream);
+    const tkg_launch grid = {.grid_x = PRODUCER_BLOCKS, .threads = TKG_STRESS_THREADS};
+    return launch_stress(run, grid, &producer, on->stream);
 }
 
 static topkgen_status enqueue_call(stage *run, lane *on, int slot) {
@@ -139,11 +136,11 @@ static topkgen_status enqueue_call(stage *run, lane *on, int slot) {
     TKG_TRY(tkg_device_poison_outputs(&on->call));
     TKG_TRY(feed(run, on, &on->variants[variant]));
     TKG_TRY(run->of->kind == TKG_KIND_REPLAYS
-                ? TKG_CUDA(cuGraphLaunch, on->graph, on->stream)
+                ? run->session->runtime->replay(on->graph, on->stream)
                 : tkg_device_call(run->session, &on->call, &on->attempt));
-    return TKG_CUDA(cuMemcpyDtoDAsync, tkg_device_address(on->results + (slot * output_bytes(on))),
-                    tkg_device_address(on->call.memory.at[TKG_ARRAY_out]), output_bytes(on),
-                    on->stream);
+    return run->session->runtime->copy(on->results + (slot * output_bytes(on)),
+                                       on->call.memory.at[TKG_ARRAY_out], output_bytes(on),
+                                       TKG_ON_DEVICE, on->stream);
 }
 
 static topkgen_status enqueue_calls(stage *run, lane *on, int calls) {
@@ -155,12 +152,11 @@ static topkgen_status enqueue_calls(stage *run, lane *on, int calls) {
 static topkgen_status start_hog(const stage *run) {
     const tkg_limits *limits = tkg_handle_limits(run->session->options->gpu);
     const int32_t held = limits->sm_count - SMS_LEFT_FREE;
-    const tkg_grid grid = {.x = (uint32_t)(held > 1 ? held : 1),
-                           .y = 1,
-                           .threads = 32,
-                           .shared_bytes = (uint32_t)limits->shared_per_block};
+    const tkg_launch grid = {.grid_x = (uint32_t)(held > 1 ? held : 1),
+                             .threads = 32,
+                             .shared_bytes = (uint32_t)limits->shared_per_block};
     tkg_stress_params hog = {.cycles = HOG_CYCLES};
-    return tkg_cuda_launch(run->stress, &grid, &hog, run->session->stream);
+    return launch_stress(run, grid, &hog, run->session->stream);
 }
 
 static topkgen_status enqueue_batch(stage *run, int calls) {
@@ -172,10 +168,11 @@ static topkgen_status enqueue_batch(stage *run, int calls) {
     }
     /* A graph has its own kind of edge between a producer and a PDL consumer. */
     for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
-        drop_graph(on);
-        TKG_TRY(tkg_begin_capture(on->stream));
-        TKG_TRY(tkg_end_capture(on->stream, enqueue_calls(run, on, calls), &on->graph));
-        TKG_TRY(TKG_CUDA(cuGraphLaunch, on->graph, on->stream));
+        drop_graph(run, on);
+        TKG_TRY(run->session->runtime->begin_capture(on->stream));
+        TKG_TRY(run->session->runtime->end_capture(on->stream, enqueue_calls(run, on, calls),
+                                                   &on->graph));
+        TKG_TRY(run->session->runtime->replay(on->graph, on->stream));
     }
     return TOPKGEN_OK;
 }
@@ -186,10 +183,10 @@ static topkgen_status check_results(stage *run, lane *on, int calls) {
     tkg_session_running(run->session, run->of, tkg_attempt_text(run->session, &on->attempt, how));
     for (int slot = 0; slot < calls && !run->failed; slot++) {
         tkg_problem *problem = &on->problems[on->variant_of_result[slot]];
-        TKG_TRY(TKG_CUDA(cuMemcpyDtoHAsync, problem->actual.at[TKG_ARRAY_out],
-                         tkg_device_address(on->results + (slot * output_bytes(on))),
-                         output_bytes(on), on->stream));
-        TKG_TRY(TKG_CUDA(cuStreamSynchronize, on->stream));
+        TKG_TRY(run->session->runtime->copy(problem->actual.at[TKG_ARRAY_out],
+                                            on->results + (slot * output_bytes(on)),
+                                            output_bytes(on), TKG_TO_HOST, on->stream));
+        TKG_TRY(run->session->runtime->await_stream(on->stream));
         run->session->report->stream_runs[run->of->kind]++;
         run->failed = !tkg_problem_is_solved(problem, difference);
         if (run->failed)
@@ -202,10 +199,10 @@ static topkgen_status run_round(stage *run, int64_t calls) {
     for (lane *on = run->lanes; on < run->lanes + LANES; on++) {
         TKG_TRY(tkg_device_prepare(run->session, &on->call, &on->attempt, &run->random));
         if (run->of->kind != TKG_KIND_REPLAYS) continue;
-        drop_graph(on);
-        TKG_TRY(tkg_begin_capture(on->stream));
-        TKG_TRY(tkg_end_capture(on->stream, tkg_device_call(run->session, &on->call, &on->attempt),
-                                &on->graph));
+        drop_graph(run, on);
+        TKG_TRY(run->session->runtime->begin_capture(on->stream));
+        TKG_TRY(run->session->runtime->end_capture(
+            on->stream, tkg_device_call(run->session, &on->call, &on->attempt), &on->graph));
     }
     for (; calls > 0 && !run->failed; calls -= BATCH) {
         const int batch = calls < BATCH ? (int)calls : BATCH;

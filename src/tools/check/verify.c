@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/threads.h"
 #include "tools/check/gpu.h"
 
 enum { MOST_THREADS = 32, MOST_FAILURES = 20, CPU_THREADS = 3 };
@@ -65,15 +66,15 @@ static void list_cases(const tkg_verify_options *options, tkg_case_list *list) {
 
 static topkgen_status check_on_cpu(tkg_session *session, tkg_problem *problem) {
     const topkgen_args args = tkg_problem_args(problem, &problem->actual);
-    for (int isa = 0; isa < TKG_ISA_COUNT; isa++) {
-        if (!tkg_cpu_isa_available(isa)) continue;
+    for (int isa = 0; tkg_built_isas()[isa].name; isa++) {
+        if (!tkg_built_isas()[isa].runs_here()) continue;
         const int threads = (problem->of.number + isa) % 2 ? 1 : CPU_THREADS;
         char difference[TKG_DIFFERENCE_SIZE];
         tkg_problem_poison_actual(problem);
-        TKG_TRY(tkg_cpu_select(&args, isa, threads));
+        TKG_TRY(tkg_cpu_select(&args, tkg_built_isas()[isa].name, threads));
         if (!tkg_problem_is_solved(problem, difference)) {
             char how[64];
-            (void)snprintf(how, sizeof how, "the CPU, %s, threads=%d", tkg_cpu_isa_name(isa),
+            (void)snprintf(how, sizeof how, "the CPU, %s, threads=%d", tkg_built_isas()[isa].name,
                            threads);
             tkg_session_failed(session, &problem->of, how, NULL, difference);
         }
@@ -114,7 +115,7 @@ static void *worker(void *argument) {
     work *shared = argument;
     tkg_session *session = &shared->session;
     const topkgen_handle *gpu = session->options->gpu;
-    if (gpu) tkg_cuda.cuCtxSetCurrent(tkg_handle_device(gpu)->context);
+    if (gpu) session->runtime->enter(tkg_handle_device(gpu));
     pthread_mutex_lock(&session->lock);
     while (shared->next < shared->list.count && shared->status == TOPKGEN_OK &&
            session->report->failures < MOST_FAILURES) {
@@ -125,6 +126,7 @@ static void *worker(void *argument) {
         pthread_mutex_lock(&session->lock);
         note_result(shared, of, status, ran);
     }
+    if (gpu) session->runtime->leave();
     shared->workers--;
     pthread_cond_signal(&shared->worker_left);
     pthread_mutex_unlock(&session->lock);
@@ -155,30 +157,33 @@ static void watch_workers(work *shared) {
 }
 
 static topkgen_status run_workers(work *shared) {
-    pthread_t threads[MOST_THREADS];
-    int started = 0;
+    const int32_t wanted = shared->session.options->threads;
+    tkg_threads threads;
     pthread_mutex_lock(&shared->session.lock);
-    while (started < MOST_THREADS && (started == 0 || started < shared->session.options->threads) &&
-           pthread_create(&threads[started], NULL, worker, shared) == 0)
-        started++;
+    tkg_threads_start(&threads,
+                      wanted < 1              ? 1
+                      : wanted < MOST_THREADS ? wanted
+                                              : MOST_THREADS,
+                      worker, shared);
+    const int started = threads.count;
     shared->workers = started;
     watch_workers(shared);
     pthread_mutex_unlock(&shared->session.lock);
-    for (int i = 0; i < started; i++)
-        pthread_join(threads[i], NULL);
+    tkg_threads_join(&threads);
     if (started == 0) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "cannot start a thread");
     return shared->status ? tkg_fail(shared->status, "%s", shared->error) : TOPKGEN_OK;
 }
 
 static topkgen_status run_with_gpu(work *shared) {
     tkg_session *session = &shared->session;
-    TKG_TRY(TKG_CUDA(cuCtxPushCurrent, tkg_handle_device(session->options->gpu)->context));
+    const tkg_device *device = tkg_handle_device(session->options->gpu);
+    session->runtime = device->backend->runtime;
+    TKG_TRY(session->runtime->enter(device));
     topkgen_status status = tkg_session_open_gpu(session);
     if (status == TOPKGEN_OK) status = run_workers(shared);
     (void)snprintf(shared->error, sizeof shared->error, "%s", topkgen_last_error());
     const topkgen_status closed = tkg_session_close_gpu(session);
-    CUcontext popped = NULL;
-    tkg_cuda.cuCtxPopCurrent(&popped);
+    session->runtime->leave();
     return status == TOPKGEN_OK ? closed : tkg_fail(status, "%s", shared->error);
 }
 

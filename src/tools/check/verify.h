@@ -4,10 +4,18 @@
 
 #include <stdio.h>
 
-#include "backends/cpu/cpu.h"
 #include "ops/topk/check/cases.h"
+#include "templates/ops/topk/params.h"
+#include "tools/common/cpu_handle.h"
 
-enum { TKG_EVERY_ROUTE = -1 };
+enum { TKG_EVERY_ROUTE = -1, TKG_ISA_COUNT = 8, TKG_LEVEL_COUNT = 16 };
+
+static inline int tkg_level_index(const tkg_level *level) {
+    int index = 0;
+    while (level->op->levels[index] != level)
+        index++;
+    return index;
+}
 
 typedef struct tkg_verify_options {
     bool on_cpu;

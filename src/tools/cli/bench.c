@@ -152,7 +152,8 @@ static int choose_routes(const char *texts, tkg_bench_request *request) {
             return tkg_cli_usage_error("--route takes up to %d routes of under %zu characters",
                                        TKG_MAX_FORCED_ROUTES, sizeof text);
         snprintf(text, sizeof text, "%.*s", (int)length, next);
-        if (tkg_route_parse(text, &request->routes[request->route_count++]) != TOPKGEN_OK)
+        if (tkg_route_parse(text, &tkg_topk, &request->routes[request->route_count++]) !=
+            TOPKGEN_OK)
             return tkg_cli_usage_error("--route: %s", topkgen_last_error());
         next = next[length] ? next + length + 1 : NULL;
     }

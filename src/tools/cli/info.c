@@ -1,38 +1,49 @@
 #include <stdio.h>
 
-#include "backends/cpu/cpu.h"
 #include "core/handle.h"
 #include "core/tuning.h"
-#include "registry.h"
+#include "ops/topk/operator.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
+#include "tools/common/cpu_handle.h"
 
-static void print_built_ks(const tkg_arch *arch) {
-    static const int32_t ks[] = {TKG_SPECIAL_KS, TKG_ANY_K};
-    for (size_t i = 0; i < sizeof ks / sizeof *ks; i++) {
-        bool built = false;
-        for (int32_t j = 0; j < arch->kernel_count; j++)
-            built |= arch->kernels[j].k == ks[i] && arch->kernels[j].level != TKG_LEVEL_PLAN;
-        if (built && ks[i] == TKG_ANY_K) printf(" any");
-        if (built && ks[i] != TKG_ANY_K) printf(" %d", ks[i]);
+static void print_arch(const tkg_arch *arch, const tkg_operator *op, bool list_kernels) {
+    int kernels = 0;
+    int images = 0;
+    for (int32_t i = 0; i < arch->kernel_count; i++) {
+        if (arch->kernels[i].level->op != op) continue;
+        kernels++;
+        images += i == 0 || arch->kernels[i].image != arch->kernels[i - 1].image;
     }
+    printf("built:      %s, %d kernels in %d images, k =", arch->name, kernels, images);
+    for (const int32_t *k = op->ks; k < op->ks + op->k_count; k++) {
+        if (!tkg_k_is_built(op, *k, arch->kernels, arch->kernel_count)) continue;
+        if (*k == TKG_ANY_K)
+            printf(" any");
+        else
+            printf(" %d", *k);
+    }
+    printf("\n");
+    for (int32_t i = 0; list_kernels && i < arch->kernel_count; i++)
+        if (arch->kernels[i].level->op == op) printf("              %s\n", arch->kernels[i].name);
 }
 
 static void print_build(bool list_kernels) {
     printf("version:    %s\n", topkgen_version());
     printf("cpu:       ");
-    for (int isa = 0; isa < TKG_ISA_COUNT; isa++)
-        if (tkg_cpu_isa_available((tkg_isa)isa)) printf(" %s", tkg_cpu_isa_name((tkg_isa)isa));
-    printf(" (uses %s)\n", tkg_cpu_isa_name(tkg_cpu_best_isa()));
-    if (tkg_arch_count > 0)
-        printf("kernels:    epoch %d, built with CUDA %s\n", tkg_epoch, tkg_toolkit_version);
-    for (const tkg_arch *arch = tkg_archs; arch < tkg_archs + tkg_arch_count; arch++) {
-        printf("built:      %s, %d kernels in %d images, k =", arch->name, arch->kernel_count,
-               arch->image_count);
-        print_built_ks(arch);
-        printf("\n");
-        for (int32_t i = 0; list_kernels && i < arch->kernel_count; i++)
-            printf("              %s\n", arch->kernels[i].name);
+    const char *best = "";
+    for (const tkg_arch *isa = tkg_built_isas(); isa->name; isa++) {
+        if (!isa->runs_here()) continue;
+        printf(" %s", isa->name);
+        best = isa->name;
+    }
+    printf(" (uses %s)\n", best);
+    const tkg_target *gpus = &tkg_targets[TOPKGEN_BACKEND_CUDA];
+    for (const tkg_operator *const *op = tkg_operators; *op && gpus->built->name; op++) {
+        printf("kernels:    %s of epoch %d, built with CUDA %s\n", (*op)->name, (*op)->epoch,
+               gpus->compiler);
+        for (const tkg_arch *arch = gpus->built; arch->name; arch++)
+            print_arch(arch, *op, list_kernels);
     }
     for (int i = 0; tkg_builtin_table_name(i); i++) {
         tkg_table table;
@@ -49,14 +60,14 @@ static void print_device(const topkgen_handle *handle) {
     const tkg_limits *limits = tkg_handle_limits(handle);
     printf("device:     %d, %s, compute capability %d.%d (runs %s), driver for CUDA %s\n",
            device->ordinal, device->name, device->capability / 10, device->capability % 10,
-           device->arch, tkg_handle_origin(handle).driver);
+           device->arch->name, device->driver);
     printf("limits:     %d SMs, %d KiB of shared memory a block, %lld MiB of L2, %zu MiB of "
            "memory, %s\n",
            limits->sm_count, limits->shared_per_block >> 10, (long long)limits->l2_bytes >> 20,
            device->memory_bytes >> 20, limits->pdl ? "PDL" : "no PDL");
     printf("clusters:  ");
     bool any = false;
-    for (int size = 2; size <= TKG_MAX_BLOCKS; size++) {
+    for (int size = 2; size <= TKG_LARGEST_CLUSTER; size++) {
         if (limits->clusters[size] == 0) continue;
         printf(" %dx%d", limits->clusters[size], size);
         any = true;
@@ -88,8 +99,8 @@ static void print_launches(const tkg_route *route, const tkg_shape *shape,
     const int count = tkg_route_launches(route, &args, limits, NULL, launches);
     for (const tkg_launch *launch = launches; launch < launches + count; launch++)
         printf("launch:     %s, %u x %u blocks of %u threads, %u bytes of shared memory\n",
-               limits->kernels[launch->kernel].name, launch->grid_x, launch->grid_y,
-               launch->threads, launch->shared_bytes);
+               launch->kernel->name, launch->grid_x, launch->grid_y, launch->threads,
+               launch->shared_bytes);
 }
 
 /* The route without a workspace, then the one with, if it differs. */
@@ -97,7 +108,7 @@ static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
     for (int with_workspace = 0; with_workspace <= 1; with_workspace++) {
         shape.workspace_bytes = with_workspace ? SIZE_MAX : 0;
         tkg_route route;
-        if (tkg_handle_route(handle, &shape, &route) != TOPKGEN_OK)
+        if (tkg_handle_route(handle, &tkg_topk, &shape, &route) != TOPKGEN_OK)
             return tkg_cli_error("%s", topkgen_last_error());
         const size_t bytes = tkg_route_workspace(&route, &shape);
         if (with_workspace && bytes == 0) break;

@@ -20,7 +20,7 @@ typedef struct buffer {
 typedef struct selection {
     tkg_select_request request;
     tkg_select_inputs inputs;
-    tkg_backend backend;
+    tkg_selector backend;
     topkgen_args args; /* for the whole file */
     int64_t columns, chunk_rows;
     buffer scores, results[TKG_RESULT_COUNT];
@@ -181,8 +181,8 @@ int tkg_command_select(int argc, char **argv) {
                 select_all_rows(&run) && tkg_output_commit(run.outputs, TKG_RESULT_COUNT);
     if (done && run.request.verbose)
         tkg_cli_notice("selected the top %d of %" PRId64 " x %" PRId64 " scores on the %s (%s)",
-                       run.args.k, run.args.rows, run.args.width, run.backend.cuda ? "GPU" : "CPU",
-                       run.backend.name);
+                       run.args.k, run.args.rows, run.args.width,
+                       run.backend.runtime ? "GPU" : "CPU", run.backend.name);
 
     tkg_backend_close(&run.backend);
     tkg_close_inputs(&run.inputs);

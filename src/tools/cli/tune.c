@@ -37,16 +37,13 @@ static int report_last_error(void) {
 }
 
 static bool is_built(const tkg_limits *limits, int32_t k) {
-    for (int32_t i = 0; i < limits->kernel_count; i++)
-        if (limits->kernels[i].k == k && limits->kernels[i].level != TKG_LEVEL_PLAN) return true;
-    return false;
+    return tkg_k_is_built(&tkg_topk, k, limits->kernels, limits->kernel_count);
 }
 
 static int choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope) {
-    static const int32_t classes[] = {TKG_SPECIAL_KS, TKG_ANY_K};
-    enum { CLASSES = sizeof classes / sizeof *classes };
-    _Static_assert((int)CLASSES <= TKG_MAX_K_CLASSES, "raise TKG_MAX_K_CLASSES");
-    bool wanted[CLASSES] = {false};
+    const int32_t *classes = tkg_topk.ks;
+    const int count = tkg_topk.k_count;
+    bool wanted[TKG_MAX_K_CLASSES] = {false};
     tkg_scan scan = {list, list ? list + strlen(list) : NULL};
     for (bool more = list != NULL; more; more = tkg_scan_take(&scan, ",")) {
         int32_t k = TKG_ANY_K;
@@ -54,9 +51,9 @@ static int choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scop
             tkg_scan_number(&scan, "k (or 'any')", 1, TOPKGEN_MAX_K, &k) != TOPKGEN_OK)
             return tkg_cli_usage_error("-k: %s", topkgen_last_error());
         int at = 0;
-        while (at < CLASSES && classes[at] != k)
+        while (at < count && classes[at] != k)
             at++;
-        if (at == CLASSES)
+        if (at == count)
             return tkg_cli_usage_error("-k: %d has no kernels of its own; tune 'any' for it", k);
         if (!is_built(limits, k))
             return tkg_cli_error("-k %s names kernels that this build lacks; see 'topkgen info'",
@@ -65,7 +62,7 @@ static int choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scop
     }
     if (list && !tkg_scan_done(&scan))
         return tkg_cli_usage_error("-k: '%s' is not a list such as 512,2048,any", list);
-    for (int at = 0; at < CLASSES; at++)
+    for (int at = 0; at < count; at++)
         if (list ? wanted[at] : is_built(limits, classes[at]))
             scope->ks[scope->k_count++] = classes[at];
     return TKG_EXIT_OK;

@@ -2,12 +2,12 @@
 #include "tools/check/verify.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/handle.h"
+#include "core/threads.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
 
@@ -17,11 +17,6 @@ enum { UNSET = -1, RANDOM_ROWS = 10000, REPLAYS = 1000, SMALL_REPLAYS = 2, SMALL
 #define KIND_NAME(id, name) " " name
 static const char kind_list[] = TKG_CASE_KINDS(KIND_NAME);
 #undef KIND_NAME
-
-static int64_t usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 /* "KIND,KIND" or "KIND:NUMBER". */
 static bool parse_only(const char *text, tkg_verify_options *options) {
@@ -45,7 +40,8 @@ static bool parse_only(const char *text, tkg_verify_options *options) {
 
 static void print_gpu_summary(const tkg_verify_options *options, const tkg_verify_report *report) {
     const tkg_device *device = tkg_handle_device(options->gpu);
-    printf("%s (%s, table: %s)\n", device->name, device->arch, tkg_handle_table_name(options->gpu));
+    printf("%s (%s, table: %s)\n", device->name, device->arch->name,
+           tkg_handle_table_name(options->gpu));
     printf("  runs      %" PRId64 " eager and %" PRId64 " in a graph; %" PRId64
            " with features masked\n",
            report->eager_runs, report->graph_runs, report->masked_runs);
@@ -58,15 +54,16 @@ static void print_gpu_summary(const tkg_verify_options *options, const tkg_verif
     if (report->skipped > 0)
         printf("  skipped   %" PRId64 " cases: their k is not built, or they do not fit\n",
                report->skipped);
+    const int levels = tkg_level_index(&tkg_topk_cpu);
     printf("\n  %-26s", "");
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
-        printf("%10s", tkg_level_name(level));
+    for (int level = 0; level < levels; level++)
+        printf("%10s", tkg_topk.levels[level]->name);
     printf("\n  %-26s", "runs");
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
+    for (int level = 0; level < levels; level++)
         printf("%10" PRId64, report->level_runs[level]);
 #define PRINT_RARE(name, text)                                                                     \
     printf("\n  %-26s", text);                                                                     \
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++)                                          \
+    for (int level = 0; level < levels; level++)                                                   \
         printf("%10u", report->rare_counts[level][TKG_RARE_##name]);
     TKG_RARE_PATHS(PRINT_RARE)
 #undef PRINT_RARE
@@ -78,9 +75,10 @@ static int64_t print_summary(const tkg_verify_options *options, const tkg_verify
     int64_t runs = report->eager_runs + report->graph_runs;
     for (int kind = 0; kind < TKG_KIND_COUNT; kind++)
         runs += report->stream_runs[kind];
-    for (int isa = 0; isa < TKG_ISA_COUNT; isa++) {
+    for (int isa = 0; tkg_built_isas()[isa].name; isa++) {
         if (report->cpu_runs[isa] > 0)
-            printf("CPU (%s): %" PRId64 " runs\n", tkg_cpu_isa_name(isa), report->cpu_runs[isa]);
+            printf("CPU (%s): %" PRId64 " runs\n", tkg_built_isas()[isa].name,
+                   report->cpu_runs[isa]);
         runs += report->cpu_runs[isa];
     }
     if (options->gpu) print_gpu_summary(options, report);
@@ -154,7 +152,7 @@ int tkg_command_verify(int argc, char **argv) {
     tkg_verify_options options = {.log = stderr};
     topkgen_options handle_options = TOPKGEN_OPTIONS_INIT;
     int backend = BACKEND_AUTO;
-    int64_t device = 0, seed = 1, threads = usable_cores(), timeout = 60;
+    int64_t device = 0, seed = 1, threads = tkg_usable_cores(), timeout = 60;
     int64_t random_rows = UNSET, replays = UNSET, routes = UNSET;
     const char *only = NULL, *route_text = NULL;
     const tkg_option table[] = {
@@ -192,7 +190,7 @@ int tkg_command_verify(int argc, char **argv) {
                                    kind_list);
     tkg_route route;
     if (route_text) {
-        if (tkg_route_parse(route_text, &route) != TOPKGEN_OK)
+        if (tkg_route_parse(route_text, &tkg_topk, &route) != TOPKGEN_OK)
             return tkg_cli_usage_error("--route: %s", topkgen_last_error());
         if (backend == BACKEND_CPU)
             return tkg_cli_usage_error("--route needs a GPU, but --backend is cpu");

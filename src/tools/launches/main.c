@@ -4,7 +4,7 @@
 
 #include "core/route_text.h"
 #include "ops/topk/args.h"
-#include "registry.h"
+#include "ops/topk/levels/plan.h"
 
 static tkg_limits made_up_limits(const tkg_arch *arch) {
     tkg_limits limits = {.sm_count = 132,
@@ -15,19 +15,16 @@ static tkg_limits made_up_limits(const tkg_arch *arch) {
                          .pdl = arch->pdl,
                          .kernels = arch->kernels,
                          .kernel_count = arch->kernel_count};
-    for (int32_t blocks = 1; blocks <= (arch->clusters ? TKG_MAX_BLOCKS : 1); blocks++)
+    for (int32_t blocks = 1; blocks <= (arch->clusters ? TKG_LARGEST_CLUSTER : 1); blocks++)
         limits.clusters[blocks] = 6 * (16 / blocks) + 2 * (18 / blocks);
     return limits;
 }
 
-static void print_launch(const char *group, const char *how, const tkg_launch *launch,
-                         const tkg_limits *limits) {
-    printf("%s: %s: %s, %u x %u x %u, %u bytes, pdl %d,", group, how,
-           limits->kernels[launch->kernel].name, launch->grid_x, launch->grid_y, launch->threads,
-           launch->shared_bytes, launch->pdl);
-    const unsigned char *bytes = (const unsigned char *)&launch->params;
+static void print_launch(const char *group, const char *how, const tkg_launch *launch) {
+    printf("%s: %s: %s, %u x %u x %u, %u bytes, pdl %d,", group, how, launch->kernel->name,
+           launch->grid_x, launch->grid_y, launch->threads, launch->shared_bytes, launch->pdl);
     for (size_t at = 0; at < sizeof launch->params; at++)
-        if (bytes[at]) printf(" %zu=%u", at, bytes[at]);
+        if (launch->params[at]) printf(" %zu=%u", at, launch->params[at]);
     printf("\n");
 }
 
@@ -37,18 +34,17 @@ static void print_call(const tkg_arch *arch, const topkgen_args *args) {
     tkg_route routes[TKG_MAX_CANDIDATES];
     char group[64];
     char text[TKG_ROUTE_TEXT_SIZE];
-    const int count = tkg_candidate_routes(&shape, &limits, routes);
+    const int count = tkg_candidate_routes(&tkg_topk, &shape, &limits, routes);
     for (const tkg_route *route = routes; route < routes + count; route++) {
-        (void)snprintf(group, sizeof group, "%s %s launches", arch->name,
-                       tkg_level_name(route->level));
+        (void)snprintf(group, sizeof group, "%s %s launches", arch->name, route->level->name);
         tkg_route_text(route, text);
-        tkg_launch launches[TKG_MAX_LAUNCHES + 1];
+        tkg_launch launches[TKG_MAX_LAUNCHES + 1] = {0};
         int made = tkg_route_launches(route, args, &limits, NULL, launches);
         if (args->plan) launches[made++] = tkg_plan_launch(route, args, &limits, (int32_t *)64);
         for (int i = 0; i < made; i++)
-            print_launch(group, text, &launches[i], &limits);
+            print_launch(group, text, &launches[i]);
     }
-    if (tkg_untuned_route(&shape, &limits, routes))
+    if (tkg_untuned_route(&tkg_topk, &shape, &limits, routes))
         printf("%s untuned routes: %s\n", arch->name, tkg_route_text(routes, text));
 }
 
@@ -79,7 +75,7 @@ static topkgen_args fixed_call(int turn) {
 }
 
 int main(void) {
-    for (const tkg_arch *arch = tkg_archs; arch < tkg_archs + tkg_arch_count; arch++) {
+    for (const tkg_arch *arch = tkg_targets[TOPKGEN_BACKEND_CUDA].built; arch->name; arch++) {
         for (int turn = 0; turn < 300; turn++) {
             topkgen_args args = fixed_call(turn);
             if (tkg_check_args(&args, &args) != TOPKGEN_OK) {

@@ -7,11 +7,11 @@
 #include <xmmintrin.h>
 #endif
 
-#include "backends/cpu/cpu.h"
 #include "ops/topk/args.h"
 #include "ops/topk/check/reference.h"
 #include "templates/ops/topk/cpu/row.h"
 #include "templates/ops/topk/cpu/sample.h"
+#include "tools/common/cpu_handle.h"
 #include "tools/common/scores.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
@@ -48,15 +48,14 @@ static void expect_reference(topkgen_args args, int threads, const char *what) {
     topkgen_args wanted = args;
     size_t bytes = attach_outputs(&wanted);
     cr_assert(tkg_reference(&wanted));
-    for (int isa = 0; isa < TKG_ISA_COUNT; isa++) {
-        if (!tkg_cpu_isa_available(isa)) continue;
+    for (const tkg_arch *isa = tkg_built_isas(); isa->name; isa++) {
+        if (!isa->runs_here()) continue;
         topkgen_args got = args;
         attach_outputs(&got);
-        cr_assert_eq(tkg_cpu_select(&got, isa, threads), TOPKGEN_OK);
+        cr_assert_eq(tkg_cpu_select(&got, isa->name, threads), TOPKGEN_OK);
         cr_assert(memcmp(got.out, wanted.out, bytes) == 0,
-                  "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d", what,
-                  tkg_cpu_isa_name(isa), (long)args.width, args.k, args.dtype, args.ties,
-                  args.zeros);
+                  "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d", what, isa->name,
+                  (long)args.width, args.k, args.dtype, args.ties, args.zeros);
         free(got.out);
     }
     free(wanted.out);
@@ -74,6 +73,8 @@ static void expect_row(const float *row, int32_t length, int32_t k, int variant,
     expect_reference(args, 1, what);
     free(scores);
 }
+
+tkg_cpu_row_function tkg_cpu_row_portable;
 
 static tkg_cpu_effort effort_of(const float *row, int32_t length, int32_t k, bool ties_high) {
     static tkg_cpu_scratch scratch;
@@ -138,7 +139,7 @@ Test(cpu, flush_to_zero_changes_nothing) {
     int32_t out[2];
     topkgen_args args = {sizeof args, subnormals, .rows = 1, .width = 5, .k = 2, .out = out};
     cr_assert_eq(tkg_check_args(&args, &args), TOPKGEN_OK);
-    cr_assert_eq(tkg_cpu_select(&args, tkg_cpu_best_isa(), 1), TOPKGEN_OK);
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OK);
     cr_assert(out[0] == 1 && out[1] == 3);
     expect_special_values();
 }
@@ -243,7 +244,7 @@ Test(cpu, any_number_of_threads) {
 }
 
 Test(cpu, an_unknown_instruction_set_is_refused) {
-    topkgen_args args = TOPKGEN_ARGS_INIT;
-    cr_assert(tkg_cpu_isa_available(tkg_cpu_best_isa()));
-    cr_assert_eq(tkg_cpu_select(&args, TKG_ISA_COUNT, 1), TOPKGEN_NOT_BUILT);
+    const topkgen_args args = {.size = sizeof args, .k = 1};
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OK);
+    cr_assert_eq(tkg_cpu_select(&args, "sse9", 1), TOPKGEN_NOT_BUILT);
 }

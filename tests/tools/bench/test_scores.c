@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/topk/launch.h"
 #include "templates/ops/topk/sample_layout.h"
 #include "tools/bench/decoy.h"
 #include "tools/common/scores.h"
@@ -115,7 +116,8 @@ Test(rounding, is_to_nearest_even_between_every_pair_of_values) {
 }
 
 Test(decoy, moves_what_the_sampler_sees_and_little_else) {
-    const tkg_launch launch = {.grid_y = 1, .threads = 256, .params.solo_sample_rate = 0.03F};
+    tkg_launch launch = {.grid_y = 1, .threads = 256};
+    tkg_set_params(&launch, &(tkg_params){.solo_sample_rate = 0.03F});
     const uint32_t picks = tkg_sample_picks(LENGTH, 0.03F, 256);
     const double sampled_share = (double)picks * TKG_SAMPLE_RUN / LENGTH;
     tkg_generate_scores(TKG_SCORES_NORMAL, 1, scores, LENGTH);

@@ -39,19 +39,24 @@ Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
     cr_assert_gt(report.graph_runs, 0);
     cr_assert_gt(report.masked_runs, 0);
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_ORPHAN_ROW), 0);
-    for (tkg_level level = TKG_LEVEL_RESIDENT; level <= TKG_LEVEL_POOL; level++) {
+    for (int level = tkg_level_index(&tkg_topk_resident); level <= tkg_level_index(&tkg_topk_pool);
+         level++) {
         cr_assert_gt(report.rare_counts[level][TKG_RARE_CROWDED_BIN], 0, "%s",
-                     tkg_level_name(level));
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_PLATEAU], 0, "%s", tkg_level_name(level));
+                     tkg_topk.levels[level]->name);
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_PLATEAU], 0, "%s",
+                     tkg_topk.levels[level]->name);
     }
 }
 
 Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
     const tkg_verify_report report = verify_clean(
         "h100", (tkg_verify_options){.seed = 2, .most_scores = 80000, .kinds = KIND(SAMPLER)});
-    for (tkg_level level = TKG_LEVEL_SIEVE; level <= TKG_LEVEL_POOL; level++) {
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_FEW], 0, "%s", tkg_level_name(level));
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_MANY], 0, "%s", tkg_level_name(level));
+    for (int level = tkg_level_index(&tkg_topk_sieve); level <= tkg_level_index(&tkg_topk_pool);
+         level++) {
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_FEW], 0, "%s",
+                     tkg_topk.levels[level]->name);
+        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_MANY], 0, "%s",
+                     tkg_topk.levels[level]->name);
     }
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_FULL_COUNT), 0);
 }
@@ -94,7 +99,7 @@ static const tkg_verify_options on_a_smaller_gpu = {
 Test(kernels, the_units_without_clusters_pass_in_99_kb) {
     const tkg_verify_report report = verify_clean("l40", on_a_smaller_gpu);
     cr_assert_eq(report.kernels_run, report.kernels);
-    cr_assert_eq(report.level_runs[TKG_LEVEL_CLUSTER], 0);
+    cr_assert_eq(report.level_runs[tkg_level_index(&tkg_topk_cluster)], 0);
 }
 
 Test(kernels, a_gpu_of_10_sms_where_no_cluster_fits_passes) {
@@ -102,7 +107,7 @@ Test(kernels, a_gpu_of_10_sms_where_no_cluster_fits_passes) {
     options.kinds = KIND(TOOLKIT) | KIND(RANDOM) | KIND(REPLAYS);
     setenv("TKG_FAKE_CLUSTERS", "0", 1);
     setenv("TKG_FAKE_SMS", "10", 1);
-    cr_assert_eq(verify_clean("h100", options).level_runs[TKG_LEVEL_CLUSTER], 0);
+    cr_assert_eq(verify_clean("h100", options).level_runs[tkg_level_index(&tkg_topk_cluster)], 0);
 }
 
 /* A pool lists 16 rounds of rows at a time, and two SMs need more. */
@@ -112,7 +117,7 @@ Test(kernels, a_pool_with_many_rounds_does_every_row) {
         "h100",
         (tkg_verify_options){
             .seed = 7, .most_scores = 700000, .routes = TKG_EVERY_ROUTE, .kinds = KIND(STATE)});
-    cr_assert_gt(report.level_runs[TKG_LEVEL_POOL], 0);
+    cr_assert_gt(report.level_runs[tkg_level_index(&tkg_topk_pool)], 0);
 }
 
 static int verify_without_barrier(const void *site_number) {

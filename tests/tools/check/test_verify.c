@@ -26,7 +26,7 @@ static void expect(child_result result, int status, const char *text) {
 static void solve(tkg_problem *problem) {
     const topkgen_args args = tkg_problem_args(problem, &problem->actual);
     tkg_problem_poison_actual(problem);
-    cr_assert_eq(tkg_cpu_select(&args, TKG_ISA_PORTABLE, 1), TOPKGEN_OK);
+    cr_assert_eq(tkg_cpu_select(&args, "portable", 1), TOPKGEN_OK);
 }
 
 static void expect_difference(tkg_problem *problem, const char *text) {
@@ -97,8 +97,8 @@ Test(verify, the_cpu_passes_the_case_list_on_each_instruction_set) {
     cr_assert_eq(tkg_verify(&options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
     cr_assert_eq(report.failures, 0);
     cr_assert_gt(report.cases, 0);
-    for (tkg_isa isa = 0; isa < TKG_ISA_COUNT; isa++)
-        cr_assert_eq(report.cpu_runs[isa], tkg_cpu_isa_available(isa) ? report.cases : 0);
+    for (int isa = 0; tkg_built_isas()[isa].name; isa++)
+        cr_assert_eq(report.cpu_runs[isa], tkg_built_isas()[isa].runs_here() ? report.cases : 0);
 }
 
 Test(verify, small_runs_reach_every_level) {
@@ -107,8 +107,8 @@ Test(verify, small_runs_reach_every_level) {
     const char *counts = strstr(result.text, "plan\n  runs");
     cr_assert_not_null(counts);
     counts += strlen("plan\n  runs");
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
-        cr_expect_gt(strtol(counts, (char **)&counts, 10), 0, "%s", tkg_level_name(level));
+    for (int level = 0; level <= tkg_level_index(&tkg_topk_plan); level++)
+        cr_expect_gt(strtol(counts, (char **)&counts, 10), 0, "%s", tkg_topk.levels[level]->name);
 }
 
 Test(verify, a_failure_says_where_and_how_to_rerun) {

@@ -3,8 +3,8 @@
 #ifndef TKG_CHECK_CASES_H
 #define TKG_CHECK_CASES_H
 
-#include "core/route.h"
 #include "ops/topk/check/patterns.h"
+#include "ops/topk/operator.h"
 
 /* X(id, name) */
 #define TKG_CASE_KINDS(X)                                                                          \

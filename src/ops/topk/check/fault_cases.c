@@ -180,7 +180,7 @@ static void add_wild(tkg_case_list *list) {
 static void add_kernels(tkg_case_list *list) {
     ADD(TOOLKIT, SIZE(1, 131072, 512), PATTERN(SPREAD, 0));
     ADD(TOOLKIT, SIZE(2, 32768, 2048), PATTERN(SPREAD, 0), PAGED);
-    EACH(k, TKG_SPECIAL_KS, 1, 777, TOPKGEN_MAX_K) {
+    EACH(k, TKG_TOPK_KS, 1, 777, TOPKGEN_MAX_K) {
         EACH_DTYPE(dtype) {
             EACH(width, k, k < 4096 ? 4096 : 8000, 90000) {
                 ADD(KERNELS, SIZE(2, width, k), SCORES(INDEXER), TKG_LENGTHS(width, width * 2 / 3),

@@ -4,7 +4,7 @@
 enum { MOST_WIDTH = 1 << 18, MOST_ROWS = 128, MOST_CASE_SCORES = 1 << 20 };
 
 static int32_t random_k(tkg_random *random) {
-    static const int32_t special[] = {TKG_SPECIAL_KS};
+    static const int32_t special[] = {TKG_TOPK_KS};
     if (tkg_random_one_in(random, 2)) return tkg_random_scale(random, 1, TOPKGEN_MAX_K);
     return TKG_RANDOM_ITEM(random, special);
 }

@@ -2,6 +2,7 @@
 #include "core/handle.h"
 #include "ops/topk/args.h"
 #include "ops/topk/check/cases.h"
+#include "ops/topk/launch.h"
 
 enum { WIDEST_PROBE = 1 << 20, MOST_PROBED_ROWS = 1100, MOST_TABLE_SCORES = 1 << 22 };
 
@@ -9,7 +10,7 @@ enum { WIDEST_PROBE = 1 << 20, MOST_PROBED_ROWS = 1100, MOST_TABLE_SCORES = 1 <<
 
 static bool route_of(const topkgen_handle *handle, tkg_shape shape, tkg_route *route) {
     *route = (tkg_route){0};
-    return tkg_handle_route(handle, &shape, route) == TOPKGEN_OK;
+    return tkg_handle_route(handle, &tkg_topk, &shape, route) == TOPKGEN_OK;
 }
 
 /* One full row, rows at the route's own thresholds, and then short ones. */
@@ -25,7 +26,7 @@ static void add_table_case(tkg_case_list *list, const topkgen_handle *handle, tk
                      TKG_LENGTHS(shape.width),
                      .translation = TKG_TRANSLATE_PAGES,
                      .tuned_only = true};
-    const int32_t thresholds[] = {route.solo_max, route.resident_max};
+    const int32_t thresholds[] = {route.own[TKG_SOLO_MAX], route.own[TKG_RESIDENT_MAX]};
     for (int32_t i = 0; i < TKG_COUNT_OF(thresholds); i++)
         for (int32_t step = -1; step <= 1 && thresholds[i] > 0 && thresholds[i] < shape.width;
              step++)
@@ -94,16 +95,16 @@ static bool aim_at_route(tkg_case *item, const tkg_limits *limits) {
     if (!tkg_route_fits(&item->route, &shape, limits)) return false;
     tkg_launch launches[TKG_MAX_LAUNCHES];
     tkg_route_launches(&item->route, &args, limits, NULL, launches);
-    const tkg_params *params = &launches[0].params;
+    const tkg_params params = tkg_params_of(launches);
     item->pattern.sample_threads = item->route.threads;
     item->pattern.sample_rate =
-        item->route.blocks > 1 ? params->team_sample_rate : params->solo_sample_rate;
+        item->route.blocks > 1 ? params.team_sample_rate : params.solo_sample_rate;
     return true;
 }
 
 static void add_misleading(tkg_case_list *list, const tkg_limits *limits, tkg_case item) {
     item.has_route = item.tuned_only = true;
-    item.route.resident_max = item.route.solo_max = 0;
+    item.route.own[TKG_RESIDENT_MAX] = item.route.own[TKG_SOLO_MAX] = 0;
     if (!aim_at_route(&item, limits)) return;
     item.pattern.shape = TKG_PATTERN_SAMPLED;
     tkg_add_case(list, TKG_KIND_SAMPLER, item);
@@ -114,7 +115,8 @@ static void add_misleading(tkg_case_list *list, const tkg_limits *limits, tkg_ca
 /* With no margin and little room for survivors, samples fail until the row is counted in full. */
 static void add_cramped(tkg_case_list *list, const tkg_limits *limits, tkg_case item) {
     item.has_route = item.tuned_only = true;
-    item.route.resident_max = item.route.solo_max = item.route.margin = 0;
+    item.route.own[TKG_RESIDENT_MAX] = item.route.own[TKG_SOLO_MAX] = item.route.own[TKG_MARGIN] =
+        0;
     for (item.route.occupancy = 8; item.route.occupancy > 0; item.route.occupancy--) {
         if (!aim_at_route(&item, limits)) continue;
         for (int32_t step = 256; step > 0; step /= 2) {
@@ -133,7 +135,7 @@ void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool s
     int32_t turn = 0;
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
-        if (kernel->level != TKG_LEVEL_SIEVE && kernel->level != TKG_LEVEL_POOL) continue;
+        if (kernel->level != &tkg_topk_sieve && kernel->level != &tkg_topk_pool) continue;
         if (kernel->pdl || (small && turn > 0)) continue;
         for (int32_t blocks = 1; blocks <= 2; blocks++, turn++) {
             tkg_case item = {.rows = small ? 1 : 2,

@@ -37,6 +37,4 @@ typedef struct tkg_cpu_effort {
 /* Leaves the k winners, ascending, at the front of scratch->indices. */
 typedef tkg_cpu_effort tkg_cpu_row_function(const tkg_cpu_row *row, tkg_cpu_scratch *scratch);
 
-tkg_cpu_row_function tkg_cpu_row_portable, tkg_cpu_row_avx2, tkg_cpu_row_avx512;
-
 #endif

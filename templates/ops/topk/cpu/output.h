@@ -1,6 +1,10 @@
-#include "backends/cpu/output.h"
+/* Turns a row's winners into the call's outputs. */
+#ifndef TKG_CPU_OUTPUT_H
+#define TKG_CPU_OUTPUT_H
 
 #include <string.h>
+
+#include "ops/topk/cpu/row.h"
 
 static void write_values(const topkgen_args *args, int64_t row, const char *scores,
                          const int32_t *winners, int32_t count) {
@@ -64,8 +68,9 @@ static void look_up_pages(const topkgen_args *args, int64_t row, int32_t *out, i
     }
 }
 
-void tkg_cpu_write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
-                       const int32_t *winners) {
+/* `winners` holds the min(length, k) selected indices of `window`, ascending. */
+static void write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
+                      const int32_t *winners) {
     int32_t count = window->length < args->k ? window->length : args->k;
     int32_t filled = count * args->pool_size;
     int32_t columns = args->k * args->pool_size + (args->token_lens ? args->pool_size - 1 : 0);
@@ -80,3 +85,5 @@ void tkg_cpu_write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row 
     if (args->page_table) look_up_pages(args, row, out, columns);
     if (args->out_values) write_values(args, row, window->scores, winners, count);
 }
+
+#endif

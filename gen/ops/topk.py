@@ -1,0 +1,23 @@
+"""Top-k of score rows."""
+
+from gen.variants import Level, Operator, Pdl, shapes
+
+OPERATOR = Operator(
+    "topk",
+    epoch=1,
+    ks=(512, 1024, 2048),
+    max_k=4096,
+    levels=(
+        Level("trivial", shapes((256, 0, 6))),
+        Level("resident", shapes((256, 4, 4), (512, 4, 2), (1024, 4, 1))),
+        Level(
+            "cluster",
+            shapes((256, 2, 4), (256, 4, 4), (512, 4, 2), (1024, 4, 1)),
+            needs_clusters=True,
+        ),
+        Level("sieve", shapes((256, 4, 3), (384, 4, 2), (512, 4, 1))),
+        Level("pool", shapes((256, 4, 2), (512, 4, 1))),
+        Level("plan", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITHOUT, on_cpu=True),
+        Level("cpu", on_cpu=True),
+    ),
+)

@@ -1,0 +1,96 @@
+/* The interface of a back end: something that runs kernels, and knows none of them. */
+#ifndef TKG_BACKEND_H
+#define TKG_BACKEND_H
+
+#include <stddef.h>
+
+#include "core/registry.h"
+#include "topkgen.h"
+
+enum { TKG_LARGEST_CLUSTER = 16, TKG_MAX_PARAMS_BYTES = 512 };
+
+/* What routing knows of a device. */
+typedef struct tkg_limits {
+    int32_t sm_count;         /* on the CPU, threads */
+    int32_t shared_per_block; /* with the opt-in */
+    int32_t shared_per_sm;
+    int32_t shared_reserved; /* what the driver takes from shared_per_sm for each block */
+    int64_t l2_bytes;
+    bool pdl;
+    /* Clusters of each size that fit at once with one block an SM, as the driver says. 0 where
+     * that size cannot run; clusters[1] is sm_count. */
+    int32_t clusters[TKG_LARGEST_CLUSTER + 1];
+    const tkg_kernel *kernels; /* those built for its architecture */
+    int32_t kernel_count;
+} tkg_limits;
+
+/* A back end's own state starts with this. Nothing in it changes while it is in use. */
+typedef struct tkg_device {
+    const tkg_backend *backend;
+    const tkg_arch *arch; /* the built one that it runs */
+    tkg_limits limits;
+    char name[128];
+    char driver[32]; /* a version, or "" */
+    int32_t ordinal;
+    int32_t capability; /* 90 for 9.0 */
+    size_t memory_bytes;
+} tkg_device;
+
+/* The cluster is (1, grid_y, 1). On the CPU, up to `threads` threads share the blocks. */
+typedef struct tkg_launch {
+    const tkg_kernel *kernel; /* one of the device's */
+    uint32_t grid_x, grid_y, threads, shared_bytes;
+    bool pdl;
+    _Alignas(16) unsigned char params[TKG_MAX_PARAMS_BYTES]; /* its only argument, by value */
+} tkg_launch;
+
+typedef enum tkg_direction { TKG_TO_DEVICE, TKG_TO_HOST, TKG_ON_DEVICE } tkg_direction;
+
+/* Memory, streams, events and graphs, which only the tools use. They act on the device that the
+ * thread has entered. Each function that ends something accepts NULL. */
+typedef struct tkg_runtime {
+    int32_t (*count_devices)(void);
+    topkgen_status (*enter)(const tkg_device *device);
+    void (*leave)(void);
+
+    topkgen_status (*allocate)(void **memory, size_t bytes);
+    void (*release)(void *memory);
+    /* A source on the host may change as soon as it returns. */
+    topkgen_status (*copy)(void *to, const void *from, size_t bytes, tkg_direction direction,
+                           void *stream);
+    /* Writes `count` elements of 1 or 4 bytes. */
+    topkgen_status (*fill)(void *to, uint32_t value, size_t element, size_t count, void *stream);
+
+    topkgen_status (*create_stream)(void **stream);
+    void (*destroy_stream)(void *stream);
+    topkgen_status (*await_stream)(void *stream);
+
+    topkgen_status (*create_event)(void **event);
+    void (*destroy_event)(void *event);
+    topkgen_status (*record_event)(void *event, void *stream);
+    /* Waits for `end`. */
+    topkgen_status (*elapsed_ms)(void *begin, void *end, float *ms);
+
+    topkgen_status (*begin_capture)(void *stream);
+    /* Ends the capture in any case; `status` is that of what was captured. */
+    topkgen_status (*end_capture)(void *stream, topkgen_status status, void **graph);
+    topkgen_status (*replay)(void *graph, void *stream);
+    void (*destroy_graph)(void *graph);
+} tkg_runtime;
+
+struct tkg_backend {
+    bool tuned;                 /* whether tables choose its routes */
+    const tkg_runtime *runtime; /* NULL if it works on host memory, before its launch returns */
+
+    /* Loads the kernels of `arch`, or for NULL the best that run there. `options` is checked.
+     * Whatever it leaves in `device` needs closing, even after a failure. */
+    topkgen_status (*open)(const tkg_target *target, const topkgen_options *options,
+                           const char *arch, tkg_device **device);
+    void (*close)(tkg_device *device);
+
+    /* In order, on a stream of the caller's. It allocates nothing, and may be captured. */
+    topkgen_status (*launch)(const tkg_device *device, tkg_launch *launches, int count,
+                             void *stream);
+};
+
+#endif

@@ -1,0 +1,63 @@
+/* What this build holds. The generator defines it, from gen/ops/ and gen/targets/. */
+#ifndef TKG_REGISTRY_H
+#define TKG_REGISTRY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct tkg_backend tkg_backend;
+typedef struct tkg_operator tkg_operator;
+typedef struct tkg_level tkg_level;
+
+enum { TKG_ANY_K = 0 };
+
+/* Does a launch's blocks from `first` to before `end`, on the calling thread. */
+typedef void tkg_host_kernel(const void *params, uint32_t first, uint32_t end);
+
+typedef struct tkg_kernel {
+    const char *name; /* its symbol */
+    const tkg_level *level;
+    int32_t k; /* that it is specialised for, or TKG_ANY_K */
+    bool pdl;
+    int32_t threads, vectors;
+    int32_t occupancy; /* the launch bound, in blocks an SM */
+    /* Its code is in one of its architecture's images, or else in the program. */
+    int32_t image;
+    tkg_host_kernel *run;
+} tkg_kernel;
+
+/* Device code, as a driver loads it. */
+typedef struct tkg_image {
+    const char *name;
+    const unsigned char *data, *end;
+} tkg_image;
+
+/* An architecture or an instruction set. */
+typedef struct tkg_arch {
+    const char *name;
+    const tkg_kernel *kernels;
+    int32_t kernel_count;
+    const tkg_image *images;
+    int32_t image_count;
+
+    bool (*runs_here)(void); /* for the host's own code; the rest describes a GPU's */
+    int32_t major, minor;
+    bool exact; /* runs on this compute capability alone, not on later minor ones */
+    bool clusters, pdl;
+    int32_t shared_per_block;
+} tkg_arch;
+
+/* A back end and its code. Both lists ascend, and end with a NULL name. */
+typedef struct tkg_target {
+    const tkg_backend *backend;
+    const char *compiler; /* the device compiler's version, or "" */
+    const tkg_arch *built;
+    const tkg_arch *known; /* all that could be configured; they have no kernels */
+} tkg_target;
+
+extern const tkg_target tkg_targets[]; /* by TOPKGEN_BACKEND_* */
+extern const int32_t tkg_target_count;
+
+extern const tkg_operator *const tkg_operators[]; /* ends with NULL */
+
+#endif

@@ -1,0 +1,16 @@
+/* Rows that the registers of a cluster hold. */
+#include "ops/topk/levels/held.h"
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    return route->blocks > 1 && tkg_held_fits(route, kernel, shape, limits);
+}
+
+const tkg_level tkg_topk_cluster = {
+    .name = "cluster",
+    .op = &tkg_topk,
+    .fits = fits,
+    .launches = tkg_held_launches,
+    .candidates = tkg_held_candidates,
+    .rough_time = tkg_held_time,
+};

@@ -1,0 +1,52 @@
+/* Rows of any width on the CPU, each on one thread. */
+#include <string.h>
+
+#include "ops/topk/operator.h"
+#include "templates/ops/topk/cpu/window.h"
+
+enum {
+    /* Work is counted in scores read. Starting a thread takes about as long as this many. */
+    WORK_PER_THREAD = 1 << 18,
+    WORK_PER_WINNER = 32,
+};
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    (void)route, (void)kernel, (void)shape, (void)limits;
+    return true;
+}
+
+/* No more threads than the live rows can keep busy for longer than they take to start. */
+static uint32_t useful_threads(const topkgen_args *args, int32_t allowed) {
+    const int64_t most = tkg_cpu_limit(allowed, args->rows);
+    if (most <= 1) return 1;
+    int64_t work = 0;
+    for (int64_t row = 0; row < args->rows && work < most * WORK_PER_THREAD; row++)
+        work += tkg_cpu_window(args, row).length + (int64_t)args->k * WORK_PER_WINNER;
+    const int64_t useful = tkg_cpu_limit(work / WORK_PER_THREAD, most);
+    return useful > 1 ? (uint32_t)useful : 1;
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const topkgen_args *args = call->args;
+    *launches = (tkg_launch){.kernel = call->kernel,
+                             .grid_x = (uint32_t)args->rows,
+                             .grid_y = 1,
+                             .threads = useful_threads(args, call->limits->sm_count)};
+    _Static_assert(sizeof *args <= sizeof launches->params, "raise TKG_MAX_PARAMS_BYTES");
+    memcpy(launches->params, args, sizeof *args);
+    return 1;
+}
+
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    const tkg_route route = tkg_route_for_kernel(kernel, 1);
+    tkg_offer(offers, &route);
+}
+
+const tkg_level tkg_topk_cpu = {
+    .name = "cpu",
+    .op = &tkg_topk,
+    .fits = fits,
+    .launches = make_launches,
+    .candidates = candidates,
+};

@@ -1,0 +1,47 @@
+#include "ops/topk/levels/held.h"
+
+#include "ops/topk/rough_time.h"
+
+enum {
+    SMALL_PAGE = 16,
+    SMALL_BLOCK = 4096, /* scores; such a block is worth timing for any narrower row */
+};
+
+static tkg_geometry geometry_of(const tkg_route *route, const tkg_kernel *kernel) {
+    tkg_geometry geometry = tkg_selection_geometry(route, kernel->k);
+    tkg_add_pages(&geometry, tkg_block_capacity(route) / SMALL_PAGE + TKG_PAGE_OVERHANG);
+    return geometry;
+}
+
+bool tkg_held_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                   const tkg_limits *limits) {
+    return shape->width <= tkg_route_capacity(route) &&
+           geometry_of(route, kernel).shared_bytes <= (uint32_t)limits->shared_per_block;
+}
+
+int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const tkg_geometry geometry = geometry_of(call->route, call->kernel);
+    const tkg_params params = tkg_start_launch(call, &geometry, launches);
+    tkg_set_params(launches, &params);
+    return 1;
+}
+
+void tkg_held_candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    const tkg_shape *shape = offers->shape;
+    tkg_route route = tkg_route_for_kernel(kernel, 1);
+    const int32_t capacity = tkg_block_capacity(&route);
+    route.blocks = (shape->width + capacity - 1) / capacity;
+    const int64_t waves =
+        shape->rows * route.blocks / ((int64_t)offers->limits->sm_count * kernel->occupancy);
+    const bool oversized = capacity >= 4 * shape->width && capacity > SMALL_BLOCK;
+    if (shape->width > shape->k && !oversized && (route.blocks == 1 || waves < 2))
+        tkg_offer(offers, &route);
+}
+
+double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
+    const tkg_costs costs = {.clusters = (double)shape->rows,
+                             .start = 12000,
+                             .block_work = 2.7 * ((double)shape->width / tkg_route_blocks(route)),
+                             .sharing = 1024.0 / route->threads};
+    return tkg_launch_time(route, &costs, limits);
+}

@@ -1,0 +1,13 @@
+/* What the levels that hold a whole row in registers share. */
+#ifndef TKG_TOPK_LEVELS_HELD_H
+#define TKG_TOPK_LEVELS_HELD_H
+
+#include "ops/topk/launch.h"
+
+bool tkg_held_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                   const tkg_limits *limits);
+int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]);
+void tkg_held_candidates(const tkg_kernel *kernel, tkg_offers *offers);
+double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits);
+
+#endif

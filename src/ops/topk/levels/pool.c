@@ -1,0 +1,53 @@
+/* Unequal rows, which persistent clusters share by a plan. */
+#include "ops/topk/levels/plan.h"
+#include "ops/topk/levels/streamed.h"
+
+enum { DEFAULT_ROW_COST = 32768 };
+
+static void set_defaults(tkg_route *route) {
+    tkg_streamed_defaults(route);
+    route->own[TKG_ROW_COST] = DEFAULT_ROW_COST;
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const topkgen_args *args = call->args;
+    tkg_params params = tkg_streamed_launch(call, launches);
+    params.plan = args->plan;
+    launches->grid_x = tkg_planned_clusters(call->route, args->rows, call->limits);
+    tkg_set_params(launches, &params);
+    return 1;
+}
+
+static void offer_ring(tkg_route route, tkg_offers *offers) {
+    const int64_t rows = offers->shape->rows;
+    for (int32_t blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks *= 2) {
+        const int64_t at_once = (int64_t)offers->limits->clusters[blocks] * route.occupancy;
+        /* Skip clusters too small to fill the GPU, and those far too large for the batch. */
+        if (at_once >= 2 * rows || (blocks > 2 && at_once * 6 < rows)) continue;
+        const tkg_route sized = tkg_with_blocks(route, blocks);
+        tkg_offer(offers, &sized);
+    }
+}
+
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    tkg_offer_rings(kernel, offers, offer_ring);
+}
+
+static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
+    const tkg_costs costs = tkg_streamed_costs(route, 1, shape, limits);
+    const double time = tkg_launch_time(route, &costs, limits);
+    /* A plan is given because rows are unequal, which only this level evens out. */
+    return 8 * shape->rows > limits->sm_count ? time / 2 : time;
+}
+
+const tkg_level tkg_topk_pool = {
+    .name = "pool",
+    .op = &tkg_topk,
+    .needs_plan = true,
+    .fits = tkg_streamed_fits,
+    .launches = make_launches,
+    .candidates = candidates,
+    .set_defaults = set_defaults,
+    .rough_time = rough_time,
+    .free_fields = TKG_STREAMED_FREE_FIELDS | TKG_FREE(row_cost),
+};

@@ -1,0 +1,32 @@
+/* What the levels that stream a row past a sampled cut share. */
+#ifndef TKG_TOPK_LEVELS_STREAMED_H
+#define TKG_TOPK_LEVELS_STREAMED_H
+
+#include "ops/topk/launch.h"
+#include "ops/topk/rough_time.h"
+
+enum {
+    TKG_LEAST_SLICE = 2048, /* scores that are worth a block of their own */
+    TKG_STREAMED_FREE_FIELDS = TKG_FREE(stages) | TKG_FREE(occupancy) | TKG_FREE(resident_max) |
+                               TKG_FREE(solo_max) | TKG_FREE(margin) | TKG_FREE(evict_first),
+};
+
+void tkg_streamed_defaults(tkg_route *route);
+bool tkg_streamed_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                       const tkg_limits *limits);
+
+/* As tkg_start_launch(). */
+tkg_params tkg_streamed_launch(const tkg_routed_call *call, tkg_launch *launch);
+
+/* The same route on another number of blocks, with the defaults that follow from it. */
+tkg_route tkg_with_blocks(tkg_route route, int32_t blocks);
+
+/* Calls `offer` with one-block routes: for the kernel's best occupancies, the deepest ring that
+ * leaves the survivors enough room. */
+void tkg_offer_rings(const tkg_kernel *kernel, tkg_offers *offers,
+                     void (*offer)(tkg_route route, tkg_offers *offers));
+
+tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_shape *shape,
+                             const tkg_limits *limits);
+
+#endif

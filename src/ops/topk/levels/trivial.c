@@ -1,0 +1,27 @@
+/* Rows in which every score wins. */
+#include "ops/topk/launch.h"
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    (void)kernel, (void)limits;
+    return route->blocks <= 1 && shape->width <= shape->k;
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const tkg_params params = tkg_start_launch(call, &(const tkg_geometry){0}, launches);
+    tkg_set_params(launches, &params);
+    return 1;
+}
+
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    const tkg_route route = tkg_route_for_kernel(kernel, 1);
+    tkg_offer(offers, &route);
+}
+
+const tkg_level tkg_topk_trivial = {
+    .name = "trivial",
+    .op = &tkg_topk,
+    .fits = fits,
+    .launches = make_launches,
+    .candidates = candidates,
+};

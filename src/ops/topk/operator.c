@@ -1,0 +1,86 @@
+/* The operator's table, and its public calls. */
+#include "ops/topk/operator.h"
+
+#include "core/checks.h"
+#include "core/handle.h"
+#include "ops/topk/args.h"
+#include "ops/topk/levels/plan.h"
+
+tkg_shape tkg_shape_of(const topkgen_args *args) {
+    return (tkg_shape){.rows = args->rows,
+                       .width = (int32_t)args->width,
+                       .k = args->k,
+                       .dtype = args->dtype,
+                       .planned = args->plan != NULL,
+                       .workspace_bytes = args->workspace ? args->workspace_bytes : 0};
+}
+
+static topkgen_status check(const void *given, void *checked) {
+    return tkg_check_args(given, checked);
+}
+
+static tkg_shape shape_of(const void *checked) {
+    return tkg_shape_of(checked);
+}
+
+static bool has_losers(const tkg_shape *shape) {
+    return shape->width > shape->k;
+}
+
+#define FIELD(name, member, least, most, counts_scores)                                            \
+    {#name, offsetof(tkg_route, member), least, most, counts_scores},
+static const tkg_route_field fields[] = {TKG_ROUTE_FIELDS(FIELD)};
+#undef FIELD
+
+const tkg_operator tkg_topk = {
+    TKG_TOPK_VARIANTS, .fields = fields,  .field_count = TKG_ROUTE_FIELD_COUNT,
+    .check = check,    .shape = shape_of, .is_tuned = has_losers,
+};
+
+topkgen_status topkgen_select(topkgen_handle *handle, const topkgen_args *args, void *stream) {
+    topkgen_args checked;
+    return tkg_call(handle, &tkg_topk, args, &checked, (tkg_override){0}, stream);
+}
+
+topkgen_status tkg_plan_route(topkgen_handle *handle, const topkgen_args *args,
+                              const tkg_route *route, int32_t *plan, void *stream) {
+    topkgen_args checked;
+    TKG_TRY(tkg_check_handle(handle));
+    TKG_TRY(tkg_check_plan_args(args, plan, &checked));
+    if (checked.rows == 0) return TOPKGEN_OK;
+
+    /* Routes that follow a plan need no workspace, so plan for a call without one. */
+    tkg_shape shape = tkg_shape_of(&checked);
+    shape.workspace_bytes = route ? SIZE_MAX : 0;
+    tkg_route taken;
+    TKG_TRY(tkg_call_route(handle, &tkg_topk, &shape, route, &taken));
+    const tkg_device *device = tkg_handle_device(handle);
+    tkg_launch launch = tkg_plan_launch(&taken, &checked, &device->limits, plan);
+    return device->backend->launch(device, &launch, 1, stream);
+}
+
+topkgen_status topkgen_plan(topkgen_handle *handle, const topkgen_args *args, int32_t *plan,
+                            void *stream) {
+    return tkg_plan_route(handle, args, NULL, plan, stream);
+}
+
+topkgen_status topkgen_workspace_bytes(topkgen_handle *handle, const topkgen_args *args,
+                                       size_t *bytes) {
+    topkgen_args checked;
+    TKG_TRY(tkg_check_handle(handle));
+    TKG_REFUSE_IF(!bytes, "bytes is NULL");
+    TKG_TRY(tkg_check_shape_args(args, &checked));
+    *bytes = 0;
+    if (checked.rows == 0) return TOPKGEN_OK;
+
+    tkg_shape shape = tkg_shape_of(&checked);
+    shape.workspace_bytes = SIZE_MAX;
+    for (int planned = 0; planned <= 1; planned++) {
+        shape.planned = planned;
+        tkg_route route;
+        TKG_TRY(tkg_handle_route(handle, &tkg_topk, &shape, &route));
+        const size_t needed = tkg_route_workspace(&route, &shape);
+        if (needed > *bytes) *bytes = needed;
+    }
+    return TOPKGEN_OK;
+}

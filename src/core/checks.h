@@ -30,8 +30,7 @@ topkgen_status tkg_check_options(const topkgen_options *given, topkgen_options *
 static inline topkgen_status tkg_copy_sized(const char *name, const void *given, size_t least,
                                             void *copy, size_t known) {
     TKG_REFUSE_IF(!given, "%s is NULL", name);
-    size_t size = 0;
-    memcpy(&size, given, sizeof size);
+    const size_t size = *(const size_t *)given;
     TKG_REFUSE_IF(size < least || size > TKG_MAX_STRUCT_BYTES || size % sizeof(size_t) != 0,
                   "%s.size is %zu: set it to sizeof(topkgen_%s)", name, size, name);
     for (size_t i = known; i < size; i++) {
@@ -127,6 +126,9 @@ static inline bool tkg_overlap(const tkg_region *a, const tkg_region *b) {
 /* A call writes the first `written` regions, so none of those may meet any other. */
 static inline topkgen_status tkg_check_overlaps(const tkg_region *regions, int written, int count) {
     for (int first = 0; first < written; first++) {
+        if (regions[first].rows == 0) {
+            continue;
+        }
         for (int other = first + 1; other < count; other++) {
             TKG_REFUSE_IF(tkg_overlap(&regions[first], &regions[other]), "%s overlaps %s",
                           regions[first].name, regions[other].name);

@@ -3,8 +3,18 @@
 #include <inttypes.h>
 
 #include "core/error.h"
+#include "ops/topk/fields.h"
 
-enum { MAX_PAGE_SIZE = 1 << 30, MAX_COLUMNS = 1 << 24 };
+enum { MAX_COLUMNS = 1 << 24 };
+
+#define ASSERT_TYPE(member, kind, ...)                                                             \
+    _Static_assert(_Generic(((topkgen_args *)NULL)->member,                                        \
+                       int32_t: TKG_IS_SCALAR(kind),                                               \
+                       int64_t: (kind) == TKG_NUMBER,                                              \
+                       const int32_t *: TKG_IS_INPUT(kind),                                        \
+                       default: TKG_IS_OUTPUT(kind)),                                              \
+                   #member " is listed as a kind that its type cannot hold");
+TKG_TOPK_FIELDS(ASSERT_TYPE)
 
 static topkgen_status copy_args(const topkgen_args *given, topkgen_args *copy) {
     return tkg_copy_sized("args", given, TKG_END_OF(topkgen_args, out_pitch), copy, sizeof *copy);
@@ -17,18 +27,41 @@ static topkgen_status check_shape(const topkgen_args *args) {
     return tkg_check_range("dtype", args->dtype, TOPKGEN_F32, TOPKGEN_F16);
 }
 
+/* Checks each option of these groups by itself, and fills in its default. */
+TKG_FIELD_INLINE topkgen_status check_fields(topkgen_args *args, int groups) {
+#pragma GCC unroll TKG_FIELD_COUNT
+    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+        const tkg_field *field = &tkg_fields[id];
+        if (!(field->group & groups) || field->own_check) {
+            continue;
+        }
+        switch (field->kind) {
+        case TKG_NUMBER:
+        case TKG_CHOICE:
+            TKG_TRY(tkg_check_range(field->name, tkg_field_number(args, field), 0, field->most));
+            if (field->fallback != 0 && tkg_field_number(args, field) == 0) {
+                tkg_set_field_number(args, field, field->fallback);
+            }
+            break;
+        case TKG_PER_ROW:
+        case TKG_PER_REQUEST:
+        case TKG_SCHEDULE:
+            TKG_TRY(tkg_check_aligned(field->name, tkg_field_array(args, field), sizeof(int32_t)));
+            break;
+        case TKG_PAGE_TABLE:
+        case TKG_OUT_INDICES:
+        case TKG_OUT_VALUES:
+            break; /* matrices are checked once their shape is known */
+        }
+    }
+    return TOPKGEN_OK;
+}
+
 static topkgen_status check_window(topkgen_args *args) {
     TKG_REFUSE_IF(args->lengths && args->row_ends, "lengths and row_ends exclude each other");
     TKG_REFUSE_IF(args->seq_lens && (args->lengths || args->row_ends),
                   "%s and seq_lens exclude each other", args->lengths ? "lengths" : "row_ends");
-    TKG_TRY(tkg_check_aligned("row_starts", args->row_starts, sizeof(int32_t)));
-    TKG_TRY(tkg_check_aligned("lengths", args->lengths, sizeof(int32_t)));
-    TKG_TRY(tkg_check_aligned("row_ends", args->row_ends, sizeof(int32_t)));
-    TKG_TRY(tkg_check_aligned("seq_lens", args->seq_lens, sizeof(int32_t)));
-    TKG_TRY(tkg_check_range("next_n", args->next_n, 0, INT32_MAX));
-    TKG_TRY(tkg_check_range("compress_ratio", args->compress_ratio, 0, INT32_MAX));
-    args->next_n += args->next_n == 0;
-    args->compress_ratio += args->compress_ratio == 0;
+    TKG_TRY(check_fields(args, TKG_WINDOW_GROUPS));
     /* An empty array may well be NULL. */
     if (args->rows > 0 && !args->seq_lens) {
         TKG_REFUSE_IF(args->next_n > 1, "next_n needs seq_lens");
@@ -41,8 +74,7 @@ static topkgen_status check_window(topkgen_args *args) {
 
 static topkgen_status check_pools(topkgen_args *args) {
     TKG_TRY(tkg_check_range("pool_size", args->pool_size, 0, INT32_MAX));
-    TKG_TRY(tkg_check_range("tail", args->tail, TOPKGEN_TAIL_PACKED, TOPKGEN_TAIL_FIXED));
-    TKG_TRY(tkg_check_aligned("token_lens", args->token_lens, sizeof(int32_t)));
+    TKG_TRY(check_fields(args, TKG_GROUP_POOLS));
     TKG_REFUSE_IF(args->token_lens && args->pool_size == 0, "token_lens needs pool_size");
     args->pool_size += args->pool_size == 0;
     TKG_REFUSE_IF((args->width + 1) * args->pool_size > INT32_MAX,
@@ -55,7 +87,7 @@ static topkgen_status check_pools(topkgen_args *args) {
 }
 
 static topkgen_status check_translation(topkgen_args *args, tkg_region *table) {
-    TKG_TRY(tkg_check_aligned("offsets", args->offsets, sizeof(int32_t)));
+    TKG_TRY(check_fields(args, TKG_GROUP_OFFSETS));
     *table = (tkg_region){0};
     if (!args->page_table) {
         if (args->rows > 0) {
@@ -67,12 +99,12 @@ static topkgen_status check_translation(topkgen_args *args, tkg_region *table) {
         return TOPKGEN_OK;
     }
     TKG_REFUSE_IF(args->offsets, "offsets and page_table exclude each other");
-    TKG_REFUSE_IF(args->page_size < 1 || args->page_size > MAX_PAGE_SIZE ||
+    const int32_t max_page_size = tkg_fields[TKG_FIELD_page_size].most;
+    TKG_REFUSE_IF(args->page_size < 1 || args->page_size > max_page_size ||
                       (args->page_size & (args->page_size - 1)) != 0,
                   "page_size is %" PRId64 ", but must be a power of two from 1 to %d",
-                  args->page_size, MAX_PAGE_SIZE);
-    TKG_TRY(tkg_check_aligned("row_to_batch", args->row_to_batch, sizeof(int32_t)));
-    TKG_TRY(tkg_check_aligned("table_starts", args->table_starts, sizeof(int32_t)));
+                  args->page_size, max_page_size);
+    TKG_TRY(check_fields(args, TKG_GROUP_PAGES));
     TKG_TRY(tkg_check_range("table_rows", args->table_rows, 0, INT32_MAX));
     TKG_TRY(tkg_check_range("table_width", args->table_width, 0, INT32_MAX));
     return tkg_check_matrix("page_table", "table_pitch", args->page_table, sizeof(int32_t),
@@ -85,7 +117,7 @@ static int64_t columns_of(const topkgen_args *args) {
 }
 
 /* The arrays that a call writes come first. */
-enum { OUT, OUT_INDICES, OUT_VALUES, WORKSPACE, SCORES, PAGE_TABLE, REGIONS };
+enum { WORKSPACE = TKG_OUTPUT_FIELD_COUNT, SCORES, PAGE_TABLE, REGIONS };
 
 static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[REGIONS]) {
     const int64_t rows = args->rows;
@@ -93,23 +125,29 @@ static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[REGION
     const size_t score_bytes = tkg_score_bytes(args->dtype);
     TKG_REFUSE_IF(!args->scores && rows > 0 && args->width > 0, "scores is NULL");
     TKG_REFUSE_IF(!args->out && rows > 0, "out is NULL");
-    TKG_TRY(tkg_check_aligned("plan", args->plan, sizeof(int32_t)));
+    TKG_TRY(check_fields(args, TKG_GROUP_HINTS | TKG_GROUP_OUTPUT));
     TKG_TRY(tkg_check_matrix("scores", "scores_pitch", args->scores, score_bytes, rows, args->width,
                              &args->scores_pitch, &regions[SCORES]));
-    TKG_TRY(tkg_check_matrix("out", "out_pitch", args->out, sizeof(int32_t), rows, columns,
-                             &args->out_pitch, &regions[OUT]));
-    TKG_TRY(tkg_check_matrix("out_indices", "out_indices_pitch", args->out_indices, sizeof(int32_t),
-                             rows, columns, &args->out_indices_pitch, &regions[OUT_INDICES]));
-    return tkg_check_matrix("out_values", "out_values_pitch", args->out_values, score_bytes, rows,
-                            args->k, &args->out_values_pitch, &regions[OUT_VALUES]);
+    tkg_region *covered = regions;
+#pragma GCC unroll TKG_FIELD_COUNT
+    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+        const tkg_field *field = &tkg_fields[id];
+        if (TKG_IS_OUTPUT(field->kind)) {
+            const bool values = field->kind == TKG_OUT_VALUES;
+            TKG_TRY(tkg_check_matrix(field->name, field->pitch_name, tkg_field_array(args, field),
+                                     values ? score_bytes : sizeof(int32_t), rows,
+                                     values ? args->k : columns, tkg_field_pitch(args, field),
+                                     covered++));
+        }
+    }
+    return TOPKGEN_OK;
 }
 
 topkgen_status tkg_check_args(const topkgen_args *given, topkgen_args *checked) {
     tkg_region regions[REGIONS];
     TKG_TRY(copy_args(given, checked));
     TKG_TRY(check_shape(checked));
-    TKG_TRY(tkg_check_range("ties", checked->ties, TOPKGEN_TIES_LOW, TOPKGEN_TIES_HIGH));
-    TKG_TRY(tkg_check_range("zeros", checked->zeros, TOPKGEN_ZEROS_EQUAL, TOPKGEN_ZEROS_ORDERED));
+    TKG_TRY(check_fields(checked, TKG_GROUP_RANKING));
     TKG_TRY(check_window(checked));
     TKG_TRY(check_pools(checked));
     TKG_TRY(check_translation(checked, &regions[PAGE_TABLE]));
@@ -118,22 +156,30 @@ topkgen_status tkg_check_args(const topkgen_args *given, topkgen_args *checked) 
     return tkg_check_overlaps(regions, SCORES, REGIONS);
 }
 
-static topkgen_args shape_only(const topkgen_args *args) {
-    return (topkgen_args){.size = sizeof *args,
-                          .rows = args->rows,
-                          .width = args->width,
-                          .scores_pitch = args->width,
-                          .dtype = args->dtype,
-                          .k = args->k,
-                          .next_n = 1,
-                          .compress_ratio = 1,
-                          .pool_size = 1};
+/* Copies the shape and the options of these groups. The others take their defaults. */
+TKG_FIELD_INLINE void copy_part(const topkgen_args *all, int groups, topkgen_args *part) {
+    *part = (topkgen_args){.size = sizeof *all,
+                           .rows = all->rows,
+                           .width = all->width,
+                           .scores_pitch = all->width,
+                           .dtype = all->dtype,
+                           .k = all->k,
+                           .pool_size = 1};
+#pragma GCC unroll TKG_FIELD_COUNT
+    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+        const tkg_field *field = &tkg_fields[id];
+        if (field->group & groups) {
+            memcpy((char *)part + field->offset, (const char *)all + field->offset, field->bytes);
+        } else if (field->fallback != 0) {
+            tkg_set_field_number(part, field, field->fallback);
+        }
+    }
 }
 
 topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *checked) {
     topkgen_args all;
     TKG_TRY(copy_args(given, &all));
-    *checked = shape_only(&all);
+    copy_part(&all, 0, checked);
     return check_shape(checked);
 }
 
@@ -141,13 +187,7 @@ topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *pla
                                    topkgen_args *checked) {
     topkgen_args all;
     TKG_TRY(copy_args(given, &all));
-    *checked = shape_only(&all);
-    checked->row_starts = all.row_starts;
-    checked->lengths = all.lengths;
-    checked->row_ends = all.row_ends;
-    checked->seq_lens = all.seq_lens;
-    checked->next_n = all.next_n;
-    checked->compress_ratio = all.compress_ratio;
+    copy_part(&all, TKG_WINDOW_GROUPS, checked);
     checked->plan = plan;
     TKG_TRY(check_shape(checked));
     TKG_TRY(check_window(checked));

@@ -31,7 +31,7 @@ class Call:
         self.parameters = parameters
         self._function = function
         self._array_slots = [
-            (at, parameter.split()[-1], "!" in parameter)
+            (at, parameter.partition("=")[0].split()[-1], "!" in parameter)
             for at, parameter in enumerate(parameters)
             if parameter.startswith("Tensor")
         ]
@@ -73,38 +73,14 @@ class Call:
             need = self._function(*args, *workspace)
 
 
-_COMMON = (
-    "SymInt k",
-    "Tensor? lengths",
-    "Tensor? row_starts",
-    "Tensor? row_ends",
-    "Tensor? seq_lens",
-    "int next_n",
-    "int compress_ratio",
-)
+_OPTIONS: list[str] = _binding["declare"](False).splitlines()
+_WINDOW: list[str] = _binding["declare"](True).splitlines()
 
-SELECT = Call(
-    _binding["select"],
-    (
-        "Tensor scores",
-        *_COMMON,
-        "Tensor? offsets",
-        "Tensor? page_table",
-        "int? page_size",
-        "Tensor? row_to_batch",
-        "Tensor? table_starts",
-        "int? pool_size",
-        "Tensor? token_lens",
-        "str tail",
-        "str ties",
-        "str zeros",
-        "Tensor? plan",
-        "Tensor(a!) out",
-        "Tensor(b!)? out_indices",
-        "Tensor(c!)? out_values",
-    ),
+SELECT = Call(_binding["select"], ("Tensor scores", "SymInt k", *_OPTIONS))
+PLAN = Call(
+    _binding["plan"],
+    ("Tensor(a!) out", "SymInt k", *_WINDOW[:6], "SymInt width", "str dtype", *_WINDOW[6:]),
 )
-PLAN = Call(_binding["plan"], ("Tensor(a!) out", *_COMMON, "SymInt width", "str dtype"))
 
 
 def _open(array: Any) -> None:

@@ -1,5 +1,6 @@
 """The PyTorch custom ops, which tracing records in place of a direct call."""
 
+import ast
 from collections.abc import Callable
 from typing import Any
 
@@ -10,20 +11,28 @@ from topkgen import _native
 _library = torch.library.Library("topkgen", "DEF")
 
 
-def _define(name: str, call: _native.Call) -> Any:
+def _define(name: str, call: _native.Call, required: int) -> Any:
+    """Parameters past the `required` keep their defaults, so that older graphs still run."""
+    parameters = [
+        parameter.partition("=")[0] if at < required else parameter
+        for at, parameter in enumerate(call.parameters)
+    ]
+    defaults = [
+        ast.literal_eval(parameter.partition("=")[2]) for parameter in parameters[required:]
+    ]
+
     def real(*args: Any) -> None:
-        call.run_on_tensors(args)
+        # The dispatcher drops the last arguments where they have their default values.
+        call.run_on_tensors((*args, *defaults[len(args) - required :]))
 
     def fake(*_args: Any) -> None:
         """The op only writes into arrays that its caller made."""
 
-    _library.define(
-        f"{name}({', '.join(call.parameters)}) -> ()", tags=[torch.Tag.pt2_compliant_tag]
-    )
+    _library.define(f"{name}({', '.join(parameters)}) -> ()", tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"topkgen::{name}", fake, lib=_library)
     return getattr(torch.ops.topkgen, name).default
 
 
-topk_out: Callable[..., None] = _define("topk_out", _native.SELECT)
-plan_out: Callable[..., None] = _define("plan_out", _native.PLAN)
+topk_out: Callable[..., None] = _define("topk_out", _native.SELECT, required=22)
+plan_out: Callable[..., None] = _define("plan_out", _native.PLAN, required=10)

@@ -23,33 +23,22 @@ typedef struct selection {
     tkg_selector backend;
     topkgen_args args; /* for the whole file */
     int64_t columns, chunk_rows;
-    buffer scores, results[TKG_RESULT_COUNT];
-    tkg_output_file outputs[TKG_RESULT_COUNT];
+    buffer scores, results[TKG_FIELD_COUNT];
+    tkg_output_file outputs[TKG_FIELD_COUNT];
 } selection;
 
-static void point_at_arrays(topkgen_args *args, int32_t *const arrays[TKG_ARRAY_COUNT]) {
-#define SET_FIELD(id, option, field) args->field = arrays[TKG_ARRAY_##id];
-    TKG_SELECT_ARRAYS(SET_FIELD)
+static void point_at_arrays(topkgen_args *args, int32_t *const arrays[TKG_FIELD_COUNT]) {
+    for (int id = 0; id < TKG_FIELD_COUNT; id++)
+        if (arrays[id]) tkg_set_field_array(args, &tkg_fields[id], arrays[id]);
 }
 
 /* Has the library check the call while it has no rows, before anything is sized by it. */
 static bool describe_call(selection *run) {
-    const tkg_select_request *request = &run->request;
-    run->args = (topkgen_args){
-        .size = sizeof run->args,
-        .width = run->inputs.scores.width,
-        .dtype = run->inputs.dtype,
-        .k = (int32_t)request->k,
-        .ties = request->ties,
-        .zeros = request->zeros,
-        .next_n = (int32_t)request->next_n,
-        .compress_ratio = (int32_t)request->compress_ratio,
-        .table_rows = run->inputs.table_rows,
-        .table_width = run->inputs.table_width,
-        .page_size = request->page_size,
-        .pool_size = (int32_t)request->pool_size,
-        .tail = request->tail,
-    };
+    run->args = run->request.args;
+    run->args.width = run->inputs.scores.width;
+    run->args.dtype = run->inputs.dtype;
+    run->args.table_rows = run->inputs.table_rows;
+    run->args.table_width = run->inputs.table_width;
     point_at_arrays(&run->args, run->inputs.arrays);
     if (tkg_check_args(&run->args, &run->args) != TOPKGEN_OK) {
         tkg_cli_error("%s", topkgen_last_error());
@@ -62,11 +51,11 @@ static bool describe_call(selection *run) {
 
 static bool open_outputs(selection *run) {
     size_t score_bytes = tkg_score_bytes(run->args.dtype);
-    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
-        const char *path = run->request.results[result];
-        if (!path && result != TKG_RESULT_OUT) continue;
+    for (int result = 0; result < TKG_FIELD_COUNT; result++) {
+        const char *path = run->request.paths[result];
+        if (!TKG_IS_OUTPUT(tkg_fields[result].kind) || (!path && result != TKG_FIELD_out)) continue;
         if (!tkg_output_open(&run->outputs[result], path ? path : "-")) return false;
-        bool values = result == TKG_RESULT_VALUES;
+        bool values = tkg_fields[result].kind == TKG_OUT_VALUES;
         char kind = (char)(values ? run->inputs.scores.header.kind : 'i');
         size_t size = values ? score_bytes : sizeof(int32_t);
         int64_t columns = values ? run->args.k : run->columns;
@@ -99,17 +88,18 @@ static bool allocate_chunk(selection *run) {
 
     run->scores.row_bytes = (size_t)run->args.width * tkg_score_bytes(run->args.dtype);
     if (!allocate(run, &run->scores, file_row_bytes)) return false;
-    for (buffer *result = run->results; result < run->results + TKG_RESULT_COUNT; result++)
-        if (result->row_bytes && !allocate(run, result, result->row_bytes)) return false;
     run->args.scores = run->scores.mirror;
-    run->args.out = run->results[TKG_RESULT_OUT].mirror;
-    run->args.out_indices = run->results[TKG_RESULT_INDICES].mirror;
-    run->args.out_values = run->results[TKG_RESULT_VALUES].mirror;
+    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+        buffer *result = &run->results[id];
+        if (!result->row_bytes) continue;
+        if (!allocate(run, result, result->row_bytes)) return false;
+        tkg_set_field_array(&run->args, &tkg_fields[id], result->mirror);
+    }
     return true;
 }
 
-static bool mirror_arrays(selection *run, int32_t *mirrors[TKG_ARRAY_COUNT]) {
-    for (int array = 0; array < TKG_ARRAY_COUNT; array++) {
+static bool mirror_arrays(selection *run, int32_t *mirrors[TKG_FIELD_COUNT]) {
+    for (int array = 0; array < TKG_FIELD_COUNT; array++) {
         int32_t *host = run->inputs.arrays[array];
         if (!host) continue;
         size_t bytes = (size_t)run->inputs.counts[array] * sizeof *host;
@@ -121,11 +111,12 @@ static bool mirror_arrays(selection *run, int32_t *mirrors[TKG_ARRAY_COUNT]) {
 }
 
 /* Moves each array past the rows that are done. */
-static void advance_arrays(const topkgen_args *args, int32_t *arrays[TKG_ARRAY_COUNT]) {
-    for (int array = 0; array < TKG_ARRAY_COUNT; array++) {
+static void advance_arrays(const topkgen_args *args, int32_t *arrays[TKG_FIELD_COUNT]) {
+    for (int array = 0; array < TKG_FIELD_COUNT; array++) {
         int64_t step = args->rows;
-        if (array == TKG_ARRAY_SEQ_LENS) step /= args->next_n;
-        if (array == TKG_ARRAY_PAGE_TABLE) step *= args->row_to_batch ? 0 : args->table_width;
+        if (tkg_fields[array].kind == TKG_PER_REQUEST) step /= args->next_n;
+        if (tkg_fields[array].kind == TKG_PAGE_TABLE)
+            step *= args->row_to_batch ? 0 : args->table_width;
         if (arrays[array]) arrays[array] += step;
     }
 }
@@ -136,14 +127,14 @@ static void print_rows(FILE *stream, const int32_t *out, int64_t rows, int64_t c
 }
 
 static bool write_results(selection *run, size_t rows) {
-    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
+    for (int result = 0; result < TKG_FIELD_COUNT; result++) {
         const buffer *chunk = &run->results[result];
         FILE *stream = run->outputs[result].stream;
         if (!stream) continue;
         if (!tkg_backend_download(&run->backend, chunk->host, chunk->mirror,
                                   rows * chunk->row_bytes))
             return false;
-        if (run->request.results[result])
+        if (run->request.paths[result])
             fwrite(chunk->host, chunk->row_bytes, rows, stream);
         else
             print_rows(stream, chunk->host, (int64_t)rows, run->columns);
@@ -153,7 +144,7 @@ static bool write_results(selection *run, size_t rows) {
 }
 
 static bool select_all_rows(selection *run) {
-    int32_t *arrays[TKG_ARRAY_COUNT] = {0};
+    int32_t *arrays[TKG_FIELD_COUNT] = {0};
     if (run->args.rows == 0) return true;
     if (!allocate_chunk(run) || !mirror_arrays(run, arrays)) return false;
     topkgen_args chunk = run->args;
@@ -178,7 +169,7 @@ int tkg_command_select(int argc, char **argv) {
 
     bool done = tkg_open_inputs(&run.request, &run.inputs) && describe_call(&run) &&
                 open_outputs(&run) && tkg_backend_open(&run.backend, &run.request, &run.args) &&
-                select_all_rows(&run) && tkg_output_commit(run.outputs, TKG_RESULT_COUNT);
+                select_all_rows(&run) && tkg_output_commit(run.outputs, TKG_FIELD_COUNT);
     if (done && run.request.verbose)
         tkg_cli_notice("selected the top %d of %" PRId64 " x %" PRId64 " scores on the %s (%s)",
                        run.args.k, run.args.rows, run.args.width,
@@ -187,7 +178,7 @@ int tkg_command_select(int argc, char **argv) {
     tkg_backend_close(&run.backend);
     tkg_close_inputs(&run.inputs);
     free(run.scores.host);
-    for (int result = 0; result < TKG_RESULT_COUNT; result++) {
+    for (int result = 0; result < TKG_FIELD_COUNT; result++) {
         free(run.results[result].host);
         tkg_output_close(&run.outputs[result]);
     }

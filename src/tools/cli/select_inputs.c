@@ -66,10 +66,10 @@ static bool layouts_agree(const int64_t *shape, int dims, const tkg_npy_header *
 static bool check_array_shape(const tkg_select_request *request, int array, const tkg_npy *npy,
                               const tkg_npy *scores) {
     const tkg_npy_header *header = &npy->header;
-    bool is_table = array == TKG_ARRAY_PAGE_TABLE;
-    bool per_request = array == TKG_ARRAY_SEQ_LENS && request->next_n > 1;
-    if (is_table && request->arrays[TKG_ARRAY_ROW_TO_BATCH]) return true;
-    int64_t wanted = per_request ? scores->rows / request->next_n : scores->rows;
+    bool is_table = tkg_fields[array].kind == TKG_PAGE_TABLE;
+    bool per_request = tkg_fields[array].kind == TKG_PER_REQUEST && request->args.next_n > 1;
+    if (is_table && request->paths[TKG_FIELD_row_to_batch]) return true;
+    int64_t wanted = per_request ? scores->rows / request->args.next_n : scores->rows;
     if ((is_table ? npy->rows : header->count) == wanted &&
         (per_request || layouts_agree(header->shape, header->dims - is_table, &scores->header)))
         return true;
@@ -80,20 +80,19 @@ static bool check_array_shape(const tkg_select_request *request, int array, cons
         "its shape %s does not match the scores' %s: %s needs one %s for each of %" PRId64 " %s%s",
         tkg_npy_shape_name(header->shape, header->dims, shape),
         tkg_npy_shape_name(scores->header.shape, scores->header.dims, scores_shape),
-        tkg_select_array_options[array], is_table ? "row" : "entry", wanted,
+        tkg_fields[array].flag, is_table ? "row" : "entry", wanted,
         per_request ? "requests" : "rows", is_table ? ", or --row-to-batch" : "");
 }
 
 static bool load_array(const tkg_select_request *request, int array, tkg_select_inputs *inputs) {
-    /* The call clamps these to the row, so any value beyond int32 acts as the nearest within. */
-    bool saturate =
-        array == TKG_ARRAY_STARTS || array == TKG_ARRAY_LENGTHS || array == TKG_ARRAY_ENDS;
+    /* Where the call clamps to the row, any value beyond int32 acts as the nearest within. */
+    bool saturate = tkg_fields[array].clamped;
     tkg_npy npy;
-    if (tkg_npy_open(&npy, request->arrays[array]) &&
+    if (tkg_npy_open(&npy, request->paths[array]) &&
         check_array_shape(request, array, &npy, &inputs->scores))
         inputs->arrays[array] = tkg_npy_read_int32(&npy, saturate);
     inputs->counts[array] = npy.header.count;
-    if (array == TKG_ARRAY_PAGE_TABLE) {
+    if (tkg_fields[array].kind == TKG_PAGE_TABLE) {
         inputs->table_rows = npy.rows;
         inputs->table_width = npy.width;
     }
@@ -104,17 +103,19 @@ static bool load_array(const tkg_select_request *request, int array, tkg_select_
 bool tkg_open_inputs(const tkg_select_request *request, tkg_select_inputs *inputs) {
     *inputs = (tkg_select_inputs){0};
     if (!tkg_npy_open(&inputs->scores, request->scores) ||
-        !check_scores_shape(&inputs->scores, request->next_n) ||
+        !check_scores_shape(&inputs->scores, request->args.next_n) ||
         !choose_dtype(inputs, request->bf16))
         return false;
-    for (int array = 0; array < TKG_ARRAY_COUNT; array++)
-        if (request->arrays[array] && !load_array(request, array, inputs)) return false;
+    for (int array = 0; array < TKG_FIELD_COUNT; array++)
+        if (TKG_IS_INPUT(tkg_fields[array].kind) && request->paths[array] &&
+            !load_array(request, array, inputs))
+            return false;
     return true;
 }
 
 void tkg_close_inputs(tkg_select_inputs *inputs) {
     tkg_npy_close(&inputs->scores);
-    for (int array = 0; array < TKG_ARRAY_COUNT; array++)
+    for (int array = 0; array < TKG_FIELD_COUNT; array++)
         free(inputs->arrays[array]);
 }
 

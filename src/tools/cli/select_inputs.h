@@ -8,8 +8,8 @@
 typedef struct tkg_select_inputs {
     tkg_npy scores; /* read a chunk at a time; the arrays are held whole */
     int32_t dtype;
-    int32_t *arrays[TKG_ARRAY_COUNT];
-    int64_t counts[TKG_ARRAY_COUNT];
+    int32_t *arrays[TKG_FIELD_COUNT];
+    int64_t counts[TKG_FIELD_COUNT];
     int64_t table_rows, table_width;
 } tkg_select_inputs;
 

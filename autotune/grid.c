@@ -5,6 +5,7 @@
 
 enum {
     ANY_K_TIMED_AS = 511, /* the general kernels' most common job */
+    NARROWEST = 1 << 11,
     WIDEST = 1 << 22,
     MOST_SCORES_AN_SM = 1 << 19, /* twice as many in the fine grid */
 };
@@ -32,36 +33,17 @@ tkg_edges tkg_row_edges(const tkg_limits *limits, tkg_detail detail, int32_t mos
         int32_t rows;
     } known[] = {
         {TKG_COARSE, 1},
-        {TKG_MEDIUM, 2},
-        {TKG_MEDIUM, 4},
+        {TKG_FINE, 2},
+        {TKG_FINE, 4},
         {TKG_COARSE, 8},
-        {TKG_MEDIUM, 16},
+        {TKG_FINE, 16},
         {TKG_COARSE, 32},
-        {TKG_FINE, 64},
-        {TKG_MEDIUM, clusters_at_once(limits, 16)},
-        {TKG_FINE, clusters_at_once(limits, 16) * 2},
-        {TKG_FINE, clusters_at_once(limits, 16) * 3},
-        {TKG_FINE, clusters_at_once(limits, 16) * 4},
-        {TKG_FINE, clusters_at_once(limits, 9)},
-        {TKG_FINE, clusters_at_once(limits, 8)},
-        {TKG_FINE, clusters_at_once(limits, 6) * 2},
-        {TKG_FINE, clusters_at_once(limits, 5) * 2},
+        {TKG_FINE, clusters_at_once(limits, 16)},
         {TKG_FINE, clusters_at_once(limits, 4)},
-        {TKG_FINE, clusters_at_once(limits, 4) * 3},
-        {TKG_MEDIUM, clusters_at_once(limits, 3)},
-        {TKG_FINE, clusters_at_once(limits, 3) * 2},
-        {TKG_FINE, sms * 2 / 5},
-        {TKG_FINE, sms * 4 / 9},
         {TKG_COARSE, clusters_at_once(limits, 2)},
-        {TKG_FINE, sms * 5 / 9},
-        {TKG_FINE, sms * 4 / 5},
         {TKG_COARSE, sms},
-        {TKG_FINE, sms * 5 / 4},
-        {TKG_FINE, sms * 3 / 2},
         {TKG_COARSE, sms * 2},
-        {TKG_FINE, sms * 3},
-        {TKG_MEDIUM, sms * 4},
-        {TKG_FINE, sms * 6},
+        {TKG_FINE, sms * 4},
         {TKG_COARSE, sms * 8},
         {TKG_FINE, sms * 16},
     };
@@ -75,19 +57,27 @@ tkg_edges tkg_width_edges(const tkg_limits *limits, tkg_detail detail, int32_t r
                           int32_t most_width) {
     const int64_t most_scores = (int64_t)limits->sm_count * MOST_SCORES_AN_SM
                                 << (detail == TKG_FINE);
-    const bool many_rows = rows > 2 * limits->sm_count;
     tkg_edges edges = {0};
-    for (int32_t width = detail == TKG_COARSE ? 4096 : 2048;
+    for (int32_t width = NARROWEST << (detail == TKG_COARSE);
          width <= WIDEST && (int64_t)rows * width <= most_scores;
          width *= detail == TKG_COARSE || width >= 1 << 20 ? 4 : 2) {
         add_edge(&edges, width, most_width);
-        /* A route that holds a row is sized to the width, so the steps between count too. */
-        if (detail == TKG_FINE && width >= 1 << 14 && width <= 1 << (many_rows ? 15 : 18))
-            add_edge(&edges, width / 4 * 3, most_width);
         /* Only a few rows are ever split further as they grow. */
         if (width >= 1 << 20 && rows * 8 > limits->sm_count) break;
     }
     return edges;
+}
+
+tkg_cell tkg_scattered_cell(const tkg_limits *limits, int index, int32_t most_rows,
+                            int32_t most_width) {
+    /* Multiples of these, from the plastic number, are the most even points of a square. */
+    const double across = fmod(0.5 + index * 0.7548776662466927, 1);
+    const double along = fmod(0.5 + index * 0.5698402909980532, 1);
+    const double sms = limits->sm_count;
+    const int32_t rows = (int32_t)pow(fmin(16 * sms, most_rows + 1.0), across);
+    const double widest = fmin(fmin(WIDEST, most_width), sms * MOST_SCORES_AN_SM / rows);
+    const double narrowest = fmin(NARROWEST, widest);
+    return (tkg_cell){.rows = rows, .width = (int32_t)(narrowest * pow(widest / narrowest, along))};
 }
 
 bool tkg_stands_for_wider(int32_t rows, int32_t width, int32_t sms) {

@@ -4,9 +4,9 @@
 
 #include "autotune/timings.h"
 
-typedef enum tkg_detail { TKG_COARSE, TKG_MEDIUM, TKG_FINE } tkg_detail;
+typedef enum tkg_detail { TKG_COARSE, TKG_FINE } tkg_detail;
 
-enum { TKG_MAX_EDGES = 40 };
+enum { TKG_MAX_EDGES = 16 };
 
 /* The upper bounds of cells, ascending. */
 typedef struct tkg_edges {
@@ -20,6 +20,11 @@ tkg_edges tkg_row_edges(const tkg_limits *limits, tkg_detail detail, int32_t mos
 /* Where rows stop fitting in registers, up to a size that is bound by memory alone. */
 tkg_edges tkg_width_edges(const tkg_limits *limits, tkg_detail detail, int32_t rows,
                           int32_t most_width);
+
+/* The rows and width of a sequence of shapes that fills the gaps between the edges evenly, wherever
+ * it is cut off. */
+tkg_cell tkg_scattered_cell(const tkg_limits *limits, int index, int32_t most_rows,
+                            int32_t most_width);
 
 /* Whether the last cell that was timed speaks for all beyond it. */
 bool tkg_stands_for_wider(int32_t rows, int32_t width, int32_t sms);

@@ -38,11 +38,9 @@ enum { BATCH_COUNT = sizeof batches / sizeof *batches };
 static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribution scores,
                                  FILE *report, double *ratio) {
     const int first = cell->calls.planned ? 0 : BATCH_COUNT - 1;
-    const tkg_hints none = {0};
     for (int i = first; i < BATCH_COUNT; i++) {
         TKG_TRY(tkg_race_load(track, cell, batches[i], scores));
-        TKG_TRY(i == first ? tkg_race_start(track, cell, &none, true)
-                           : tkg_race_continue(track, cell, &none, batches[i]));
+        TKG_TRY(tkg_race(track, cell, batches[i]));
     }
     const tkg_entry *winner = tkg_best_entry(cell, true);
     const tkg_entry *taken = NULL;
@@ -73,6 +71,7 @@ topkgen_status tkg_check_held_out(tkg_track *track, const tkg_scope *scope, FILE
     const double deadline = tkg_seconds_now() + scope->seconds;
     unsigned short state[3] = {1, 2, 3};
     double log_sum = 0;
+    track->judging = true;
     *verdict = (tkg_verdict){.worst = 1};
     fprintf(report, "%5s %8s %5s %4s %-7s %9s %6s  %s\n", "rows", "width", "k", "bits", "planned",
             "us", "/ best", "route");

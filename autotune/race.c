@@ -11,7 +11,6 @@
 enum {
     PDL_FLIPS = 3, /* leading routes that are also scouted without PDL */
     FINALISTS = 4,
-    LEADERS = 2, /* go on to the other batches, and are suggested to other cells */
     MAX_PICKS = 2 * TKG_MAX_CANDIDATES,
 };
 
@@ -26,6 +25,12 @@ typedef struct picks {
 
 tkg_batch tkg_main_batch(tkg_class calls) {
     return calls.planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL;
+}
+
+bool tkg_batch_counts(tkg_batch batch, tkg_class calls) {
+    for (int i = 0; i < TKG_HEAT_COUNT; i++)
+        if (tkg_heats[i].batch == batch && tkg_heats[i].weight[calls.planned] > 0) return true;
+    return false;
 }
 
 topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch,
@@ -166,15 +171,13 @@ static topkgen_status scout_without_pdl(tkg_track *track, tkg_cell *cell) {
 /* Moves the leader's thresholds on the live length. Most moves change nothing for a given batch,
  * so one stays in the race only if it clearly wins. */
 static topkgen_status scout_thresholds(tkg_track *track, tkg_cell *cell) {
-    static const size_t thresholds[] = {offsetof(tkg_route, own[TKG_SOLO_MAX]),
-                                        offsetof(tkg_route, own[TKG_ROW_COST]),
-                                        offsetof(tkg_route, own[TKG_RESIDENT_MAX])};
     const picks ranked = ranking(cell, scouted_time);
     if (ranked.count == 0) return TOPKGEN_OK;
     const tkg_entry leader = cell->entries[ranked.at[0]];
-    for (size_t move = 0; move < 2 * sizeof thresholds / sizeof *thresholds; move++) {
+    for (int move = 0; move < 2 * tkg_topk.field_count; move++) {
+        if (!tkg_topk.fields[move / 2].counts_scores) continue;
         tkg_route route = leader.route;
-        int32_t *threshold = (int32_t *)((char *)&route + thresholds[move / 2]);
+        int32_t *threshold = tkg_route_place(&route, &tkg_topk.fields[move / 2]);
         *threshold = move % 2 ? *threshold * 2 : *threshold / 2;
         const int32_t count = cell->count;
         TKG_TRY(scout_route(track, cell, &route));
@@ -185,65 +188,22 @@ static topkgen_status scout_thresholds(tkg_track *track, tkg_cell *cell) {
     return TOPKGEN_OK;
 }
 
-static topkgen_status scout_candidates(tkg_track *track, tkg_cell *cell,
-                                       const tkg_route *candidates, int count) {
+static topkgen_status scout_candidates(tkg_track *track, tkg_cell *cell) {
+    const tkg_shape shape = tkg_cell_shape(cell);
+    tkg_route candidates[TKG_MAX_CANDIDATES];
+    const int count =
+        tkg_candidate_routes(&tkg_topk, &shape, tkg_handle_limits(track->handle), candidates);
     for (int i = 0; i < count; i++) {
         tkg_route route = candidates[i];
         route.pdl = tkg_handle_limits(track->handle)->pdl;
         TKG_TRY(scout_route(track, cell, &route));
     }
     TKG_TRY(scout_without_pdl(track, cell));
-    return cell->calls.planned ? scout_thresholds(track, cell) : TOPKGEN_OK;
+    return track->judging && cell->calls.planned ? scout_thresholds(track, cell) : TOPKGEN_OK;
 }
 
-/* How unlike two routes of one level are; their kernel counts most. */
-static double distance(const tkg_route *a, const tkg_route *b) {
-    return 4.0 * (a->threads != b->threads || a->vectors != b->vectors) +
-           2.0 * (tkg_needs_workspace(a) != tkg_needs_workspace(b)) +
-           fabs(log2((a->blocks + 1.0) / (b->blocks + 1.0))) + abs(a->occupancy - b->occupancy);
-}
-
-/* Of two routes that differ only in how they use L2, the one like the model is nearer. */
-static bool is_nearer(const tkg_route *route, const tkg_route *other, const tkg_route *model) {
-    const double gain = distance(other, model) - distance(route, model);
-    return gain > 0 || (gain == 0 && model->evict_first && route->evict_first > other->evict_first);
-}
-
-/* Another cell's route may suit another k or width, so take this cell's nearest candidate. */
-static topkgen_status pick_alike(const tkg_track *track, picks *chosen, tkg_cell *cell,
-                                 const tkg_route *model, const tkg_route *candidates, int count) {
-    const tkg_route *nearest = NULL;
-    for (const tkg_route *route = candidates; route < candidates + count; route++)
-        if (route->level == model->level && (!nearest || is_nearer(route, nearest, model)))
-            nearest = route;
-    if (!nearest) return TOPKGEN_OK;
-    tkg_route route = *nearest;
-    route.pdl = model->pdl;
-    if (distance(nearest, model) == 0) {
-        route.own[TKG_SOLO_MAX] = model->own[TKG_SOLO_MAX];
-        route.own[TKG_ROW_COST] = model->own[TKG_ROW_COST];
-        route.own[TKG_RESIDENT_MAX] = model->own[TKG_RESIDENT_MAX];
-    }
-    return pick_route(track, chosen, cell, &route);
-}
-
-static topkgen_status pick_hinted(const tkg_track *track, picks *chosen, tkg_cell *cell,
-                                  const tkg_hints *hints, const tkg_route *candidates, int count) {
-    for (size_t i = 0; i < sizeof hints->alike / sizeof(tkg_cell *); i++) {
-        const tkg_cell *alike = hints->alike[i];
-        if (!alike) continue;
-        picks leaders = {0};
-        pick_best(&leaders, alike, tkg_loss, LEADERS);
-        for (int j = 0; j < leaders.count; j++)
-            TKG_TRY(pick_alike(track, chosen, cell, &alike->entries[leaders.at[j]].route,
-                               candidates, count));
-    }
-    return TOPKGEN_OK;
-}
-
-/* The previous table's routes, with and without a workspace, and the wider cell's winner. */
-static topkgen_status pick_seeded(const tkg_track *track, picks *chosen, tkg_cell *cell,
-                                  const tkg_hints *hints) {
+/* The previous table's routes, with and without a workspace. */
+static topkgen_status pick_previous(const tkg_track *track, picks *chosen, tkg_cell *cell) {
     tkg_shape shape = tkg_cell_shape(cell);
     for (int workspace = 0; workspace <= 1; workspace++) {
         shape.workspace_bytes = workspace ? SIZE_MAX : 0;
@@ -255,36 +215,21 @@ static topkgen_status pick_seeded(const tkg_track *track, picks *chosen, tkg_cel
         tkg_entry *entry = tkg_find_entry(cell, &route);
         if (entry && workspace) entry->previous = true;
     }
-    const tkg_entry *winner = hints->wider ? tkg_best_entry(hints->wider, false) : NULL;
-    return winner ? pick_route(track, chosen, cell, &winner->route) : TOPKGEN_OK;
-}
-
-static topkgen_status run_heats(tkg_track *track, tkg_cell *cell, picks *chosen,
-                                const tkg_hints *hints, tkg_batch batch) {
-    TKG_TRY(pick_seeded(track, chosen, cell, hints));
-    for (int i = 0; i < chosen->count; i++)
-        TKG_TRY(tkg_race_entry(track, cell, &cell->entries[chosen->at[i]], batch));
     return TOPKGEN_OK;
 }
 
-topkgen_status tkg_race_start(tkg_track *track, tkg_cell *cell, const tkg_hints *hints,
-                              bool scout) {
-    const tkg_shape shape = tkg_cell_shape(cell);
-    tkg_route candidates[TKG_MAX_CANDIDATES];
-    const int count =
-        tkg_candidate_routes(&tkg_topk, &shape, tkg_handle_limits(track->handle), candidates);
+topkgen_status tkg_race(tkg_track *track, tkg_cell *cell, tkg_batch batch) {
+    /* A threshold may take a route that is not the best, so tuning needs the runners-up too. */
+    const int finalists = track->judging ? FINALISTS : 2 * FINALISTS;
     picks chosen = {0};
-    if (!scout) TKG_TRY(pick_hinted(track, &chosen, cell, hints, candidates, count));
-    if (chosen.count == 0) {
-        TKG_TRY(scout_candidates(track, cell, candidates, count));
-        pick_best(&chosen, cell, scouted_time, FINALISTS);
+    if (batch == tkg_main_batch(cell->calls)) {
+        TKG_TRY(scout_candidates(track, cell));
+        pick_best(&chosen, cell, scouted_time, finalists);
+    } else {
+        pick_best(&chosen, cell, tkg_loss, cell->calls.planned ? finalists : finalists / 2);
     }
-    return run_heats(track, cell, &chosen, hints, tkg_main_batch(cell->calls));
-}
-
-topkgen_status tkg_race_continue(tkg_track *track, tkg_cell *cell, const tkg_hints *hints,
-                                 tkg_batch batch) {
-    picks chosen = {0};
-    pick_best(&chosen, cell, tkg_loss, LEADERS * (cell->calls.planned ? 2 : 1));
-    return run_heats(track, cell, &chosen, hints, batch);
+    TKG_TRY(pick_previous(track, &chosen, cell));
+    for (int i = 0; i < chosen.count; i++)
+        TKG_TRY(tkg_race_entry(track, cell, &cell->entries[chosen.at[i]], batch));
+    return TOPKGEN_OK;
 }

@@ -10,30 +10,23 @@ typedef struct tkg_track {
     topkgen_handle *handle;
     tkg_timer *timer;
     const tkg_table *previous; /* the table to beat, or NULL for the untuned routes */
+    bool judging; /* only the winner is wanted, and it may be a route that no threshold gives */
     FILE *notices;
     int64_t timed, wrong; /* measurements, and those whose output was wrong */
 } tkg_track;
 
-/* Cells whose leading routes are likely to lead here too. Any may be NULL. */
-typedef struct tkg_hints {
-    const tkg_cell *alike[3];
-    const tkg_cell *wider; /* its winner stays to the end, so that the two cells can merge */
-} tkg_hints;
-
 /* The batch that counts most for a class, on which its races start. */
 tkg_batch tkg_main_batch(tkg_class calls);
+
+bool tkg_batch_counts(tkg_batch batch, tkg_class calls);
 
 /* Loads a batch for the cell. Scores are kept from the last load if only k differs. */
 topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch,
                              tkg_distribution scores);
 
-/* Runs the heats of the loaded main batch. Scouting first tries every candidate briefly; without
- * it only the routes that the hints suggest take part. */
-topkgen_status tkg_race_start(tkg_track *track, tkg_cell *cell, const tkg_hints *hints, bool scout);
-
-/* Runs the heats of another loaded batch, among the leaders so far. */
-topkgen_status tkg_race_continue(tkg_track *track, tkg_cell *cell, const tkg_hints *hints,
-                                 tkg_batch batch);
+/* Runs the heats of the loaded batch. The main one comes first, and tries every candidate briefly;
+ * the others are run among the leaders so far. */
+topkgen_status tkg_race(tkg_track *track, tkg_cell *cell, tkg_batch batch);
 
 /* Times one entry, anew if need be, in the heats of the loaded batch. */
 topkgen_status tkg_race_entry(tkg_track *track, const tkg_cell *cell, tkg_entry *entry,

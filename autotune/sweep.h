@@ -17,7 +17,6 @@ typedef struct tkg_scope {
 typedef struct tkg_sweep_counts {
     int planned; /* shapes */
     int timed;
-    int hurried; /* timed with fewer routes, to keep within the time */
 } tkg_sweep_counts;
 
 /* Adds cells to `timings`, the most important first, until all are done or the time is spent. */

@@ -12,7 +12,8 @@ typedef enum tkg_batch {
     TKG_BATCH_FULL,
     TKG_BATCH_UNEQUAL,
     TKG_BATCH_MEDIUM,
-    TKG_BATCH_SHORT
+    TKG_BATCH_SHORT,
+    TKG_BATCH_COUNT
 } tkg_batch;
 
 /* X(id, column, batch, cold, weight without a plan, weight with one) */

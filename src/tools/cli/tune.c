@@ -151,10 +151,9 @@ static int measure(tuner *run) {
     if (run->track.wrong > 0) return report_wrong_outputs(&run->track);
     tkg_cli_notice("%lld timings of %d shapes in %.0f s", (long long)run->track.timed, counts.timed,
                    tkg_seconds_now() - start);
-    if (counts.hurried > 0 || counts.timed < counts.planned)
-        tkg_cli_notice("to keep within --seconds %g, %d shapes tried fewer routes and %d were left "
-                       "out",
-                       run->scope.seconds, counts.hurried, counts.planned - counts.timed);
+    if (counts.timed < counts.planned)
+        tkg_cli_notice("to keep within --seconds %g, %d shapes were left out", run->scope.seconds,
+                       counts.planned - counts.timed);
     return TKG_EXIT_OK;
 }
 

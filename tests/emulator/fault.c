@@ -42,9 +42,9 @@ static void print_waiters(const emu_block *block) {
     for (uint32_t thread = 0; thread <= emu.launch.threads; thread++) {
         const char *site = NULL;
         if (thread < emu.launch.threads) {
-            const emu_warp *warp = &block->warps[thread / EMU_LANES];
-            if (warp->alive & (1U << (thread % EMU_LANES)))
-                site = warp->lanes[thread % EMU_LANES].site;
+            const emu_warp *warp = &block->warps[thread / SIMT_LANES];
+            if (warp->alive & (1U << (thread % SIMT_LANES)))
+                site = warp->lanes[thread % SIMT_LANES].site;
         }
         if (site == run_site) continue;
         if (run_site)

@@ -55,8 +55,8 @@ static void start_warp(emu_warp *warp, emu_block *block, uint32_t first_thread, 
     const uint32_t left = emu.launch.threads - first_thread;
     warp->block = block;
     warp->first_thread = first_thread;
-    warp->alive = warp->ready = left < EMU_LANES ? (1U << left) - 1 : ~0U;
-    for (size_t lane = 0; lane < EMU_LANES; lane++) {
+    warp->alive = warp->ready = left < SIMT_LANES ? (1U << left) - 1 : SIMT_ALL_LANES;
+    for (size_t lane = 0; lane < SIMT_LANES; lane++) {
         emu_thread *thread = &warp->lanes[lane];
         thread->cluster_arrivals = thread->cluster_waits = 0;
         emu_fiber_init(&thread->fiber, stacks + (lane * STACK_BYTES), STACK_BYTES, thread_main);
@@ -66,7 +66,7 @@ static void start_warp(emu_warp *warp, emu_block *block, uint32_t first_thread, 
 static void run_cluster(uint32_t x, uint32_t first_y) {
     static emu_warp warps[EMU_MAX_WARPS];
     static char *stacks;
-    const size_t warp_stacks = (size_t)EMU_LANES * STACK_BYTES;
+    const size_t warp_stacks = (size_t)SIMT_LANES * STACK_BYTES;
     /* A sanitizer's report needs more stack than a thread has: it may spill downwards. */
     if (!stacks)
         stacks = (char *)emu_map(STACK_MARGIN + (EMU_MAX_WARPS * warp_stacks)) + STACK_MARGIN;
@@ -79,7 +79,7 @@ static void run_cluster(uint32_t x, uint32_t first_y) {
                              .shared = emu_shared_memory(rank, emu.launch.shared_bytes),
                              .warps = &warps[count],
                              .alive = emu.launch.threads};
-        for (uint32_t first = 0; first < emu.launch.threads; first += EMU_LANES, count++)
+        for (uint32_t first = 0; first < emu.launch.threads; first += SIMT_LANES, count++)
             start_warp(&warps[count], block, first, stacks + (count * warp_stacks));
     }
     emu.alive = emu.cluster_missing = emu.launch.cluster * emu.launch.threads;
@@ -95,7 +95,7 @@ void emu_run(const emu_launch *launch) {
 
     emu_catch_bad_accesses();
     emu.launch = *launch;
-    emu.warps_per_block = (launch->threads + EMU_LANES - 1) / EMU_LANES;
+    emu.warps_per_block = (launch->threads + SIMT_LANES - 1) / SIMT_LANES;
     emu_here.grid_x = launch->grid_x;
     emu_here.grid_y = launch->grid_y;
     emu_here.k = launch->k;

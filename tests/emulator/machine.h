@@ -4,8 +4,9 @@
 
 #include "emulator.h"
 #include "fiber.h"
+#include "simt/lanes.h"
 
-enum { EMU_LANES = 32, EMU_MAX_WARPS = EMU_MAX_CLUSTER * EMU_MAX_THREADS / EMU_LANES };
+enum { EMU_MAX_WARPS = EMU_MAX_CLUSTER * EMU_MAX_THREADS / SIMT_LANES };
 
 typedef enum emu_wait {
     EMU_WAIT_COLLECTIVE,
@@ -26,13 +27,13 @@ typedef struct emu_thread {
 typedef struct emu_warp {
     struct emu_block *block;
     uint32_t first_thread;
-    uint32_t rank;                                  /* its place in the scheduler's order */
-    uint32_t alive, ready, waiting[EMU_WAIT_KINDS]; /* lane masks */
+    uint32_t rank; /* its place in the scheduler's order */
+    simt_mask alive, ready, waiting[EMU_WAIT_KINDS];
     /* The collective that lanes are gathering at. */
     emu_operation operation;
     const char *site;
-    uint32_t values[EMU_LANES], operands[EMU_LANES], results[EMU_LANES];
-    emu_thread lanes[EMU_LANES];
+    uint32_t values[SIMT_LANES], operands[SIMT_LANES], results[SIMT_LANES];
+    emu_thread lanes[SIMT_LANES];
 } emu_warp;
 
 typedef struct emu_block {
@@ -69,7 +70,7 @@ static inline uint32_t emu_below(uint32_t limit) {
 void emu_schedule_cluster(emu_warp *warps, uint32_t count);
 /* Marks the running thread as waiting. It stops at its next emu_yield(), until woken. */
 void emu_mark_waiting(emu_wait kind, const char *site);
-void emu_wake(emu_warp *warp, emu_wait kind, uint32_t lanes);
+void emu_wake(emu_warp *warp, emu_wait kind, simt_mask lanes);
 void emu_wake_block(emu_block *block, emu_wait kind);
 /* Runs other threads. With `reconsider`, another warp may go first even if this one can run. */
 void emu_yield(bool reconsider);

@@ -94,7 +94,7 @@ static void settle(mailbox *box, const char *site) {
     box->parity ^= 1;
     for (uint32_t i = 0; i < emu.warps_per_block; i++) {
         emu_warp *warp = &box->block->warps[i];
-        for (uint32_t lanes = warp->waiting[EMU_WAIT_MAILBOX]; lanes; lanes &= lanes - 1)
+        for (simt_mask lanes = warp->waiting[EMU_WAIT_MAILBOX]; lanes; lanes &= lanes - 1)
             if (warp->lanes[__builtin_ctz(lanes)].awaited_box == box)
                 emu_wake(warp, EMU_WAIT_MAILBOX, lanes & -lanes);
     }
@@ -181,7 +181,7 @@ void emu_fetch_by_lanes(void *shared, const void *global, uint32_t bytes, const 
                         const char *site) {
     find_mailbox(emu.warp->block, box, site);
     if (bytes > 0) shared_offset(shared, bytes, FETCH_UNIT, site);
-    for (uint32_t at = emu.lane * FETCH_UNIT; at < bytes; at += EMU_LANES * FETCH_UNIT)
+    for (uint32_t at = emu.lane * FETCH_UNIT; at < bytes; at += SIMT_LANES * FETCH_UNIT)
         memset((uint8_t *)shared + at, SPOILED, FETCH_UNIT);
     emu_collective(EMU_BALLOT, 0, 0, site);
     emu_fetch_bulk(shared, global, bytes, box, site);

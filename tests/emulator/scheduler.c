@@ -62,7 +62,7 @@ static bool finish_producers(void) {
     for (uint32_t rank = 0; rank < scheduler.count; rank++) {
         emu_warp *warp = scheduler.order[rank];
         awaited |= warp->waiting[EMU_WAIT_PRODUCERS] != 0;
-        emu_wake(warp, EMU_WAIT_PRODUCERS, ~0U);
+        emu_wake(warp, EMU_WAIT_PRODUCERS, SIMT_ALL_LANES);
     }
     if (awaited) {
         emu.producers_running = false;
@@ -85,9 +85,9 @@ static emu_warp *choose_warp(void) {
 }
 
 static emu_fiber *enter_warp(emu_warp *warp) {
-    const uint32_t turn = emu_random() >> 27;
-    const uint32_t rotated = (warp->ready >> turn) | (warp->ready << (-turn % EMU_LANES));
-    emu.lane = ((uint32_t)__builtin_ctz(rotated) + turn) % EMU_LANES;
+    const uint32_t turn = emu_below(SIMT_LANES);
+    const simt_mask rotated = (warp->ready >> turn) | (warp->ready << (-turn % SIMT_LANES));
+    emu.lane = ((uint32_t)__builtin_ctz(rotated) + turn) % SIMT_LANES;
     emu_here.thread = warp->first_thread + emu.lane;
     if (warp != emu.warp) {
         emu.warp = warp;
@@ -117,7 +117,7 @@ void emu_mark_waiting(emu_wait kind, const char *site) {
     emu.warp->lanes[emu.lane].site = site;
 }
 
-void emu_wake(emu_warp *warp, emu_wait kind, uint32_t lanes) {
+void emu_wake(emu_warp *warp, emu_wait kind, simt_mask lanes) {
     lanes &= warp->waiting[kind];
     if (!lanes) return;
     warp->waiting[kind] &= ~lanes;
@@ -127,7 +127,7 @@ void emu_wake(emu_warp *warp, emu_wait kind, uint32_t lanes) {
 
 void emu_wake_block(emu_block *block, emu_wait kind) {
     for (uint32_t i = 0; i < emu.warps_per_block; i++)
-        emu_wake(&block->warps[i], kind, ~0U);
+        emu_wake(&block->warps[i], kind, SIMT_ALL_LANES);
 }
 
 void emu_schedule_cluster(emu_warp *warps, uint32_t count) {

@@ -1,11 +1,10 @@
-/* The back-end layer for the host compiler; device/simt_cuda.h says what each function does.
+/* The primitives of simt/simt.h for the host compiler. `site` comes from call_sites.h.
  * Compile a unit with -x c -DTKG_EMULATOR -D__CUDA_ARCH__=900 (or 800). */
 #ifndef TKG_SIMT_EMULATOR_H
 #define TKG_SIMT_EMULATOR_H
 
 #include "emulator.h"
 
-#define TKG_DEVICE static inline
 #define TKG_KERNEL(name, type, threads, blocks_per_sm)                                             \
     EMU_KERNEL(name, type, threads, blocks_per_sm)
 #define EMU_KERNEL(symbol, type, threads, blocks_per_sm)                                           \
@@ -23,16 +22,8 @@
         emu_register(&symbol##_kernel);                                                            \
     }                                                                                              \
     static void symbol(const type params)
-#define TKG_PRAGMA(text)
 #define TKG_UNROLL
 #define TKG_UNROLL_BY(times)
-
-#define SIMT_ALL_LANES 0xFFFFFFFFU
-
-/* Calls that can block are macros, so that a report names the line in the kernel. */
-#define EMU_TEXT_(line) #line
-#define EMU_TEXT(line) EMU_TEXT_(line)
-#define EMU_SITE __FILE__ ":" EMU_TEXT(__LINE__)
 
 /* ---- Position. */
 
@@ -60,9 +51,6 @@ TKG_DEVICE u32 simt_clock(void) {
 TKG_DEVICE void *simt_shared(void) {
     return emu_here.shared;
 }
-TKG_DEVICE u32 simt_address(const void *shared) {
-    return (u32)((const u8 *)shared - emu_here.shared);
-}
 TKG_DEVICE void simt_shared_add(u32 *to, u32 value) {
     *to += value;
 }
@@ -89,48 +77,78 @@ TKG_DEVICE void simt_prefetch(const void *global) {
 
 /* ---- Blocks and warps. */
 
-#define simt_sync_block() emu_sync_block(EMU_SITE)
-#define simt_sync_warp() ((void)emu_collective(EMU_SYNC, 0, 0, EMU_SITE))
-#define simt_ballot(vote) emu_collective(EMU_BALLOT, (bool)(vote), 0, EMU_SITE)
-#define simt_shuffle(value, from_lane) emu_collective(EMU_SHUFFLE, value, from_lane, EMU_SITE)
-#define simt_shuffle_xor(value, mask) emu_collective(EMU_SHUFFLE_XOR, value, mask, EMU_SITE)
-#define simt_scan(value, width) emu_collective(EMU_SCAN, value, width, EMU_SITE)
-#define simt_sum(value) emu_collective(EMU_SUM, value, 0, EMU_SITE)
-#define simt_min(value) emu_collective(EMU_MIN, value, 0, EMU_SITE)
-#define simt_max(value) emu_collective(EMU_MAX, value, 0, EMU_SITE)
+TKG_DEVICE void simt_sync_block(void) {
+    emu_sync_block(site);
+}
+TKG_DEVICE void simt_sync_warp(void) {
+    emu_collective(EMU_SYNC, 0, 0, site);
+}
+TKG_DEVICE simt_mask simt_ballot(bool vote) {
+    return emu_collective(EMU_BALLOT, vote, 0, site);
+}
+TKG_DEVICE u32 simt_shuffle(u32 value, u32 from_lane) {
+    return emu_collective(EMU_SHUFFLE, value, from_lane, site);
+}
+TKG_DEVICE u32 simt_shuffle_xor(u32 value, u32 flipped) {
+    return emu_collective(EMU_SHUFFLE_XOR, value, flipped, site);
+}
+TKG_DEVICE u32 simt_scan(u32 value, u32 width) {
+    return emu_collective(EMU_SCAN, value, width, site);
+}
+TKG_DEVICE u32 simt_sum(u32 value) {
+    return emu_collective(EMU_SUM, value, 0, site);
+}
+TKG_DEVICE u32 simt_min(u32 value) {
+    return emu_collective(EMU_MIN, value, 0, site);
+}
+TKG_DEVICE u32 simt_max(u32 value) {
+    return emu_collective(EMU_MAX, value, 0, site);
+}
 
 /* ---- Programmatic dependent launch. */
 
-#define simt_await_producers() emu_await_producers(EMU_SITE)
+TKG_DEVICE void simt_await_producers(void) {
+    emu_await_producers(site);
+}
 TKG_DEVICE void simt_release_consumers(void) {
 }
 
 /* ---- Mailboxes and clusters. */
 
-#define simt_mailbox_init(box) emu_mailbox_init(&(box)->state, EMU_SITE)
-#define simt_mailbox_wait(box, parity) emu_mailbox_wait(&(box)->state, parity, EMU_SITE)
+TKG_DEVICE void simt_mailbox_init(simt_mailbox *box) {
+    emu_mailbox_init(&box->state, site);
+}
+TKG_DEVICE void simt_mailbox_wait(simt_mailbox *box, u32 parity) {
+    emu_mailbox_wait(&box->state, parity, site);
+}
+TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box,
+                           bool evict_first) {
+    (void)evict_first;
+#if __CUDA_ARCH__ >= 900
+    emu_fetch_bulk(shared, global, bytes, &box->state, site);
+#else
+    emu_fetch_by_lanes(shared, global, bytes, &box->state, site);
+#endif
+}
 TKG_DEVICE void simt_fence_fetches(void) {
 }
 
 #if __CUDA_ARCH__ >= 900
-#define simt_fetch(shared, global, bytes, box, evict_first)                                        \
-    ((void)(evict_first), emu_fetch_bulk(shared, global, bytes, &(box)->state, EMU_SITE))
-#define simt_mailbox_expect(box, bytes) emu_mailbox_expect(&(box)->state, bytes, EMU_SITE)
-#define simt_cluster_arrive() emu_cluster_arrive(EMU_SITE)
-#define simt_cluster_wait() emu_cluster_wait(EMU_SITE)
-
-TKG_DEVICE void emu_send_u64(const char *site, u32 peer, u64 *to, u64 value, simt_mailbox *box) {
+TKG_DEVICE void simt_cluster_arrive(void) {
+    emu_cluster_arrive(site);
+}
+TKG_DEVICE void simt_cluster_wait(void) {
+    emu_cluster_wait(site);
+}
+TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes) {
+    emu_mailbox_expect(&box->state, bytes, site);
+}
+TKG_DEVICE void simt_send_u64(u32 peer, u64 *to, u64 value, simt_mailbox *box) {
     emu_send(peer, to, &value, sizeof value, &box->state, site);
 }
-TKG_DEVICE void emu_send_u32x4(const char *site, u32 peer, u32x4 *to, u32x4 value,
-                               simt_mailbox *box) {
+TKG_DEVICE void simt_send_u32x4(u32 peer, u32x4 *to, u32x4 value, simt_mailbox *box) {
     emu_send(peer, to, &value, sizeof value, &box->state, site);
 }
-#define simt_send_u64(...) emu_send_u64(EMU_SITE, __VA_ARGS__)
-#define simt_send_u32x4(...) emu_send_u32x4(EMU_SITE, __VA_ARGS__)
-#else
-#define simt_fetch(shared, global, bytes, box, evict_first)                                        \
-    ((void)(evict_first), emu_fetch_by_lanes(shared, global, bytes, &(box)->state, EMU_SITE))
 #endif
 
 /* ---- Arithmetic, with the GPU's answers where the host's differ. */
@@ -225,5 +243,12 @@ TKG_DEVICE u32 simt_half_below(float value) {
     if (simt_bits(value) >> 31 == 0) return truncated;
     return 0x8000 | (truncated + (simt_half(truncated) != size));
 }
+
+/* ---- From here on, every use of a primitive is a call. */
+
+#undef EMU_SITE
+#define EMU_TEXT_(line) #line
+#define EMU_TEXT(line) EMU_TEXT_(line)
+#define EMU_SITE __FILE__ ":" EMU_TEXT(__LINE__)
 
 #endif

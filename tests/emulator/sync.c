@@ -14,7 +14,7 @@ static bool same_site(const char *a, const char *b) {
 
 static uint32_t reduce(const emu_warp *warp) {
     uint32_t total = warp->operation == EMU_MIN ? ~0U : 0;
-    for (uint32_t lane = 0; lane < EMU_LANES; lane++) {
+    for (uint32_t lane = 0; lane < SIMT_LANES; lane++) {
         const uint32_t value = warp->values[lane];
         switch (warp->operation) {
         case EMU_BALLOT:
@@ -36,10 +36,10 @@ static uint32_t reduce(const emu_warp *warp) {
 
 static void scan(emu_warp *warp) {
     const uint32_t width = warp->operands[0];
-    if (width == 0 || width > EMU_LANES || (width & (width - 1)))
+    if (width == 0 || width > SIMT_LANES || (width & (width - 1)))
         emu_fault(warp->site, "a scan of width %u", width);
     uint32_t sum = 0;
-    for (uint32_t lane = 0; lane < EMU_LANES; lane++) {
+    for (uint32_t lane = 0; lane < SIMT_LANES; lane++) {
         if (warp->operands[lane] != width) emu_fault(warp->site, "divergent widths in a scan");
         sum = warp->values[lane] + (lane & (width - 1) ? sum : 0);
         warp->results[lane] = sum;
@@ -47,20 +47,20 @@ static void scan(emu_warp *warp) {
 }
 
 static void finish_collective(emu_warp *warp) {
-    if (warp->operation != EMU_SYNC && warp->alive != ~0U)
+    if (warp->operation != EMU_SYNC && warp->alive != SIMT_ALL_LANES)
         emu_fault(warp->site, "divergent collective: lanes %08x have exited", ~warp->alive);
     if (warp->operation == EMU_SCAN) {
         scan(warp);
     } else if (warp->operation == EMU_SHUFFLE || warp->operation == EMU_SHUFFLE_XOR) {
         const uint32_t own = warp->operation == EMU_SHUFFLE_XOR ? ~0U : 0;
-        for (uint32_t lane = 0; lane < EMU_LANES; lane++)
-            warp->results[lane] = warp->values[(warp->operands[lane] ^ (lane & own)) % EMU_LANES];
+        for (uint32_t lane = 0; lane < SIMT_LANES; lane++)
+            warp->results[lane] = warp->values[(warp->operands[lane] ^ (lane & own)) % SIMT_LANES];
     } else if (warp->operation != EMU_SYNC) {
         const uint32_t total = reduce(warp);
-        for (uint32_t lane = 0; lane < EMU_LANES; lane++)
+        for (uint32_t lane = 0; lane < SIMT_LANES; lane++)
             warp->results[lane] = total;
     }
-    emu_wake(warp, EMU_WAIT_COLLECTIVE, ~0U);
+    emu_wake(warp, EMU_WAIT_COLLECTIVE, SIMT_ALL_LANES);
 }
 
 uint32_t emu_collective(emu_operation operation, uint32_t value, uint32_t operand,

@@ -61,7 +61,7 @@ static void set_up(const ring_params *params, ring_shared *shared) {
 
 static u32 fetch_own_number(const ring_params *params, ring_shared *shared) {
     const u32 skip = params->flaw == MISALIGNED_FETCH ? 1 : 4 * (params->flaw == FETCH_PAST_END);
-    if (simt_thread() < 32)
+    if (simt_thread() < SIMT_LANES)
         simt_fetch(shared->fetched, params->in + skip, sizeof shared->fetched, &shared->fetch_box,
                    false);
     if (params->flaw == NO_FETCH_WAIT) simt_sync_block();
@@ -111,7 +111,7 @@ TKG_KERNEL(ring, ring_params, THREADS, 1) {
     if (params.flaw == GLOBAL_PAST_END) value += params.in[WORDS];
     params.out[(simt_block_y() * THREADS) + thread] = value + shared->count;
     simt_sync_block();
-    if (params.flaw == FETCH_LEFT_IN_FLIGHT && thread < 32)
+    if (params.flaw == FETCH_LEFT_IN_FLIGHT && thread < SIMT_LANES)
         simt_fetch(shared->fetched, params.in, 16, &shared->fetch_box, false);
 }
 
@@ -184,7 +184,7 @@ typedef struct collective_params {
 
 TKG_KERNEL(collectives, collective_params, 64, 1) {
     const u32 lane = simt_thread();
-    if (lane >= 32) return;
+    if (lane >= SIMT_LANES) return;
     simt_sync_block(); /* the warp that left counts as arrived */
     u32 *results = params.results[lane];
     results[0] = simt_ballot(lane % 4 == 1);
@@ -197,16 +197,17 @@ TKG_KERNEL(collectives, collective_params, 64, 1) {
 }
 
 Test(emulator, collectives_give_what_a_warp_gives) {
-    u32 results[32][7];
+    u32 results[SIMT_LANES][7];
     emu_run(&(emu_launch){.kernel = emu_find_kernel("collectives", __CUDA_ARCH__),
                           .argument = &(collective_params){results},
                           .grid_x = 1,
                           .grid_y = 1,
                           .threads = 64,
                           .cluster = 1});
-    for (u32 lane = 0; lane < 32; lane++) {
+    for (u32 lane = 0; lane < SIMT_LANES; lane++) {
         const u32 right[7] = {
-            0x22222222, (lane + 1) % 32 * 10, lane ^ 5, 2 * (lane % 8 + 1), 496, 7, 31U << 27};
+            0x22222222, (lane + 1) % SIMT_LANES * 10, lane ^ 5, 2 * (lane % 8 + 1), 496, 7,
+            31U << 27};
         cr_assert_arr_eq(results[lane], right, sizeof right, "lane %u", lane);
     }
 }

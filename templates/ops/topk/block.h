@@ -13,8 +13,8 @@ typedef struct __attribute__((aligned(16))) tkg_found {
     u32 need;       /* its members that win */
     u32 population; /* its members */
     union {
-        u32 best_bin; /* of a solo search: the first that is not empty, to within four */
-        u32 holders;  /* of a team's: a bit for each block that holds members */
+        u32 best_bin;      /* of a solo search: the first that is not empty, to within four */
+        simt_mask holders; /* of a team's: a bit for each block that holds members */
     };
     u32 better_before, members_before;
 } tkg_found;
@@ -44,11 +44,11 @@ typedef struct __attribute__((aligned(8))) tkg_job {
 typedef struct tkg_shared {
     u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
     u64 edge[TKG_EDGE_CAPACITY];
-    u32x4 bin_groups[8]; /* partial sums of the bins */
-    u32 winners[32];     /* a warp's winners, one byte for each vector */
-    u32 members[32];     /* the same for a plateau's members */
-    u32 lows[32], highs[32];
-    u32 kept[32]; /* a warp's survivors in this round */
+    u32x4 bin_groups[SIMT_LANES / 4]; /* partial sums of the bins */
+    u32 winners[SIMT_MAX_WARPS];      /* a warp's winners, one byte for each vector */
+    u32 members[SIMT_MAX_WARPS];      /* the same for a plateau's members */
+    u32 lows[SIMT_MAX_WARPS], highs[SIMT_MAX_WARPS];
+    u32 kept[SIMT_MAX_WARPS]; /* a warp's survivors in this round */
     tkg_found found;
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
@@ -56,13 +56,13 @@ typedef struct tkg_shared {
     u32 length, sample_need;
     u32 edge_count, late_before;
     u32 low, high;
-    tkg_job jobs[32];
-    u32 listed_jobs, team_jobs; /* a bit for each */
+    tkg_job jobs[SIMT_LANES];
+    simt_mask listed_jobs, team_jobs; /* a bit for each */
     u32 more_jobs;
     simt_mailbox inbox_ready[2], edge_ready, pages_ready, ring_ready[TKG_MAX_RING_SLOTS];
 } tkg_shared;
 
-typedef char tkg_shared_fits[sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES ? 1 : -1];
+static_assert(sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES, "the host sizes shared memory");
 
 /* threads and vectors are constants of the kernel, and fold away when it is inlined. */
 typedef struct tkg_block {
@@ -86,10 +86,10 @@ TKG_DEVICE u32 minus_or_zero(u32 a, u32 b) {
     return max_u32(a, b) - b;
 }
 TKG_DEVICE u32 lane_id(void) {
-    return simt_thread() % 32;
+    return simt_thread() % SIMT_LANES;
 }
 TKG_DEVICE u32 warp_id(void) {
-    return simt_thread() / 32;
+    return simt_thread() / SIMT_LANES;
 }
 TKG_DEVICE u32 k_of(const tkg_params *params) {
     return TKG_FIXED_K ? TKG_FIXED_K : params->k;
@@ -139,8 +139,9 @@ TKG_DEVICE u32 param_word(const tkg_params *params, u32 word) {
 /* Each launch finds the constant caches cold. In the first blocks of each SM, a warp of each
  * scheduler reads every line of the parameters now, so that no miss is left for the row's time. */
 TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
-    const u32 per_line = 16, words = sizeof *params / 4, turn = simt_thread() - 128;
-    if (turn >= 128 || simt_block_x() >= params->first_columns) return;
+    const u32 per_line = 16, words = sizeof *params / 4, warmers = 4 * SIMT_LANES;
+    const u32 turn = simt_thread() - warmers;
+    if (turn >= warmers || simt_block_x() >= params->first_columns) return;
     u32 mixed = param_word(params, min_u32(lane_id() * per_line, words - 1));
     TKG_UNROLL
     for (u32 word = 0; word < words + per_line; word += per_line)
@@ -156,7 +157,8 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     const u32x4 zeros = {{0, 0, 0, 0}};
     if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
     late_marks()[simt_thread()] = 0;
-    if (simt_thread() == 32 * TKG_ADDRESSING_WARP) simt_mailbox_init(&shared()->pages_ready);
+    if (simt_thread() == SIMT_LANES * TKG_ADDRESSING_WARP)
+        simt_mailbox_init(&shared()->pages_ready);
     if (block.warp == TKG_ADDRESSING_WARP) simt_fence_fetches();
 #if TKG_CLUSTERS
     if (may_be_team) {

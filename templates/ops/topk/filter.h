@@ -6,6 +6,9 @@
 #include "ops/topk/output.h"
 #include "ops/topk/ring.h"
 
+#define TKG_LAST_SCORE (TKG_LANE_SCORES - 1U)
+static_assert(TKG_LANE_SCORES == 32, "a lane's mask is one word");
+
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
 enum { TKG_SPARSE_SURVIVORS = 20 };
 
@@ -81,12 +84,12 @@ TKG_DEVICE u32 narrow_mask_above(bool brain, u32 mine, u32 limits) {
 
 /* The mask bits of a lane's first n scores. */
 TKG_DEVICE u32 first_scores(u32 n) {
-    return n >= 32 ? UINT32_MAX : ~(UINT32_MAX >> n);
+    return n >= TKG_LANE_SCORES ? UINT32_MAX : ~(UINT32_MAX >> n);
 }
 
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
                              u32 mine, u32 position) {
-    const bool keeps_ties = ((position ^ params->tie_flip) | 31) >= cut->tie_order;
+    const bool keeps_ties = ((position ^ params->tie_flip) | TKG_LAST_SCORE) >= cut->tie_order;
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
     if (__builtin_expect(scores_are_wide(params), 1))
@@ -95,7 +98,7 @@ TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, c
         mask |= narrow_mask_above(true, mine, limit);
     else
         mask |= narrow_mask_above(false, mine, limit);
-    if (__builtin_expect(position < slice->begin || position + 32 > slice->end, 0))
+    if (__builtin_expect(position < slice->begin || position + TKG_LANE_SCORES > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));
     return mask;
@@ -115,8 +118,8 @@ typedef struct tkg_survivors {
 } tkg_survivors;
 
 TKG_DEVICE u32 score_of_bit(u32 dtype, const tkg_survivors *own, u32 bit) {
-    if (dtype == TKG_SCORES_F32) return *((const u32 *)own->scores + 31 - bit);
-    return simt_bits(widen_low(dtype, *((const u16 *)own->scores + 31 - bit)));
+    if (dtype == TKG_SCORES_F32) return *((const u32 *)own->scores + TKG_LAST_SCORE - bit);
+    return simt_bits(widen_low(dtype, *((const u16 *)own->scores + TKG_LAST_SCORE - bit)));
 }
 
 /* From both ends at once, as each step waits for a load. The middle one may be kept twice. */
@@ -128,8 +131,8 @@ TKG_DEVICE void keep_sparse(u32 dtype, tkg_survivors own, u32 count) {
         const u32 first = simt_top_bit(own.mask), last = simt_top_bit(own.mask ^ rest);
         const u32 scores[2] = {score_of_bit(dtype, &own, first), score_of_bit(dtype, &own, last)};
         own.mask = rest & ~(1U << first);
-        front[own.to_index] = own.index + 31 - first;
-        back[own.to_index] = own.index + 31 - last;
+        front[own.to_index] = own.index + TKG_LAST_SCORE - first;
+        back[own.to_index] = own.index + TKG_LAST_SCORE - last;
         *front = scores[0];
         *back = scores[1];
     }
@@ -170,19 +173,19 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
     u32 *counts = shared()->kept;
     TKG_UNROLL_BY(1)
     for (u32 round = slice->first; round < slice->end; round += round_scores(block)) {
-        const u32 position = round + 32 * simt_thread();
-        const u32 mine =
-            ring_slot(params, block, slot) + (32 * simt_thread() << params->score_shift);
+        const u32 position = round + TKG_LANE_SCORES * simt_thread();
+        const u32 mine = ring_slot(params, block, slot) +
+                         (TKG_LANE_SCORES * simt_thread() << params->score_shift);
         u32 mask = 0;
         await_round(block, slot);
         if (round + block->warp * TKG_TILE < slice->end)
             mask = survivor_mask(params, slice, &cut, mine, position);
         const u32 count = simt_popcount(mask), in_warp = simt_sum(count);
         if (lane_id() == 0) counts[block->warp] = in_warp;
-        u32 place = total + simt_scan(count, 32) - count;
+        u32 place = total + simt_scan(count, SIMT_LANES) - count;
         simt_sync_block();
 
-        const u32 of_warp = lane_id() < block->threads / 32 ? counts[lane_id()] : 0;
+        const u32 of_warp = lane_id() < block->threads / SIMT_LANES ? counts[lane_id()] : 0;
         place += simt_sum(lane_id() < block->warp ? of_warp : 0);
         total += simt_sum(of_warp);
         const tkg_survivors own = {(const u8 *)shared_at(mine), total > capacity ? 0 : mask,

@@ -26,7 +26,7 @@ TKG_DEVICE float held_score(const tkg_held *held, u32 vector, u32 element) {
 }
 /* Whether any lane of this warp has a live slot in the vector. */
 TKG_DEVICE bool warp_holds(const tkg_block *block, const tkg_held *held, u32 vector) {
-    return (vector * block->threads + block->warp * 32) * 4 < held->count;
+    return (vector * block->threads + block->warp * SIMT_LANES) * 4 < held->count;
 }
 
 TKG_DEVICE u32 live_marks(const tkg_block *block, const tkg_held *held) {
@@ -61,8 +61,12 @@ TKG_DEVICE float marked_score(const tkg_block *block, const tkg_held *held, u32 
 /* Sets the idle slots of the one warp vector that is partly live to -inf, and takes them off the
  * count of the last bin, where they will fall. */
 TKG_DEVICE void blank_idle_slots(const tkg_block *block, tkg_held *held) {
-    if (held->count % 128 == 0 || held->count / 128 % (block->threads / 32) != block->warp) return;
-    if (lane_id() == 0) simt_shared_add(bin_counter(TKG_BINS - 1), held->count % 128 - 128);
+    const u32 per_warp = 4 * SIMT_LANES;
+    if (held->count % per_warp == 0 ||
+        held->count / per_warp % (block->threads / SIMT_LANES) != block->warp)
+        return;
+    if (lane_id() == 0)
+        simt_shared_add(bin_counter(TKG_BINS - 1), held->count % per_warp - per_warp);
     const int32_t live = (int32_t)(held->count - slot_of(block, 0, 0));
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {

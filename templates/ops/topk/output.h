@@ -26,7 +26,7 @@ TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tk
     const u32 count = winners->count;
     u32 *out = to.out + (winners->before + simt_thread());
     TKG_UNROLL_BY(1)
-    for (u32 done = 0; done + block->warp * 32 < count; done += batch * block->threads) {
+    for (u32 done = 0; done + block->warp * SIMT_LANES < count; done += batch * block->threads) {
         u32 tokens[TKG_MAX_BATCH];
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++) {

@@ -47,7 +47,7 @@ TKG_DEVICE void prefetch_pages(const int32_t *pages, u32 count) {
     const u32 per_sector = 8, most_pages = 4096;
     if (count > most_pages) return;
     TKG_UNROLL_BY(1)
-    for (u32 page = per_sector * lane_id(); page < count; page += per_sector * 32)
+    for (u32 page = per_sector * lane_id(); page < count; page += per_sector * SIMT_LANES)
         simt_prefetch(pages + page);
 }
 

@@ -4,7 +4,9 @@
 
 #include "ops/topk/held.h"
 
-/* A byte for each vector. A warp has at most 128 marks in one, so sums over it do not carry. */
+static_assert(4 * SIMT_LANES < 256, "a warp's marks in one vector are summed in a byte");
+
+/* A byte for each vector. */
 TKG_DEVICE u32 count_marks(u32 marks) {
     const u32 pairs = (marks + (marks >> 2)) & 0x33333333U;
     return (pairs + (pairs >> 4)) & 0x0F0F0F0FU;
@@ -23,10 +25,10 @@ typedef struct tkg_places {
 /* After a barrier that follows publish_marks(). */
 TKG_DEVICE tkg_places place_marks(const tkg_block *block, const u32 *warp_counts, u32 marks) {
     const u32 ones = 0x01010101U;
-    const u32 of_warp = lane_id() < block->threads / 32 ? warp_counts[lane_id()] : 0;
+    const u32 of_warp = lane_id() < block->threads / SIMT_LANES ? warp_counts[lane_id()] : 0;
     const u32 of_earlier_warp = lane_id() < block->warp ? of_warp : 0;
     const u32 counts = count_marks(marks);
-    const u32 of_earlier_lanes = simt_scan(counts, 32) - counts;
+    const u32 of_earlier_lanes = simt_scan(counts, SIMT_LANES) - counts;
     tkg_places places = {{0, 0, 0, 0}, 0};
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {

@@ -6,12 +6,13 @@
 #include "ops/topk/row.h"
 #include "ops/topk/schedule.h"
 
-enum { TKG_PLAN_CHOICES = 128 };
+enum { TKG_PLAN_CHOICES = 128, TKG_PLAN_WARPS = TKG_BINS / SIMT_LANES };
+static_assert(TKG_PLAN_WARPS == SIMT_LANES, "each lane reads the choice of one warp");
 
 typedef struct tkg_plan_shared {
     u32 next_slot[TKG_BINS];
     u32 lengths[TKG_PLAN_SEARCHED_ROWS]; /* by slot */
-    u32 warp_sums[32], warp_choices[32];
+    u32 warp_sums[SIMT_MAX_WARPS], warp_choices[SIMT_MAX_WARPS];
 } tkg_plan_shared;
 
 /* 32 buckets for each doubling, the longest rows first. */
@@ -23,8 +24,8 @@ TKG_DEVICE void sort_rows(const tkg_params *params, tkg_plan_shared *state) {
     for (u32 id = simt_thread(); id < params->rows; id += TKG_BINS)
         simt_shared_add(&state->next_slot[length_bucket(load_row(params, id).length)], 1);
     simt_sync_block();
-    const u32 count = state->next_slot[simt_thread()], through = simt_scan(count, 32);
-    if (lane_id() == 31) state->warp_sums[warp_id()] = through;
+    const u32 count = state->next_slot[simt_thread()], through = simt_scan(count, SIMT_LANES);
+    if (lane_id() == SIMT_LAST_LANE) state->warp_sums[warp_id()] = through;
     simt_sync_block();
     state->next_slot[simt_thread()] =
         simt_sum(lane_id() < warp_id() ? state->warp_sums[lane_id()] : 0) + through - count;
@@ -42,7 +43,7 @@ TKG_DEVICE void sort_rows(const tkg_params *params, tkg_plan_shared *state) {
 /* A warp estimates when the busiest cluster would finish, in units of 256 scores. */
 TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *state, u32 team_rows) {
     u32 latest = 0;
-    for (u32 cluster = lane_id(); cluster < params->pool_clusters; cluster += 32) {
+    for (u32 cluster = lane_id(); cluster < params->pool_clusters; cluster += SIMT_LANES) {
         u32 time = 0;
         for (u32 round = 0;; round++) {
             const u32 job = job_in_round(round, cluster, params->pool_clusters);
@@ -63,7 +64,7 @@ TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *stat
 TKG_DEVICE u32 choose_team_rows(const tkg_params *params, tkg_plan_shared *state) {
     const u32 step = (params->rows + TKG_PLAN_CHOICES - 2) / (TKG_PLAN_CHOICES - 1);
     u32 best = UINT32_MAX; /* the time, then the choice */
-    for (u32 choice = warp_id(); choice < TKG_PLAN_CHOICES; choice += 32) {
+    for (u32 choice = warp_id(); choice < TKG_PLAN_CHOICES; choice += TKG_PLAN_WARPS) {
         const u32 team_rows = min_u32(choice * step, params->rows);
         if (team_rows != 0 && state->lengths[team_rows - 1] <= params->solo_max) break;
         const u32 time =

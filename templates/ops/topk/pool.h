@@ -5,7 +5,7 @@
 #include "ops/topk/schedule.h"
 #include "ops/topk/sieve.h"
 
-enum { TKG_LISTED_ROUNDS = 16 };
+enum { TKG_LISTED_ROUNDS = SIMT_LANES / 2 };
 
 /* Finding a row takes a chain of loads. With these in L1, only the first one leaves the SM. A
  * prefetch stops at L2, so they are real loads, whose values go where nothing reads them. */
@@ -38,10 +38,10 @@ TKG_DEVICE void list_jobs(const tkg_params *params, u32 team_rows, u32 first_rou
     const tkg_job found = {id, load_count(count_address(params, id))};
     const bool mutual = (named <= last) & (returned == slot);
 
-    const u32 listed = simt_ballot((slot <= last) & (mutual != seeks_orphan));
-    const u32 by_team = simt_ballot(job < team_rows);
+    const simt_mask listed = simt_ballot((slot <= last) & (mutual != seeks_orphan));
+    const simt_mask by_team = simt_ballot(job < team_rows);
     shared()->jobs[lane_id()] = found;
-    if (lane_id() != 31) return;
+    if (lane_id() != SIMT_LAST_LANE) return;
     shared()->listed_jobs = listed;
     shared()->team_jobs = by_team;
     shared()->more_jobs = slot <= last;
@@ -61,7 +61,7 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     for (u32 round = 0;; round += TKG_LISTED_ROUNDS) {
         if (block.warp == TKG_ADDRESSING_WARP) list_jobs(params, team_rows, round, rank, blocks);
         simt_sync_block();
-        for (u32 left = shared()->listed_jobs; left != 0; left &= left - 1) {
+        for (simt_mask left = shared()->listed_jobs; left != 0; left &= left - 1) {
             const u32 at = simt_top_bit(left & (0 - left));
             const bool shares_row = shared()->team_jobs >> at & 1;
             block.rank = shares_row ? rank : 0;

@@ -45,7 +45,7 @@ TKG_DEVICE float score_of_bin(tkg_range range, float bin) {
     return simt_fma(simt_fma(bin, -1.0F / (TKG_BINS - 1), 1), range.span, range.low);
 }
 
-/* 32 quads spread over the row, one for each lane of the probing warp. Every block of
+/* Quads spread over the row, one for each lane of the probing warp. Every block of
  * a team loads the same ones, and so agrees on a range without an exchange. */
 typedef struct tkg_probe {
     const u8 *address;
@@ -66,6 +66,8 @@ TKG_DEVICE tkg_probe probe_of(const tkg_params *params, const tkg_row *row, u32 
 TKG_DEVICE void request_probe(const tkg_params *params, tkg_probe *probe) {
     if (probe->end != UINT32_MAX) load_quad(scores_are_wide(params), probe->address, &probe->quad);
 }
+
+static_assert(SIMT_LANES == 32, "share_range() has shuffles and odds for 32 quads");
 
 /* Shares a range around the k-th best of `length` scores. The probing warp calls it with a widened
  * quad in each `usable` lane, and a barrier must follow. The cut may lie outside what 128 scores

@@ -44,7 +44,7 @@ TKG_DEVICE tkg_slice slice_of(const tkg_params *params, const tkg_block *block,
 }
 
 TKG_DEVICE u32 round_scores(const tkg_block *block) {
-    return block->threads / 32 * TKG_TILE;
+    return block->threads / SIMT_LANES * TKG_TILE;
 }
 /* Its offset in shared memory. */
 TKG_DEVICE u32 ring_slot(const tkg_params *params, const tkg_block *block, u32 slot) {
@@ -52,7 +52,7 @@ TKG_DEVICE u32 ring_slot(const tkg_params *params, const tkg_block *block, u32 s
 }
 /* The last warp does, as it is the first to run out of other work. */
 TKG_DEVICE bool fetches(const tkg_block *block) {
-    return block->warp == block->threads / 32 - 1;
+    return block->warp == block->threads / SIMT_LANES - 1;
 }
 
 /* A barrier must follow. */

@@ -210,7 +210,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
         crowd = everything;
         sample.size = length;
         need = k_of(params);
-        slack = params->kept_capacity - need - 32;
+        slack = params->kept_capacity - need - TKG_LANE_SCORES;
     }
     count_rare_path(params, sample.is_complete ? TKG_RARE_FULL_COUNT : TKG_RARE_CROWDED_SAMPLE);
     guess.cut = narrow_crowd(params, block, slice, &sample, crowd, need, slack);

@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include "simt/lanes.h"
+
 #ifdef __CUDACC__
 #define TKG_LAYOUT static __device__ __forceinline__
 #else
@@ -26,8 +28,8 @@ TKG_LAYOUT uint32_t tkg_sample_picks(uint32_t length, float rate, uint32_t threa
  * the jitter keeps periodic scores from lining up with them. */
 TKG_LAYOUT uint32_t tkg_pair_run(uint32_t pair, uint32_t step, uint32_t threads, uint32_t runs,
                                  uint32_t seed) {
-    const uint32_t golden = 0x9E3779B9U;
-    const uint32_t stratum = pair % 16 * (threads / 32) + pair / 16,
+    const uint32_t golden = 0x9E3779B9U, warp_pairs = SIMT_LANES / 2;
+    const uint32_t stratum = pair % warp_pairs * (threads / SIMT_LANES) + pair / warp_pairs,
                    width = UINT32_MAX / (threads / 2);
     const uint32_t jitter = ((pair + seed) * (pair ^ seed ^ 0x5BD1E995U) + step) * golden;
     const uint32_t fraction = stratum * width + (uint32_t)((uint64_t)jitter * width >> 32);
@@ -41,7 +43,7 @@ TKG_LAYOUT uint32_t tkg_sample_run(uint32_t pick, uint32_t threads, uint32_t run
 
 /* The aligned quad, below `quads`, that a lane probes. */
 TKG_LAYOUT uint32_t tkg_probe_quad(uint32_t lane, uint32_t quads) {
-    return (2 * lane + 1) * quads / 64;
+    return (2 * lane + 1) * quads / (2 * SIMT_LANES);
 }
 
 #endif

@@ -151,7 +151,7 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
 #if TKG_CLUSTERS
 /* Blocks before the edge's first member or after its last have no need to rank it. */
 TKG_DEVICE bool spans_edge(const tkg_found *found, u32 rank) {
-    return (found->holders >> rank != 0) & (found->holders << (31 - rank) != 0);
+    return (found->holders >> rank != 0) & (found->holders << (SIMT_LAST_LANE - rank) != 0);
 }
 
 /* Sends the block's members to its peers, a thread for each pair, and waits for theirs. */
@@ -172,7 +172,10 @@ TKG_DEVICE void exchange_edge(tkg_block *block, const tkg_found *found) {
 }
 #endif
 
-/* Lists the full keys of the block's members, and zeros from the edge's end to a multiple of 32. */
+/* A member is compared with this many others at a time. */
+enum { TKG_EDGE_BATCH = 32 };
+
+/* Lists the full keys of the block's members, and zeros up to a whole batch. */
 TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, const tkg_held *held,
                             const tkg_verdict *verdict) {
     const tkg_found *found = &verdict->found;
@@ -184,7 +187,7 @@ TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, co
             full_key(params, marked_score(block, held, bit),
                      origin + slot_of(block, bit / 8, bit % 8 / 2));
     }
-    if (simt_thread() < (0 - found->population) % 32)
+    if (simt_thread() < (0 - found->population) % TKG_EDGE_BATCH)
         shared()->edge[found->population + simt_thread()] = 0;
     publish_marks(block, shared()->winners, verdict->winners);
     simt_sync_block();
@@ -196,11 +199,13 @@ TKG_DEVICE void admit_late_winner(const tkg_block *block, u32 position) {
     if (!is_team(block) || slot < block_capacity(block)) {
         const u32 vector = slot / 4 / block->threads, thread = slot / 4 % block->threads;
         simt_shared_or(late_marks() + thread, mark_of(vector, slot % 4));
-        simt_shared_add(&shared()->winners[thread / 32], 1U << 8 * vector);
+        simt_shared_add(&shared()->winners[thread / SIMT_LANES], 1U << 8 * vector);
     } else if (position < origin) {
         simt_shared_add(&shared()->late_before, 1);
     }
 }
+
+static_assert(SIMT_LANES == 32, "a warp ranks four members, in the four bytes of one sum");
 
 /* Ranks a small edge pair by pair, eight lanes to a member. */
 TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tkg_held *held,
@@ -221,9 +226,9 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
         const u64 key = shared()->edge[member];
         u32 better = 0;
         TKG_UNROLL_BY(1)
-        for (u32 batch = 0; batch < population; batch += 32) {
+        for (u32 batch = 0; batch < population; batch += TKG_EDGE_BATCH) {
             TKG_UNROLL
-            for (u32 step = 0; step < 32; step += 16) {
+            for (u32 step = 0; step < TKG_EDGE_BATCH; step += 16) {
                 const u32x4 two =
                     *(const u32x4 *)(shared()->edge + 2 * (lane_id() % 8) + batch + step);
                 better += ((u64)two.at[1] << 32 | two.at[0]) > key;

@@ -6,7 +6,10 @@
 
 #if TKG_CLUSTERS
 
-/* Two inboxes of TKG_MAX_BLOCKS rows of 32 words. */
+/* A row is what one block sends: a word for each lane. */
+#define TKG_ROW_QUADS (SIMT_LANES / 4)
+
+/* Two inboxes of TKG_MAX_BLOCKS rows. */
 TKG_DEVICE u32x4 *inboxes(const tkg_block *block) {
     return (u32x4 *)shared_at(TKG_INBOX_OFFSET(block->threads, TKG_MAX_K));
 }
@@ -14,23 +17,25 @@ TKG_DEVICE u32x4 *inboxes(const tkg_block *block) {
 /* The first 256 threads zero the rows that no peer writes, so that sums need no bounds. */
 TKG_DEVICE void clear_unused_rows(const tkg_block *block) {
     const u32x4 zeros = {{0, 0, 0, 0}};
-    if (simt_thread() / 8 % TKG_MAX_BLOCKS >= block->team_size)
+    if (simt_thread() / TKG_ROW_QUADS % TKG_MAX_BLOCKS >= block->team_size)
         inboxes(block)[simt_thread()] = zeros;
 }
 
-/* Sends a row to every block, `words` being its quad lane % 8, and returns everyone's rows. The
- * inboxes take turns: a peer cannot be two exchanges ahead, as it needs this block's part of each.
+/* Sends a row to every block, `words` being its quad lane % TKG_ROW_QUADS, and returns everyone's
+ * rows. The inboxes take turns: a peer cannot be two exchanges ahead, as it needs this block's part
+ * of each.
  */
 TKG_DEVICE const u32 *team_exchange(tkg_block *block, u32x4 words) {
     const u32 turn = block->exchanges % 2, phase = block->exchanges / 2 % 2;
     block->exchanges++;
-    u32x4 *inbox = inboxes(block) + (size_t)turn * TKG_MAX_BLOCKS * 8;
+    u32x4 *inbox = inboxes(block) + (size_t)turn * TKG_MAX_BLOCKS * TKG_ROW_QUADS;
     simt_mailbox *ready = &shared()->inbox_ready[turn];
     simt_sync_warp();
     TKG_UNROLL_BY(1)
-    for (u32 peer = lane_id() / 8; peer < block->team_size; peer += 4)
-        simt_send_u32x4(peer, &inbox[block->rank * 8 + lane_id() % 8], words, ready);
-    if (lane_id() == 0) simt_mailbox_expect(ready, block->team_size * 32 * 4);
+    for (u32 peer = lane_id() / TKG_ROW_QUADS; peer < block->team_size; peer += 4)
+        simt_send_u32x4(peer, &inbox[block->rank * TKG_ROW_QUADS + lane_id() % TKG_ROW_QUADS],
+                        words, ready);
+    if (lane_id() == 0) simt_mailbox_expect(ready, block->team_size * SIMT_LANES * 4);
     simt_mailbox_wait(ready, phase);
     return (const u32 *)inbox;
 }
@@ -40,13 +45,13 @@ TKG_DEVICE u32 sum_rows(const u32 *rows) {
     u32 sum = 0;
     TKG_UNROLL
     for (u32 peer = 0; peer < TKG_MAX_BLOCKS; peer++)
-        sum += rows[peer * 32 + lane_id()];
+        sum += rows[peer * SIMT_LANES + lane_id()];
     return sum;
 }
 
 /* One word of block `lane`; 0 where there is none. */
 TKG_DEVICE u32 word_of_each(const tkg_block *block, const u32 *rows, u32 word) {
-    return lane_id() < block->team_size ? rows[lane_id() * 32 + word] : 0;
+    return lane_id() < block->team_size ? rows[lane_id() * SIMT_LANES + word] : 0;
 }
 
 #endif
@@ -63,7 +68,7 @@ TKG_DEVICE tkg_bounds block_bounds(const tkg_block *block, tkg_bounds mine) {
         shared()->highs[block->warp] = warp.high;
     }
     simt_sync_block();
-    const u32 other = lane_id() % (block->threads / 32);
+    const u32 other = lane_id() % (block->threads / SIMT_LANES);
     const tkg_bounds all = {simt_min(shared()->lows[other]), simt_max(shared()->highs[other])};
     return all;
 }

@@ -1,0 +1,30 @@
+/* Gives each primitive that can block or fault a last parameter, `site`, so that a report names the
+ * line in the kernel. The macros rewrite simt.h's declarations and the emulator's definitions
+ * alike, so the compiler still checks one against the other. After those, simt_emulator.h turns
+ * EMU_SITE from the parameter into the argument. */
+#ifndef TKG_EMULATOR_CALL_SITES_H
+#define TKG_EMULATOR_CALL_SITES_H
+
+#define EMU_SITE const char *site
+
+#define simt_sync_block(...) simt_sync_block(EMU_SITE)
+#define simt_sync_warp(...) simt_sync_warp(EMU_SITE)
+#define simt_await_producers(...) simt_await_producers(EMU_SITE)
+#define simt_cluster_arrive(...) simt_cluster_arrive(EMU_SITE)
+#define simt_cluster_wait(...) simt_cluster_wait(EMU_SITE)
+
+#define simt_ballot(...) simt_ballot(__VA_ARGS__, EMU_SITE)
+#define simt_shuffle(...) simt_shuffle(__VA_ARGS__, EMU_SITE)
+#define simt_shuffle_xor(...) simt_shuffle_xor(__VA_ARGS__, EMU_SITE)
+#define simt_scan(...) simt_scan(__VA_ARGS__, EMU_SITE)
+#define simt_sum(...) simt_sum(__VA_ARGS__, EMU_SITE)
+#define simt_min(...) simt_min(__VA_ARGS__, EMU_SITE)
+#define simt_max(...) simt_max(__VA_ARGS__, EMU_SITE)
+#define simt_mailbox_init(...) simt_mailbox_init(__VA_ARGS__, EMU_SITE)
+#define simt_mailbox_wait(...) simt_mailbox_wait(__VA_ARGS__, EMU_SITE)
+#define simt_mailbox_expect(...) simt_mailbox_expect(__VA_ARGS__, EMU_SITE)
+#define simt_fetch(...) simt_fetch(__VA_ARGS__, EMU_SITE)
+#define simt_send_u64(...) simt_send_u64(__VA_ARGS__, EMU_SITE)
+#define simt_send_u32x4(...) simt_send_u32x4(__VA_ARGS__, EMU_SITE)
+
+#endif

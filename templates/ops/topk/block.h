@@ -3,9 +3,9 @@
 #ifndef TKG_DEVICE_BLOCK_H
 #define TKG_DEVICE_BLOCK_H
 
+#include "blocks/basics.h"
 #include "ops/topk/layout.h"
 #include "ops/topk/params.h"
-#include "simt/simt.h"
 
 /* The bin that holds the cut. "Before" means in the team's earlier blocks. */
 typedef struct __attribute__((aligned(16))) tkg_found {
@@ -76,23 +76,12 @@ typedef struct tkg_block {
 
 enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
 
-TKG_DEVICE u32 min_u32(u32 a, u32 b) {
-    return a < b ? a : b;
-}
-TKG_DEVICE u32 max_u32(u32 a, u32 b) {
-    return a > b ? a : b;
-}
-TKG_DEVICE u32 minus_or_zero(u32 a, u32 b) {
-    return max_u32(a, b) - b;
-}
-TKG_DEVICE u32 lane_id(void) {
-    return simt_thread() % SIMT_LANES;
-}
-TKG_DEVICE u32 warp_id(void) {
-    return simt_thread() / SIMT_LANES;
-}
 TKG_DEVICE u32 k_of(const tkg_params *params) {
     return TKG_FIXED_K ? TKG_FIXED_K : params->k;
+}
+TKG_DEVICE tkg_warps warps_of(const tkg_block *block) {
+    const tkg_warps warps = {block->threads, block->warp};
+    return warps;
 }
 TKG_DEVICE bool is_team(const tkg_block *block) {
     return TKG_CLUSTERS && block->team_size > 1;
@@ -104,9 +93,6 @@ TKG_DEVICE u32 block_capacity(const tkg_block *block) {
 
 TKG_DEVICE tkg_shared *shared(void) {
     return (tkg_shared *)simt_shared();
-}
-TKG_DEVICE void *shared_at(u32 offset) {
-    return (u8 *)simt_shared() + offset;
 }
 /* For each thread, its members of the cut's bin that turned out to win. Zero between rows. */
 TKG_DEVICE u32 *late_marks(void) {

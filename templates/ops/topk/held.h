@@ -3,21 +3,14 @@
 #ifndef TKG_DEVICE_HELD_H
 #define TKG_DEVICE_HELD_H
 
+#include "blocks/scan.h"
 #include "ops/topk/scores.h"
-
-enum { TKG_MAX_VECTORS = 4 };
 
 typedef struct tkg_held {
     u32x4 quads[TKG_MAX_VECTORS];
     u32 count; /* live slots; the others hold anything */
 } tkg_held;
 
-/* A set of a thread's slots has bit 8 * vector + 2 * element for each. */
-#define TKG_EVERY_MARK 0x55555555U
-
-TKG_DEVICE u32 mark_of(u32 vector, u32 element) {
-    return 1U << (8 * vector + 2 * element);
-}
 TKG_DEVICE u32 slot_of(const tkg_block *block, u32 vector, u32 element) {
     return (vector * block->threads + simt_thread()) * 4 + element;
 }

@@ -5,16 +5,10 @@
 
 #include <stdint.h>
 
-#include "ops/topk/params.h"
-#include "simt/lanes.h"
+#include "blocks/sizes.h"
 
 enum {
-    TKG_BINS = 1024,
-    TKG_EDGE_CAPACITY = 256, /* members of the cut's bin that are ranked pair by pair */
-    TKG_LANE_SCORES = 32,    /* that a lane sieves at a time: a bit of a word for each */
-    TKG_TILE = SIMT_LANES * TKG_LANE_SCORES,
-    TKG_MAX_RING_SLOTS = 8,
-    TKG_INBOX_BYTES = 2 * TKG_MAX_BLOCKS * SIMT_LANES * 4,
+    TKG_EDGE_CAPACITY = 256,       /* members of the cut's bin that are ranked pair by pair */
     TKG_FIXED_SHARED_BYTES = 7424, /* holds tkg_shared */
     TKG_PLAN_SEARCHED_ROWS = 2048, /* larger batches fill the GPU without clusters */
     TKG_PLAN_SHARED_BYTES = 4 * (TKG_BINS + TKG_PLAN_SEARCHED_ROWS + 2 * SIMT_MAX_WARPS),

@@ -150,7 +150,7 @@ TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const t
     simt_assume_global(to.out);
     const bool plain = row->length - 1 < to.plain_length;
     if (winners.ranked) {
-        const tkg_places places = place_marks(block, shared()->winners, winners.marks);
+        const tkg_places places = places_of(block, shared()->winners, winners.marks);
         winners.count = is_team(block) ? places.total : k_of(params);
         await_pages(params, block);
         stage_marks(block, &places, winners.marks);

@@ -4,7 +4,9 @@
 
 #include <stdint.h>
 
-enum { TKG_MAX_BLOCKS = 16, TKG_LINE_BYTES = 128 };
+#include "blocks/sizes.h"
+
+enum { TKG_LINE_BYTES = 128 };
 
 /* Paths that ordinary scores seldom take. Checks count them to prove that they ran. */
 #define TKG_RARE_PATHS(X)                                                                          \

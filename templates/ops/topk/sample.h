@@ -116,7 +116,7 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             const float score = simt_float(quad.at[element]);
-            const u64 key = full_key(params, score, position + element);
+            const u64 key = full_key(score, position + element, order_of(params));
             if (first + element >= sample->size || key < crowd->low || key > crowd->high ||
                 bin_of(crowd->range, score) != crowd->bin)
                 continue;
@@ -195,7 +195,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     const float low = score_of_bin(range, (float)found.bin + 0.5F);
     const float top = score_of_bin(range, (float)found.best_bin);
     tkg_guess guess = {
-        (u64)key_of_score(params, low) << 32,
+        (u64)key_of_score(low, order_of(params)) << 32,
         range_from(low, simt_fma(top - low, 1.5F, range.span * (4.0F / (float)TKG_BINS)))};
     if (__builtin_expect(found.population - found.need <= slack && found.bin < TKG_BINS - 1 &&
                              !sample.is_complete,

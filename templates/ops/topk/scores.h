@@ -1,32 +1,13 @@
-/* Reading scores of any type and alignment, and the integer keys that rank them. */
+/* Reading scores of any type and alignment. */
 #ifndef TKG_DEVICE_SCORES_H
 #define TKG_DEVICE_SCORES_H
 
+#include "blocks/keys.h"
 #include "ops/topk/row.h"
 
-#define TKG_MINUS_INFINITY_BITS 0xFF800000U
-#define TKG_LOWEST_KEY 0x007FFFFFU /* of -inf */
-#define TKG_MINUS_ZERO_KEY 0x7FFFFFFFU
-
-TKG_DEVICE float minus_infinity(void) {
-    return simt_float(TKG_MINUS_INFINITY_BITS);
-}
-
-/* Orders numbers as unsigned integers, with -0 just below +0. */
-TKG_DEVICE u32 key_of_number(float number) {
-    const u32 bits = simt_bits(number);
-    return bits ^ ((u32)((int32_t)bits >> 31) | 0x80000000U);
-}
-TKG_DEVICE float number_of_key(u32 key) {
-    return simt_float(key ^ (~(u32)((int32_t)key >> 31) | 0x80000000U));
-}
-/* The contract's rank: NaN is -inf, and the zeros follow the call's rule. */
-TKG_DEVICE u32 key_of_score(const tkg_params *params, float score) {
-    return key_of_number(simt_fmax(score + params->zero, minus_infinity()));
-}
-/* A total order: of two scores, the one with the larger full key wins. */
-TKG_DEVICE u64 full_key(const tkg_params *params, float score, u32 position) {
-    return (u64)key_of_score(params, score) << 32 | (position ^ params->tie_flip);
+TKG_DEVICE tkg_order order_of(const tkg_params *params) {
+    const tkg_order order = {params->zero, params->tie_flip};
+    return order;
 }
 
 TKG_DEVICE bool scores_are_wide(const tkg_params *params) {

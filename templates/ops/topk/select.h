@@ -60,8 +60,8 @@ TKG_DEVICE void hold_keys(const tkg_params *params, const tkg_block *block, tkg_
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             u32 *word = &held->quads[vector].at[element];
-            *word =
-                keys ? key_of_score(params, simt_float(*word)) : simt_bits(number_of_key(*word));
+            *word = keys ? key_of_score(simt_float(*word), order_of(params))
+                         : simt_bits(number_of_key(*word));
         }
     }
 }
@@ -129,9 +129,9 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
                                tkg_verdict *verdict) {
     const tkg_found found = verdict->found;
     const u32 first_winner = params->tie_flip ? 0 : found.population - found.need;
-    publish_marks(block, shared()->members, verdict->edge);
+    publish_marks(warps_of(block), shared()->members, verdict->edge);
     simt_sync_block();
-    const tkg_places places = place_marks(block, shared()->members, verdict->edge);
+    const tkg_places places = places_of(block, shared()->members, verdict->edge);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         u32 place = found.members_before + places.before[vector] - first_winner;
@@ -144,7 +144,7 @@ TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
     }
     verdict->winners_before +=
         min_u32(minus_or_zero(found.members_before, first_winner), found.need);
-    publish_marks(block, shared()->winners, verdict->winners);
+    publish_marks(warps_of(block), shared()->winners, verdict->winners);
     simt_sync_block();
 }
 
@@ -184,12 +184,12 @@ TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, co
         const u32 bit = simt_top_bit(marks);
         marks ^= 1U << bit;
         shared()->edge[found->members_before + simt_shared_ticket(&shared()->edge_count)] =
-            full_key(params, marked_score(block, held, bit),
-                     origin + slot_of(block, bit / 8, bit % 8 / 2));
+            full_key(marked_score(block, held, bit), origin + slot_of(block, bit / 8, bit % 8 / 2),
+                     order_of(params));
     }
     if (simt_thread() < (0 - found->population) % TKG_EDGE_BATCH)
         shared()->edge[found->population + simt_thread()] = 0;
-    publish_marks(block, shared()->winners, verdict->winners);
+    publish_marks(warps_of(block), shared()->winners, verdict->winners);
     simt_sync_block();
 }
 

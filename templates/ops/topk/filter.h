@@ -11,7 +11,7 @@ enum { TKG_SPARSE_SURVIVORS = 20 };
 
 TKG_DEVICE u32 limit_of_key(const tkg_params *params, u32 key) {
     const float limit = limit_above(key, params->zero);
-    if (__builtin_expect(scores_are_wide(params), 1)) return simt_bits(limit);
+    if (__builtin_expect(scores_are_wide(params->dtype), 1)) return simt_bits(limit);
     return narrow_limits(limit, params->dtype == TKG_SCORES_BF16);
 }
 
@@ -22,14 +22,14 @@ TKG_DEVICE tkg_cut cut_at(const tkg_params *params, u64 full) {
     return cut;
 }
 
-TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice, const tkg_cut *cut,
-                             u32 mine, u32 position) {
-    const bool keeps_ties = lane_keeps_ties(cut, position, params->tie_flip);
+TKG_DEVICE u32 survivor_mask(const tkg_slice *slice, const tkg_cut *cut, u32 mine, u32 position,
+                             u32 dtype, u32 tie_flip) {
+    const bool keeps_ties = lane_keeps_ties(cut, position, tie_flip);
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (__builtin_expect(scores_are_wide(params), 1))
+    if (__builtin_expect(scores_are_wide(dtype), 1))
         mask |= wide_mask_above(mine, simt_float(limit));
-    else if (params->dtype == TKG_SCORES_BF16)
+    else if (dtype == TKG_SCORES_BF16)
         mask |= narrow_mask_above(true, mine, limit);
     else
         mask |= narrow_mask_above(false, mine, limit);
@@ -80,10 +80,10 @@ TKG_DEVICE void keep_dense(const tkg_params *params, tkg_survivors own) {
         TKG_UNROLL
         for (u32 step = 0; step < 4; step++) {
             const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
-            load_quad(scores_are_wide(params), own.scores + (first << params->score_shift),
+            load_quad(scores_are_wide(params->dtype), own.scores + (first << params->score_shift),
                       &quads[step]);
         }
-        widen_quads(params, quads, 4);
+        widen_quads(params->dtype, quads, 4);
         TKG_UNROLL
         for (u32 step = 0; step < 4; step++) {
             const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
@@ -114,7 +114,7 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         u32 mask = 0;
         await_round(block, slot);
         if (round + block->warp * TKG_TILE < slice->end)
-            mask = survivor_mask(params, slice, &cut, mine, position);
+            mask = survivor_mask(slice, &cut, mine, position, params->dtype, params->tie_flip);
         const u32 count = simt_popcount(mask);
         publish_sum(warps_of(block), counts, count);
         u32 place = total + simt_scan(count, SIMT_LANES) - count;
@@ -127,7 +127,7 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
                                    position - slice->skew, kept_scores(params) + place, capacity};
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
             keep_dense(params, own);
-        else if (__builtin_expect(scores_are_wide(params), 1))
+        else if (__builtin_expect(scores_are_wide(params->dtype), 1))
             keep_sparse(TKG_SCORES_F32, own, count);
         else
             keep_sparse(params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16, own,

@@ -163,13 +163,12 @@ TKG_DEVICE void request_held_as(const tkg_block *block, bool wide, tkg_reader re
 }
 
 /* Starts the loads; widen_quads() must follow. */
-TKG_DEVICE void request_held(const tkg_params *params, const tkg_block *block, tkg_reader reader,
-                             tkg_held *held) {
+TKG_DEVICE void request_held(const tkg_block *block, tkg_reader reader, tkg_held *held, u32 dtype) {
     const u32x4 zeros = {{0, 0, 0, 0}};
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++)
         held->quads[vector] = zeros;
-    if (__builtin_expect(scores_are_wide(params), 1))
+    if (__builtin_expect(scores_are_wide(dtype), 1))
         request_held_as(block, true, reader, held->quads);
     else
         request_held_as(block, false, reader, held->quads);

@@ -105,7 +105,7 @@ TKG_DEVICE void write_values(const tkg_params *params, const tkg_block *block, c
     for (u32 n = simt_thread(); n < columns; n += block->threads) {
         const bool wins = n < winners->count;
         const int64_t from = row->offset + winner_index(params, block, winners, n);
-        if (scores_are_wide(params))
+        if (scores_are_wide(params->dtype))
             ((u32 *)params->out_values)[first + n] =
                 wins ? ((const u32 *)params->scores)[from] : TKG_MINUS_INFINITY_BITS;
         else

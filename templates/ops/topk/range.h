@@ -63,8 +63,8 @@ TKG_DEVICE tkg_probe probe_of(const tkg_params *params, const tkg_row *row, u32 
     return probe;
 }
 
-TKG_DEVICE void request_probe(const tkg_params *params, tkg_probe *probe) {
-    if (probe->end != UINT32_MAX) load_quad(scores_are_wide(params), probe->address, &probe->quad);
+TKG_DEVICE void request_probe(u32 dtype, tkg_probe *probe) {
+    if (probe->end != UINT32_MAX) load_quad(scores_are_wide(dtype), probe->address, &probe->quad);
 }
 
 static_assert(SIMT_LANES == 32, "share_range() has shuffles and odds for 32 quads");
@@ -73,9 +73,8 @@ static_assert(SIMT_LANES == 32, "share_range() has shuffles and odds for 32 quad
  * quad in each `usable` lane, and a barrier must follow. The cut may lie outside what 128 scores
  * saw, so the range reaches `headroom` times their spread above them. A range that `sharpens`
  * starts higher, for finer bins. */
-TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u32 length,
-                            float headroom, bool sharpens) {
-    const u32 k = k_of(params);
+TKG_DEVICE void share_range(u32 k, u32x4 quad, bool usable, u32 length, float headroom,
+                            bool sharpens) {
     const float first = simt_float(quad.at[0]);
     const float best = simt_fmax(simt_fmax(first, simt_float(quad.at[1])),
                                  simt_fmax(simt_float(quad.at[2]), simt_float(quad.at[3])));
@@ -103,10 +102,9 @@ TKG_DEVICE void share_range(const tkg_params *params, u32x4 quad, bool usable, u
 }
 
 /* The range for held scores, from the probes that lie inside the live length. */
-TKG_DEVICE void share_probed_range(const tkg_params *params, tkg_probe probe, u32 length) {
-    widen_quads(params, &probe.quad, 1);
-    share_range(params, probe.quad, probe.end <= length, length,
-                8 * k_of(params) < length ? 1.25F : 0.25F, true);
+TKG_DEVICE void share_probed_range(u32 dtype, u32 k, tkg_probe probe, u32 length) {
+    widen_quads(dtype, &probe.quad, 1);
+    share_range(k, probe.quad, probe.end <= length, length, 8 * k < length ? 1.25F : 0.25F, true);
 }
 
 #endif

@@ -34,20 +34,20 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
         probe = probe_of(params, &row, row.room);
         await_inputs();
         count = load_count(count_at);
-        request_probe(params, &probe);
+        request_probe(params->dtype, &probe);
     }
     await_inputs();
     tkg_held held;
-    request_held(params, &block, reader, &held);
+    request_held(&block, reader, &held, params->dtype);
 
     if (probes) {
         set_length(params, &row, count);
         if (__builtin_expect(row.length < row.room - row.room / 4, 0)) {
             probe = probe_of(params, &row, row.length);
-            request_probe(params, &probe);
+            request_probe(params->dtype, &probe);
         }
         if (lane_id() == 0) shared()->length = row.length;
-        share_probed_range(params, probe, row.length);
+        share_probed_range(params->dtype, k_of(params), probe, row.length);
     } else if (block.warp == TKG_ADDRESSING_WARP) {
         request_pages(params, share_destination(params, &row), origin, origin + room);
     }
@@ -59,7 +59,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     const bool ranks = row.length > max_u32(k_of(params), origin);
     if (ranks) {
         if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
-        widen_quads(params, held.quads, vectors);
+        widen_quads(params->dtype, held.quads, vectors);
         held.count = min_u32(row.length - origin, capacity);
         winners.origin = origin;
         select_held(params, &block, &held, range, &winners);

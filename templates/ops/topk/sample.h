@@ -41,10 +41,9 @@ TKG_DEVICE void request_steps(const tkg_block *block, bool wide, const u8 *base,
     }
 }
 
-TKG_DEVICE void request_sample(const tkg_params *params, const tkg_block *block,
-                               const tkg_slice *slice, const tkg_sample *sample, u32 step,
-                               u32x4 *quads) {
-    if (__builtin_expect(scores_are_wide(params), 1))
+TKG_DEVICE void request_sample(const tkg_block *block, const tkg_slice *slice,
+                               const tkg_sample *sample, u32 step, u32x4 *quads, u32 dtype) {
+    if (__builtin_expect(scores_are_wide(dtype), 1))
         request_steps(block, true, slice->base, sample, step, quads);
     else
         request_steps(block, false, slice->base, sample, step, quads);
@@ -61,8 +60,8 @@ TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, con
                 count_in_bin(float_bin(range, simt_float(quads[at].at[element])));
             if (++step * block->threads * 4 >= sample->size) return;
         }
-        request_sample(params, block, slice, sample, step, quads);
-        widen_quads(params, quads, TKG_SAMPLE_BATCH);
+        request_sample(block, slice, sample, step, quads, params->dtype);
+        widen_quads(params->dtype, quads, TKG_SAMPLE_BATCH);
     }
 }
 
@@ -168,16 +167,16 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
                                const tkg_slice *slice, tkg_sample sample) {
     const u32 length = sample.end - sample.begin;
     u32x4 quads[TKG_SAMPLE_BATCH] = {{{0}}};
-    request_sample(params, block, slice, &sample, 0, quads);
+    request_sample(block, slice, &sample, 0, quads, params->dtype);
     if (fetches(block)) fill_ring(params, block, slice, 0, 1);
-    widen_quads(params, quads, TKG_SAMPLE_BATCH);
+    widen_quads(params->dtype, quads, TKG_SAMPLE_BATCH);
     if (block->warp == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
         const float aim = simt_fma(sample.is_first ? params->margin : params->retry_margin,
                                    simt_sqrt(expected), expected + 3);
         if (lane_id() == 0) shared()->sample_need = min_u32((u32)aim, sample.size);
-        share_range(params, quads[0], true, length / 4, 2.5F, false);
+        share_range(k_of(params), quads[0], true, length / 4, 2.5F, false);
     } else if (block->warp == TKG_ADDRESSING_WARP && sample.is_first) {
         request_pages(params, sieve_destination(params, block, row), slice->begin - slice->skew,
                       slice->end - slice->skew);

@@ -10,8 +10,8 @@ TKG_DEVICE tkg_order order_of(const tkg_params *params) {
     return order;
 }
 
-TKG_DEVICE bool scores_are_wide(const tkg_params *params) {
-    return params->dtype == TKG_SCORES_F32;
+TKG_DEVICE bool scores_are_wide(u32 dtype) {
+    return dtype == TKG_SCORES_F32;
 }
 TKG_DEVICE const u8 *score_address(const tkg_params *params, int64_t offset) {
     return (const u8 *)params->scores + (int64_t)((u64)offset << params->score_shift);
@@ -55,9 +55,9 @@ TKG_DEVICE void widen_quads_as(u32 dtype, u32x4 *quads, u32 count) {
         quads[q].at[3] = simt_bits(widen_high(dtype, second));
     }
 }
-TKG_DEVICE void widen_quads(const tkg_params *params, u32x4 *quads, u32 count) {
-    if (__builtin_expect(scores_are_wide(params), 1)) return;
-    if (params->dtype == TKG_SCORES_BF16)
+TKG_DEVICE void widen_quads(u32 dtype, u32x4 *quads, u32 count) {
+    if (__builtin_expect(scores_are_wide(dtype), 1)) return;
+    if (dtype == TKG_SCORES_BF16)
         widen_quads_as(TKG_SCORES_BF16, quads, count);
     else
         widen_quads_as(TKG_SCORES_F16, quads, count);

@@ -13,8 +13,7 @@ typedef struct tkg_verdict {
     tkg_found found;
 } tkg_verdict;
 
-TKG_DEVICE tkg_verdict bin_by_value(const tkg_params *params, tkg_block *block, tkg_held *held,
-                                    tkg_range range) {
+TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range range, u32 k) {
     float bins[TKG_MAX_VECTORS][4];
     blank_idle_slots(block, held);
     TKG_UNROLL
@@ -28,7 +27,7 @@ TKG_DEVICE tkg_verdict bin_by_value(const tkg_params *params, tkg_block *block, 
             count_in_bin(bins[vector][element]);
     }
 
-    const tkg_found found = search_bins(block, k_of(params));
+    const tkg_found found = search_bins(block, k);
 
     /* Two multiply-adds give a score both its bits: 1 wins, 0.5 is on the edge, 0 loses. */
     const float per_step = 0.5F / TKG_BIN_STEP;
@@ -53,15 +52,13 @@ TKG_DEVICE tkg_verdict bin_by_value(const tkg_params *params, tkg_block *block, 
 }
 
 /* Swaps the held scores for their keys, or back: holding both would spill registers. */
-TKG_DEVICE void hold_keys(const tkg_params *params, const tkg_block *block, tkg_held *held,
-                          bool keys) {
+TKG_DEVICE void hold_keys(tkg_order order, const tkg_block *block, tkg_held *held, bool keys) {
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             u32 *word = &held->quads[vector].at[element];
-            *word = keys ? key_of_score(simt_float(*word), order_of(params))
-                         : simt_bits(number_of_key(*word));
+            *word = keys ? key_of_score(simt_float(*word), order) : simt_bits(number_of_key(*word));
         }
     }
 }
@@ -113,22 +110,21 @@ TKG_DEVICE void bin_by_key(tkg_block *block, const tkg_held *keys, tkg_bounds bo
 /* Shrinks a crowded edge. False if it stays crowded, because its scores are all equal. */
 TKG_DEVICE bool thin_edge(const tkg_params *params, tkg_block *block, tkg_held *held,
                           tkg_verdict *verdict) {
-    hold_keys(params, block, held, true);
+    hold_keys(order_of(params), block, held, true);
     do {
         const tkg_bounds bounds = edge_bounds(block, held, verdict->edge);
         if (bounds.low == bounds.high) return false;
         count_rare_path(params, TKG_RARE_CROWDED_BIN);
         bin_by_key(block, held, bounds, verdict);
     } while (verdict->found.population > TKG_EDGE_CAPACITY);
-    hold_keys(params, block, held, false);
+    hold_keys(order_of(params), block, held, false);
     return true;
 }
 
 /* The edge's scores are all equal, so its first or last members win. */
-TKG_DEVICE void settle_plateau(const tkg_params *params, const tkg_block *block,
-                               tkg_verdict *verdict) {
+TKG_DEVICE void settle_plateau(const tkg_block *block, tkg_verdict *verdict, u32 tie_flip) {
     const tkg_found found = verdict->found;
-    const u32 first_winner = params->tie_flip ? 0 : found.population - found.need;
+    const u32 first_winner = tie_flip ? 0 : found.population - found.need;
     publish_marks(warps_of(block), shared()->members, verdict->edge);
     simt_sync_block();
     const tkg_places places = places_of(block, shared()->members, verdict->edge);
@@ -249,12 +245,12 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
  * fewer than k scores; a block that works alone must hold enough. */
 TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held *held,
                             tkg_range range, tkg_winners *winners) {
-    tkg_verdict verdict = bin_by_value(params, block, held, range);
+    tkg_verdict verdict = bin_by_value(block, held, range, k_of(params));
     if (is_team(block) && verdict.found.bin == TKG_BINS) return false;
     if (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0) &&
         !thin_edge(params, block, held, &verdict)) {
         count_rare_path(params, TKG_RARE_PLATEAU);
-        settle_plateau(params, block, &verdict);
+        settle_plateau(block, &verdict, params->tie_flip);
     } else {
         settle_edge(params, block, held, &verdict);
     }

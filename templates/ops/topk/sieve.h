@@ -62,16 +62,16 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
     if (probes) {
         probe = probe_of(params, row, row->length);
-        request_probe(params, &probe);
+        request_probe(params->dtype, &probe);
     }
     held->count = count;
-    request_held(params, block, reader_of(params, block, row, origin, count), held);
+    request_held(block, reader_of(params, block, row, origin, count), held, params->dtype);
     if (probes)
-        share_probed_range(params, probe, row->length);
+        share_probed_range(params->dtype, k_of(params), probe, row->length);
     else if (block->warp == TKG_ADDRESSING_WARP)
         request_pages(params, sieve_destination(params, block, row), origin, origin + count);
     simt_sync_block();
-    widen_quads(params, held->quads, block->vectors);
+    widen_quads(params->dtype, held->quads, block->vectors);
     return shared()->range;
 }
 

@@ -3,27 +3,10 @@
 #ifndef TKG_DEVICE_BLOCK_H
 #define TKG_DEVICE_BLOCK_H
 
-#include "blocks/basics.h"
+#include "blocks/bounds.h"
+#include "blocks/search.h"
 #include "ops/topk/layout.h"
 #include "ops/topk/params.h"
-
-/* The bin that holds the cut. "Before" means in the team's earlier blocks. */
-typedef struct __attribute__((aligned(16))) tkg_found {
-    u32 bin;        /* 0 is the best; TKG_BINS if there were too few scores */
-    u32 need;       /* its members that win */
-    u32 population; /* its members */
-    union {
-        u32 best_bin;      /* of a solo search: the first that is not empty, to within four */
-        simt_mask holders; /* of a team's: a bit for each block that holds members */
-    };
-    u32 better_before, members_before;
-} tkg_found;
-
-/* The linear map from scores to bins. */
-typedef struct __attribute__((aligned(16))) tkg_range {
-    float scale, bias;
-    float low, span;
-} tkg_range;
 
 /* Where a row's output goes, and how it is translated. */
 typedef struct __attribute__((aligned(16))) tkg_destination {
@@ -42,20 +25,20 @@ typedef struct __attribute__((aligned(8))) tkg_job {
 } tkg_job;
 
 typedef struct tkg_shared {
-    u32x4 bins[TKG_BINS / 4]; /* all zero between searches */
+    u32x4 bins[TKG_BINS / 4];
     u64 edge[TKG_EDGE_CAPACITY];
-    u32x4 bin_groups[SIMT_LANES / 4]; /* partial sums of the bins */
-    u32 winners[SIMT_MAX_WARPS];      /* a warp's winners, one byte for each vector */
-    u32 members[SIMT_MAX_WARPS];      /* the same for a plateau's members */
-    u32 lows[SIMT_MAX_WARPS], highs[SIMT_MAX_WARPS];
+    u32x4 bin_groups[TKG_ROW_QUADS]; /* partial sums of the bins */
+    u32 winners[SIMT_MAX_WARPS];     /* a warp's winners, one byte for each vector */
+    u32 members[SIMT_MAX_WARPS];     /* the same for a plateau's members */
+    tkg_warp_bounds warp_bounds;
     u32 kept[SIMT_MAX_WARPS]; /* a warp's survivors in this round */
     tkg_found found;
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
     tkg_destination destination, nearby;
     u32 length, sample_need;
-    u32 edge_count, late_before;
-    u32 low, high;
+    tkg_tallies tallies;
+    tkg_bounds team_bounds;
     tkg_job jobs[SIMT_LANES];
     simt_mask listed_jobs, team_jobs; /* a bit for each */
     u32 more_jobs;
@@ -68,9 +51,9 @@ static_assert(sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES, "the host sizes shar
 typedef struct tkg_block {
     u32 threads, vectors;
     u32 warp;
-    u32 rank, team_size;
-    u32 exchanges, edge_exchanges, page_copies; /* so far: they give mailbox phases */
-    u32 ring_phases;                            /* one bit for each slot of the ring */
+    tkg_team team;
+    u32 edge_exchanges, page_copies; /* so far: they give mailbox phases */
+    u32 ring_phases;                 /* one bit for each slot of the ring */
     bool is_pooled;
 } tkg_block;
 
@@ -84,7 +67,7 @@ TKG_DEVICE tkg_warps warps_of(const tkg_block *block) {
     return warps;
 }
 TKG_DEVICE bool is_team(const tkg_block *block) {
-    return TKG_CLUSTERS && block->team_size > 1;
+    return has_peers(&block->team);
 }
 /* Scores that the block's registers hold. */
 TKG_DEVICE u32 block_capacity(const tkg_block *block) {
@@ -102,8 +85,33 @@ TKG_DEVICE u32 *late_marks(void) {
 TKG_DEVICE u16 *stage(const tkg_block *block) {
     return (u16 *)shared_at(TKG_STAGE_OFFSET(block->threads));
 }
-TKG_DEVICE u32 *bin_counter(u32 bin) {
-    return (u32 *)shared()->bins + bin;
+
+TKG_DEVICE tkg_team team_of_one(u32 threads) {
+    const tkg_team team = {.rank = 0,
+                           .size = 1,
+                           .exchanges = 0,
+                           .inboxes = TKG_INBOX_OFFSET(threads, TKG_MAX_K),
+                           .mailboxes = offsetof(tkg_shared, inbox_ready)};
+    return team;
+}
+TKG_DEVICE tkg_histogram histogram(void) {
+    const tkg_histogram bins = {offsetof(tkg_shared, bins)};
+    return bins;
+}
+TKG_DEVICE tkg_search search_of(const tkg_block *block) {
+    const tkg_search search = {.warps = warps_of(block),
+                               .histogram = histogram(),
+                               .sums = offsetof(tkg_shared, bin_groups),
+                               .found = offsetof(tkg_shared, found),
+                               .tallies = offsetof(tkg_shared, tallies),
+                               .running = TKG_STAGE_OFFSET(block->threads)};
+    return search;
+}
+TKG_DEVICE tkg_bounder bounder_of(const tkg_block *block) {
+    const tkg_bounder bounder = {.warps = warps_of(block),
+                                 .of_warps = offsetof(tkg_shared, warp_bounds),
+                                 .of_team = offsetof(tkg_shared, team_bounds)};
+    return bounder;
 }
 
 TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {
@@ -139,22 +147,21 @@ TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     simt_start();
     /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
-    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), 0, 1, 0, 0, 0, 0, false};
-    const u32x4 zeros = {{0, 0, 0, 0}};
-    if (simt_thread() < TKG_BINS / 4) shared()->bins[simt_thread()] = zeros;
+    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), team_of_one(threads), 0, 0,
+                       0,       false};
+    clear_bins(histogram());
     late_marks()[simt_thread()] = 0;
     if (simt_thread() == SIMT_LANES * TKG_ADDRESSING_WARP)
         simt_mailbox_init(&shared()->pages_ready);
     if (block.warp == TKG_ADDRESSING_WARP) simt_fence_fetches();
 #if TKG_CLUSTERS
     if (may_be_team) {
-        block.rank = simt_block_y();
-        block.team_size = simt_grid_y();
+        block.team.rank = simt_block_y();
+        block.team.size = simt_grid_y();
     }
     if (is_team(&block)) {
         if (simt_thread() == 0) {
-            simt_mailbox_init(&shared()->inbox_ready[0]);
-            simt_mailbox_init(&shared()->inbox_ready[1]);
+            team_init(&block.team);
             simt_mailbox_init(&shared()->edge_ready);
         }
         simt_cluster_arrive();
@@ -163,15 +170,6 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     (void)may_be_team;
 #endif
     return block;
-}
-
-/* Waits until the team's mailboxes are set up. It empties L1, so it goes before any load. */
-TKG_DEVICE void await_team(const tkg_block *block) {
-#if TKG_CLUSTERS
-    if (is_team(block)) simt_cluster_wait();
-#else
-    (void)block;
-#endif
 }
 
 #endif

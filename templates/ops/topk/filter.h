@@ -4,7 +4,7 @@
 
 #include "blocks/cut.h"
 #include "ops/topk/output.h"
-#include "ops/topk/ring.h"
+#include "ops/topk/slice.h"
 
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
 enum { TKG_SPARSE_SURVIVORS = 20 };
@@ -101,18 +101,18 @@ TKG_DEVICE void keep_dense(const tkg_params *params, tkg_survivors own) {
 /* With the ring filled. Returns how many scores reach the cut; all are kept if that many fit. */
 TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
                             tkg_cut cut) {
-    const u32 lead = params->ring_slots * round_scores(block);
+    const u32 lead = params->ring_slots * round_scores(warps_of(block));
     /* A shuffle keeps it in a register, or each store would load the parameter anew. */
     const u32 capacity = simt_shuffle(lane_id() == 0 ? params->kept_capacity : 0, 0);
     u32 total = 0, slot = 0;
     u32 *counts = shared()->kept;
     TKG_UNROLL_BY(1)
-    for (u32 round = slice->first; round < slice->end; round += round_scores(block)) {
+    for (u32 round = slice->first; round < slice->end; round += round_scores(warps_of(block))) {
         const u32 position = round + TKG_LANE_SCORES * simt_thread();
-        const u32 mine = ring_slot(params, block, slot) +
+        const u32 mine = ring_slot(ring_of(params, block), slot) +
                          (TKG_LANE_SCORES * simt_thread() << params->score_shift);
         u32 mask = 0;
-        await_round(block, slot);
+        await_round(ring_of(params, block), &block->ring_phases, slot);
         if (round + block->warp * TKG_TILE < slice->end)
             mask = survivor_mask(slice, &cut, mine, position, params->dtype, params->tie_flip);
         const u32 count = simt_popcount(mask);
@@ -134,8 +134,8 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
                         count);
         simt_sync_block();
 
-        if (fetches(block) && round + lead < slice->end)
-            fetch_round(params, block, slice, round + lead, slot);
+        if (fetches(warps_of(block)) && round + lead < slice->end)
+            fetch_round(ring_of(params, block), slice, round + lead, slot);
         if (__builtin_expect(slice->peels, 0)) simt_sync_block();
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
     }

@@ -58,8 +58,7 @@ TKG_DEVICE void blank_idle_slots(const tkg_block *block, tkg_held *held) {
     if (held->count % per_warp == 0 ||
         held->count / per_warp % (block->threads / SIMT_LANES) != block->warp)
         return;
-    if (lane_id() == 0)
-        simt_shared_add(bin_counter(TKG_BINS - 1), held->count % per_warp - per_warp);
+    if (lane_id() == 0) add_to_bin(histogram(), TKG_BINS - 1, held->count % per_warp - per_warp);
     const int32_t live = (int32_t)(held->count - slot_of(block, 0, 0));
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {

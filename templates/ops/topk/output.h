@@ -168,7 +168,7 @@ TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const t
     }
     write_tokens(params, block, row, to, &winners);
     if (params->out_values) write_values(params, block, row, &winners);
-    if (block->rank == 0)
+    if (block->team.rank == 0)
         write_rest(params, block, row, winners.ranked ? shared()->destination : to);
 }
 

@@ -49,11 +49,11 @@ TKG_DEVICE void list_jobs(const tkg_params *params, u32 team_rows, u32 first_rou
 
 TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
-    const u32 rank = block.rank, blocks = block.team_size;
+    const u32 rank = block.team.rank, blocks = block.team.size;
     block.is_pooled = true;
-    ring_init(&block);
+    ring_init(ring_of(params, &block));
     warm_params(params, &block);
-    await_team(&block);
+    await_team(&block.team);
     await_inputs();
 
     const u32 team_rows = clamp_to(params->plan[TKG_PLAN_TEAM_ROWS], params->rows);
@@ -64,8 +64,8 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
         for (simt_mask left = shared()->listed_jobs; left != 0; left &= left - 1) {
             const u32 at = simt_top_bit(left & (0 - left));
             const bool shares_row = shared()->team_jobs >> at & 1;
-            block.rank = shares_row ? rank : 0;
-            block.team_size = shares_row ? blocks : 1;
+            block.team.rank = shares_row ? rank : 0;
+            block.team.size = shares_row ? blocks : 1;
             const tkg_job job = shared()->jobs[at];
             tkg_row row = row_at(params, job.id);
             set_length(params, &row, job.count);

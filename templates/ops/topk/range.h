@@ -1,49 +1,10 @@
-/* The linear map from scores to bins. Any range is correct, as the map never reorders; a good
- * guess leaves few scores in the bin that holds the cut. */
+/* Guessing the range of the bins from a few scores. Any range is correct; a good guess leaves few
+ * scores in the bin that holds the cut. */
 #ifndef TKG_DEVICE_RANGE_H
 #define TKG_DEVICE_RANGE_H
 
 #include "ops/topk/sample_layout.h"
 #include "ops/topk/scores.h"
-
-/* Masks and infinities lie beyond this, and would flatten a range that included them. */
-#define TKG_ORDINARY 1e30F
-/* A bin is a float, 2 + bin steps: rounding puts it in the low bits, and times 4 is its offset. */
-#define TKG_BIN_ZERO_BITS 0x40000000U
-#define TKG_BIN_STEP (1.0F / (1 << 22))
-
-TKG_DEVICE float magnitude(float value) {
-    return simt_float(simt_bits(value) & 0x7FFFFFFFU);
-}
-
-/* It keeps scale and bias finite. */
-TKG_DEVICE float least_span(float low) {
-    return simt_fma(magnitude(low), 1e-6F, 1 / TKG_ORDINARY);
-}
-
-/* `low` is ordinary. */
-TKG_DEVICE tkg_range range_from(float low, float span) {
-    span = simt_fmax(span, least_span(low));
-    const float scale = simt_divide(1, span);
-    const tkg_range range = {scale, -low * scale, low, span};
-    return range;
-}
-
-/* NaN shares the last bin with -inf. */
-TKG_DEVICE float float_bin(tkg_range range, float score) {
-    const float height = simt_saturate(simt_fma(score, range.scale, range.bias));
-    return simt_fma(height, (1 - TKG_BINS) * TKG_BIN_STEP, 2 + (TKG_BINS - 1) * TKG_BIN_STEP);
-}
-TKG_DEVICE u32 bin_of(tkg_range range, float score) {
-    return simt_bits(float_bin(range, score)) - TKG_BIN_ZERO_BITS;
-}
-TKG_DEVICE void count_in_bin(float bin) {
-    simt_shared_add((u32 *)((u8 *)shared()->bins + (simt_bits(bin) << 2)), 1);
-}
-/* Roughly the score at the middle of a bin; `bin` may be fractional. */
-TKG_DEVICE float score_of_bin(tkg_range range, float bin) {
-    return simt_fma(simt_fma(bin, -1.0F / (TKG_BINS - 1), 1), range.span, range.low);
-}
 
 /* Quads spread over the row, one for each lane of the probing warp. Every block of
  * a team loads the same ones, and so agrees on a range without an exchange. */

@@ -6,7 +6,7 @@
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
-    tkg_block block = {threads, 0, warp_id(), 0, 1, 0, 0, 0, 0, false};
+    tkg_block block = {threads, 0, warp_id(), team_of_one(threads), 0, 0, 0, false};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
     write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
@@ -17,7 +17,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
 TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
     tkg_block block = block_start(threads, vectors, cluster);
     warm_params(params, &block);
-    const u32 capacity = block_capacity(&block), origin = block.rank * capacity;
+    const u32 capacity = block_capacity(&block), origin = block.team.rank * capacity;
     const bool probes = block.warp == TKG_PROBING_WARP;
     if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */
 
@@ -26,7 +26,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     tkg_row row = row_at(params, simt_block_x());
     const u32 room = min_u32(minus_or_zero(row.room, origin), capacity);
     const tkg_reader reader = reader_of(params, &block, &row, origin, room);
-    await_team(&block);
+    await_team(&block.team);
     tkg_probe probe = {NULL, UINT32_MAX, {{0, 0, 0, 0}}};
     int32_t count = 0;
     if (probes) {
@@ -58,13 +58,13 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     tkg_winners winners = whole_row(&row);
     const bool ranks = row.length > max_u32(k_of(params), origin);
     if (ranks) {
-        if (cluster) block.team_size = (row.length + capacity - 1) / capacity;
+        if (cluster) block.team.size = (row.length + capacity - 1) / capacity;
         widen_quads(params->dtype, held.quads, vectors);
         held.count = min_u32(row.length - origin, capacity);
         winners.origin = origin;
         select_held(params, &block, &held, range, &winners);
     }
-    if (ranks || block.rank == 0)
+    if (ranks || block.team.rank == 0)
         write_output(params, &block, &row, *(ranks ? &shared()->nearby : &shared()->destination),
                      winners,
                      cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));

@@ -57,7 +57,7 @@ TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, con
         for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
-                count_in_bin(float_bin(range, simt_float(quads[at].at[element])));
+                count_in_bin(histogram(), float_bin(range, simt_float(quads[at].at[element])));
             if (++step * block->threads * 4 >= sample->size) return;
         }
         request_sample(block, slice, sample, step, quads, params->dtype);
@@ -119,7 +119,7 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
             if (first + element >= sample->size || key < crowd->low || key > crowd->high ||
                 bin_of(crowd->range, score) != crowd->bin)
                 continue;
-            if (binning) simt_shared_add(bin_counter((u32)((crowd->high - key) >> shift)), 1);
+            if (binning) add_to_bin(histogram(), (u32)((crowd->high - key) >> shift), 1);
             bounds.low = min_u32(bounds.low, (u32)(key >> 32));
             bounds.high = max_u32(bounds.high, (u32)(key >> 32));
         }
@@ -134,8 +134,8 @@ TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block,
     const u32 begin_order = sample->begin ^ params->tie_flip;
     const u32 last_order = (sample->end - 1) ^ params->tie_flip;
     for (;;) {
-        const tkg_bounds keys =
-            block_bounds(block, visit_crowd(params, block, slice, sample, &crowd, false, 0));
+        const tkg_bounds keys = block_bounds(
+            bounder_of(block), visit_crowd(params, block, slice, sample, &crowd, false, 0));
         const u64 low = (u64)keys.low << 32 | min_u32(begin_order, last_order);
         const u64 high = (u64)keys.high << 32 | max_u32(begin_order, last_order);
         if (low > crowd.low) crowd.low = low;
@@ -146,7 +146,7 @@ TKG_DEVICE u64 narrow_crowd(const tkg_params *params, const tkg_block *block,
             width >> 32 ? 32 + simt_top_bit((u32)(width >> 32)) : simt_top_bit((u32)width | 1);
         const u32 shift = minus_or_zero(top_bit, 9);
         visit_crowd(params, block, slice, sample, &crowd, true, shift);
-        const tkg_found found = search_solo(block, need, false);
+        const tkg_found found = search_solo(search_of(block), need, false);
 
         const u64 bin_width = ((u64)1 << shift) - 1;
         crowd.high -= (u64)found.bin << shift;
@@ -168,7 +168,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     const u32 length = sample.end - sample.begin;
     u32x4 quads[TKG_SAMPLE_BATCH] = {{{0}}};
     request_sample(block, slice, &sample, 0, quads, params->dtype);
-    if (fetches(block)) fill_ring(params, block, slice, 0, 1);
+    if (fetches(warps_of(block))) fill_ring(params, block, slice, 0, 1);
     widen_quads(params->dtype, quads, TKG_SAMPLE_BATCH);
     if (block->warp == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
@@ -182,14 +182,14 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
                       slice->end - slice->skew);
     }
     simt_sync_block();
-    if (fetches(block)) fill_ring(params, block, slice, 1, params->ring_slots);
+    if (fetches(warps_of(block))) fill_ring(params, block, slice, 1, params->ring_slots);
 
     tkg_range range = shared()->range;
     if (__builtin_expect(!sample.is_first && magnitude(sample.ceiling) < TKG_ORDINARY, 0))
         range = range_from(range.low, simt_fmax(range.span, sample.ceiling - range.low));
     u32 need = shared()->sample_need, slack = need / 6 + 4;
     bin_sample(params, block, slice, &sample, range, quads);
-    const tkg_found found = search_solo(block, need, true);
+    const tkg_found found = search_solo(search_of(block), need, true);
 
     const float low = score_of_bin(range, (float)found.bin + 0.5F);
     const float top = score_of_bin(range, (float)found.best_bin);

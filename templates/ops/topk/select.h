@@ -5,7 +5,6 @@
 
 #include "ops/topk/place.h"
 #include "ops/topk/range.h"
-#include "ops/topk/search.h"
 
 typedef struct tkg_verdict {
     u32 winners, edge;  /* marks */
@@ -24,10 +23,10 @@ TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range 
             bins[vector][element] = float_bin(range, held_score(held, vector, element));
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
-            count_in_bin(bins[vector][element]);
+            count_in_bin(histogram(), bins[vector][element]);
     }
 
-    const tkg_found found = search_bins(block, k);
+    const tkg_found found = search_bins(search_of(block), &block->team, k);
 
     /* Two multiply-adds give a score both its bits: 1 wins, 0.5 is on the edge, 0 loses. */
     const float per_step = 0.5F / TKG_BIN_STEP;
@@ -74,7 +73,7 @@ TKG_DEVICE tkg_bounds edge_bounds(tkg_block *block, const tkg_held *keys, u32 ed
             bounds.high = max_u32(bounds.high, keys->quads[vector].at[element]);
         }
     }
-    return team_bounds(block, bounds);
+    return team_bounds(bounder_of(block), &block->team, bounds);
 }
 
 /* Spreads the edge over the bins by its keys, which settles ten more of their 32 bits. */
@@ -87,10 +86,10 @@ TKG_DEVICE void bin_by_key(tkg_block *block, const tkg_held *keys, tkg_bounds bo
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
             const u32 bin = (bounds.high - keys->quads[vector].at[element]) >> shift;
-            if (verdict->edge & mark_of(vector, element)) simt_shared_add(bin_counter(bin), 1);
+            if (verdict->edge & mark_of(vector, element)) add_to_bin(histogram(), bin, 1);
         }
     }
-    verdict->found = search_bins(block, verdict->found.need);
+    verdict->found = search_bins(search_of(block), &block->team, verdict->found.need);
     verdict->winners_before += verdict->found.better_before;
     const u32 highest = bounds.high - (verdict->found.bin << shift);
     const u32 lowest = minus_or_zero(highest, (1U << shift) - 1);
@@ -152,8 +151,8 @@ TKG_DEVICE bool spans_edge(const tkg_found *found, u32 rank) {
 
 /* Sends the block's members to its peers, a thread for each pair, and waits for theirs. */
 TKG_DEVICE void exchange_edge(tkg_block *block, const tkg_found *found) {
-    const u32 own = shared()->edge_count, peer = simt_thread() % TKG_MAX_BLOCKS;
-    if (spans_edge(found, peer) & (peer != block->rank)) {
+    const u32 own = shared()->tallies.members, peer = simt_thread() % TKG_MAX_BLOCKS;
+    if (spans_edge(found, peer) & (peer != block->team.rank)) {
         TKG_UNROLL_BY(1)
         for (u32 n = simt_thread() / TKG_MAX_BLOCKS; n < own;
              n += block->threads / TKG_MAX_BLOCKS) {
@@ -175,11 +174,11 @@ enum { TKG_EDGE_BATCH = 32 };
 TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, const tkg_held *held,
                             const tkg_verdict *verdict) {
     const tkg_found *found = &verdict->found;
-    const u32 origin = block->rank * block_capacity(block);
+    const u32 origin = block->team.rank * block_capacity(block);
     for (u32 marks = verdict->edge; marks != 0;) {
         const u32 bit = simt_top_bit(marks);
         marks ^= 1U << bit;
-        shared()->edge[found->members_before + simt_shared_ticket(&shared()->edge_count)] =
+        shared()->edge[found->members_before + simt_shared_ticket(&shared()->tallies.members)] =
             full_key(marked_score(block, held, bit), origin + slot_of(block, bit / 8, bit % 8 / 2),
                      order_of(params));
     }
@@ -190,14 +189,14 @@ TKG_DEVICE void gather_edge(const tkg_params *params, const tkg_block *block, co
 }
 
 TKG_DEVICE void admit_late_winner(const tkg_block *block, u32 position) {
-    const u32 origin = block->rank * block_capacity(block);
+    const u32 origin = block->team.rank * block_capacity(block);
     const u32 slot = position - origin;
     if (!is_team(block) || slot < block_capacity(block)) {
         const u32 vector = slot / 4 / block->threads, thread = slot / 4 % block->threads;
         simt_shared_or(late_marks() + thread, mark_of(vector, slot % 4));
         simt_shared_add(&shared()->winners[thread / SIMT_LANES], 1U << 8 * vector);
     } else if (position < origin) {
-        simt_shared_add(&shared()->late_before, 1);
+        simt_shared_add(&shared()->tallies.winners_before, 1);
     }
 }
 
@@ -209,7 +208,7 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
     u32 population = verdict->found.population;
     gather_edge(params, block, held, verdict);
 #if TKG_CLUSTERS
-    if (is_team(block) && spans_edge(&verdict->found, block->rank)) {
+    if (is_team(block) && spans_edge(&verdict->found, block->team.rank)) {
         exchange_edge(block, &verdict->found);
     } else if (is_team(block)) {
         if (verdict->found.members_before != 0) verdict->winners_before += verdict->found.need;
@@ -238,7 +237,7 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
     simt_sync_block();
     verdict->winners |= late_marks()[simt_thread()];
     late_marks()[simt_thread()] = 0;
-    if (is_team(block)) verdict->winners_before += shared()->late_before;
+    if (is_team(block)) verdict->winners_before += shared()->tallies.winners_before;
 }
 
 /* Marks the block's winners, and publishes their counts. False, for the whole team, if it holds

@@ -25,7 +25,7 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         if (__builtin_expect(attempt != 0 && !keeps_all, 0)) {
             const tkg_bounds clock = {0, simt_clock()};
             sample = sample_of(block, slice.begin, slice.end, params->retry_sample_rate);
-            sample.seed = block_bounds(block, clock).high * 0x85EBCA6BU + attempt;
+            sample.seed = block_bounds(bounder_of(block), clock).high * 0x85EBCA6BU + attempt;
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
         }
         sample.is_first = attempt == 0;
@@ -48,12 +48,12 @@ TKG_DEVICE u32 held_slice(const tkg_block *block, u32 length) {
     u32 slice = per_vector;
     TKG_UNROLL
     for (u32 vectors = 1; vectors < block->vectors; vectors++)
-        if (length > vectors * per_vector * block->team_size) slice += per_vector;
+        if (length > vectors * per_vector * block->team.size) slice += per_vector;
     return slice;
 }
 
 TKG_DEVICE bool is_held(const tkg_params *params, const tkg_block *block, const tkg_row *row) {
-    return row->length <= min_u32(params->resident_max, block->team_size * block_capacity(block));
+    return row->length <= min_u32(params->resident_max, block->team.size * block_capacity(block));
 }
 
 TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block,
@@ -84,7 +84,7 @@ TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, co
             hold_survivors(params, block, sieve_slice(params, block, row, attempt, &range), &held);
         } else {
             const u32 slice = held_slice(block, row->length);
-            winners.origin = block->rank * slice;
+            winners.origin = block->team.rank * slice;
             range = hold_slice(params, block, row, winners.origin,
                                min_u32(minus_or_zero(row->length, winners.origin), slice), &held);
         }
@@ -98,7 +98,7 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
     tkg_winners winners = whole_row(row);
     if (row->length > k_of(params)) {
         winners = select_row(params, block, row);
-    } else if (block->rank != 0) {
+    } else if (block->team.rank != 0) {
         return;
     } else if (block->is_pooled) {
         if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, row);
@@ -111,11 +111,11 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
 TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
     tkg_block block = block_start(threads, vectors, true);
-    ring_init(&block);
+    ring_init(ring_of(params, &block));
     warm_params(params, &block);
     const u32 id = row_of_unit(params, simt_block_x());
     const int32_t *count_at = count_address(params, id);
-    await_team(&block);
+    await_team(&block.team);
     await_inputs();
 
     const int32_t count = load_count(count_at);
@@ -126,13 +126,13 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     set_length(params, &row, count);
     if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
     if (row.length <= params->solo_max) {
-        block.team_size = 1;
+        block.team.size = 1;
     } else if (is_team(&block) && is_held(params, &block, &row)) {
         /* The count of slices that start inside the row. */
         const u32 slice = held_slice(&block, row.length);
-        block.team_size = simt_popcount(simt_ballot(lane_id() * slice < row.length));
+        block.team.size = simt_popcount(simt_ballot(lane_id() * slice < row.length));
     }
-    if (block.rank < block.team_size) sieve_row(params, &block, &row);
+    if (block.team.rank < block.team.size) sieve_row(params, &block, &row);
 }
 
 #endif

@@ -9,16 +9,16 @@
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
 enum { TKG_SPARSE_SURVIVORS = 20 };
 
-TKG_DEVICE u32 limit_of_key(const tkg_params *params, u32 key) {
-    const float limit = limit_above(key, params->zero);
-    if (__builtin_expect(scores_are_wide(params->dtype), 1)) return simt_bits(limit);
-    return narrow_limits(limit, params->dtype == TKG_SCORES_BF16);
+TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, float zero) {
+    const float limit = limit_above(key, zero);
+    if (__builtin_expect(scores_are_wide(dtype), 1)) return simt_bits(limit);
+    return narrow_limits(limit, dtype == TKG_SCORES_BF16);
 }
 
-TKG_DEVICE tkg_cut cut_at(const tkg_params *params, u64 full) {
+TKG_DEVICE tkg_cut cut_at(u64 full, u32 dtype, float zero) {
     const u32 key = (u32)(full >> 32);
-    const tkg_cut cut = {limit_of_key(params, key - 1), limit_of_key(params, key), (u32)full,
-                         key == TKG_LOWEST_KEY ? UINT32_MAX : 0};
+    const tkg_cut cut = {limit_of_key(key - 1, dtype, zero), limit_of_key(key, dtype, zero),
+                         (u32)full, key == TKG_LOWEST_KEY ? UINT32_MAX : 0};
     return cut;
 }
 
@@ -73,17 +73,16 @@ TKG_DEVICE void keep_sparse(u32 dtype, tkg_survivors own, u32 count) {
     }
 }
 
-TKG_DEVICE void keep_dense(const tkg_params *params, tkg_survivors own) {
+TKG_DEVICE void keep_dense(u32 dtype, u32 score_shift, tkg_survivors own) {
     TKG_UNROLL_BY(1)
     for (u32 half = 0; half < 8; half += 4) {
         u32x4 quads[4] = {{{0}}};
         TKG_UNROLL
         for (u32 step = 0; step < 4; step++) {
             const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
-            load_quad(scores_are_wide(params->dtype), own.scores + (first << params->score_shift),
-                      &quads[step]);
+            load_quad(scores_are_wide(dtype), own.scores + (first << score_shift), &quads[step]);
         }
-        widen_quads(params->dtype, quads, 4);
+        widen_quads(dtype, quads, 4);
         TKG_UNROLL
         for (u32 step = 0; step < 4; step++) {
             const u32 first = (lane_id() % 8 ^ half ^ step) * 4;
@@ -126,7 +125,7 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         const tkg_survivors own = {(const u8 *)shared_at(mine), total > capacity ? 0 : mask,
                                    position - slice->skew, kept_scores(params) + place, capacity};
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
-            keep_dense(params, own);
+            keep_dense(params->dtype, params->score_shift, own);
         else if (__builtin_expect(scores_are_wide(params->dtype), 1))
             keep_sparse(TKG_SCORES_F32, own, count);
         else
@@ -142,15 +141,15 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
     return total;
 }
 
-TKG_DEVICE void hold_survivors(const tkg_params *params, const tkg_block *block, u32 count,
-                               tkg_held *held) {
+TKG_DEVICE void hold_survivors(const tkg_block *block, u32 count, tkg_held *held,
+                               const u32 *scores) {
     const u32x4 zeros = {{0, 0, 0, 0}};
     held->count = count;
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         const u32 slot = slot_of(block, vector, 0);
         held->quads[vector] = zeros;
-        if (slot < count) held->quads[vector] = *(const u32x4 *)(kept_scores(params) + slot);
+        if (slot < count) held->quads[vector] = *(const u32x4 *)(scores + slot);
     }
 }
 

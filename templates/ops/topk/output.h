@@ -33,7 +33,7 @@ TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tk
             const u32 n = done + at * block->threads + simt_thread();
             tokens[at] = winner_index(params, block, winners, min_u32(n, count - 1));
         }
-        translate(params, to, tokens, batch, false);
+        translate(paging_of(params), to, tokens, batch, false);
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++)
             if (done + at * block->threads + simt_thread() < count)
@@ -90,7 +90,7 @@ TKG_DEVICE void write_tokens(const tkg_params *params, const tkg_block *block, c
             u32 *raw = (u32 *)params->out_indices + row->out_row * params->out_indices_pitch;
             store_batch(block, raw + skipped, first, columns, tokens);
         }
-        translate(params, to, tokens, TKG_GENERAL_BATCH, true);
+        translate(paging_of(params), to, tokens, TKG_GENERAL_BATCH, true);
         store_batch(block, to.out + skipped, first, columns, tokens);
     }
 }
@@ -128,7 +128,7 @@ TKG_DEVICE void write_rest(const tkg_params *params, const tkg_block *block, con
         u32 token = in_tail ? row->live_length * size + column - tail_column : TKG_NO_INDEX;
         if (params->out_indices)
             ((u32 *)params->out_indices)[row->out_row * params->out_indices_pitch + column] = token;
-        if (in_tail) translate(params, to, &token, 1, true);
+        if (in_tail) translate(paging_of(params), to, &token, 1, true);
         to.out[column] = token;
     }
 }
@@ -152,7 +152,7 @@ TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const t
     if (winners.ranked) {
         const tkg_places places = places_of(block, shared()->winners, winners.marks);
         winners.count = is_team(block) ? places.total : k_of(params);
-        await_pages(params, block);
+        await_pages(block, params->table != NULL);
         stage_marks(block, &places, winners.marks);
         if (__builtin_expect(plain, 1)) {
             write_plain(params, block, to, &winners, min_u32(batch, TKG_MAX_BATCH));

@@ -80,26 +80,36 @@ TKG_DEVICE void request_pages(const tkg_params *params, tkg_destination to, u32 
     if (lane_id() == 0) shared()->nearby = to;
 }
 
-TKG_DEVICE void await_pages(const tkg_params *params, tkg_block *block) {
-    if (params->table) simt_mailbox_wait(&shared()->pages_ready, block->page_copies++ % 2);
+TKG_DEVICE void await_pages(tkg_block *block, bool has_table) {
+    if (has_table) simt_mailbox_wait(&shared()->pages_ready, block->page_copies++ % 2);
+}
+
+typedef struct tkg_paging {
+    bool has_table; /* if not, a token is only shifted */
+    u32 page_shift;
+} tkg_paging;
+
+TKG_DEVICE tkg_paging paging_of(const tkg_params *params) {
+    const tkg_paging paging = {params->table != NULL, params->page_shift};
+    return paging;
 }
 
 /* Translates a batch of tokens in place, with all its lookups in flight together. */
-TKG_DEVICE void translate(const tkg_params *params, tkg_destination to, u32 *tokens, u32 batch,
+TKG_DEVICE void translate(tkg_paging paging, tkg_destination to, u32 *tokens, u32 batch,
                           bool may_miss) {
-    if (!params->table) {
+    if (!paging.has_table) {
         TKG_UNROLL
         for (u32 at = 0; at < batch; at++)
             tokens[at] += to.shift;
         return;
     }
-    const u32 within_page = (1U << params->page_shift) - 1;
+    const u32 within_page = (1U << paging.page_shift) - 1;
     TKG_UNROLL
     for (u32 at = 0; at < batch; at++) {
-        const u32 column = to.shift + (tokens[at] >> params->page_shift);
+        const u32 column = to.shift + (tokens[at] >> paging.page_shift);
         const bool hits = !may_miss || column < to.table_columns;
         const u32 page = hits ? (u32)to.pages[column] : 0;
-        tokens[at] = page << params->page_shift | (hits ? tokens[at] & within_page : TKG_NO_INDEX);
+        tokens[at] = page << paging.page_shift | (hits ? tokens[at] & within_page : TKG_NO_INDEX);
     }
 }
 

@@ -69,7 +69,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
                      winners,
                      cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
     /* A block must outlive its copy. */
-    if (!ranks) await_pages(params, &block);
+    if (!ranks) await_pages(&block, params->table != NULL);
 }
 
 #endif

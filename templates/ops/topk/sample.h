@@ -50,8 +50,8 @@ TKG_DEVICE void request_sample(const tkg_block *block, const tkg_slice *slice,
 }
 
 /* `quads` holds the first batch, widened. */
-TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
-                           const tkg_sample *sample, tkg_range range, u32x4 *quads) {
+TKG_DEVICE void bin_sample(const tkg_block *block, const tkg_slice *slice, const tkg_sample *sample,
+                           tkg_range range, u32x4 *quads, u32 dtype) {
     for (u32 step = 0;;) {
         TKG_UNROLL
         for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
@@ -60,8 +60,8 @@ TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, con
                 count_in_bin(histogram(), float_bin(range, simt_float(quads[at].at[element])));
             if (++step * block->threads * 4 >= sample->size) return;
         }
-        request_sample(block, slice, sample, step, quads, params->dtype);
-        widen_quads(params->dtype, quads, TKG_SAMPLE_BATCH);
+        request_sample(block, slice, sample, step, quads, dtype);
+        widen_quads(dtype, quads, TKG_SAMPLE_BATCH);
     }
 }
 
@@ -188,7 +188,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     if (__builtin_expect(!sample.is_first && magnitude(sample.ceiling) < TKG_ORDINARY, 0))
         range = range_from(range.low, simt_fmax(range.span, sample.ceiling - range.low));
     u32 need = shared()->sample_need, slack = need / 6 + 4;
-    bin_sample(params, block, slice, &sample, range, quads);
+    bin_sample(block, slice, &sample, range, quads, params->dtype);
     const tkg_found found = search_solo(search_of(block), need, true);
 
     const float low = score_of_bin(range, (float)found.bin + 0.5F);

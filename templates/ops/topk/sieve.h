@@ -33,7 +33,8 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         tkg_guess guess = guess_cut(params, block, row, &slice, sample);
         if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
         if (attempt == 0 || !is_team(block)) *range = guess.range;
-        const u32 kept = filter_slice(params, block, &slice, cut_at(params, guess.cut));
+        const u32 kept =
+            filter_slice(params, block, &slice, cut_at(guess.cut, params->dtype, params->zero));
         const bool too_many = kept > params->kept_capacity;
         const bool enough =
             (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);
@@ -52,8 +53,8 @@ TKG_DEVICE u32 held_slice(const tkg_block *block, u32 length) {
     return slice;
 }
 
-TKG_DEVICE bool is_held(const tkg_params *params, const tkg_block *block, const tkg_row *row) {
-    return row->length <= min_u32(params->resident_max, block->team.size * block_capacity(block));
+TKG_DEVICE bool is_held(const tkg_block *block, const tkg_row *row, u32 resident_max) {
+    return row->length <= min_u32(resident_max, block->team.size * block_capacity(block));
 }
 
 TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block,
@@ -76,12 +77,13 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
 }
 
 TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
-    tkg_winners winners = {true, !is_held(params, block, row), 0, 0, 0, 0};
+    tkg_winners winners = {true, !is_held(block, row, params->resident_max), 0, 0, 0, 0};
     tkg_range range = {0, 0, 0, 0};
     for (u32 attempt = 0;; attempt++) {
         tkg_held held;
         if (winners.sieved) {
-            hold_survivors(params, block, sieve_slice(params, block, row, attempt, &range), &held);
+            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), &held,
+                           kept_scores(params));
         } else {
             const u32 slice = held_slice(block, row->length);
             winners.origin = block->team.rank * slice;
@@ -127,7 +129,7 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     if (__builtin_expect(params->pass != TKG_PASS_WHOLE, 0)) split_row(params, &row);
     if (row.length <= params->solo_max) {
         block.team.size = 1;
-    } else if (is_team(&block) && is_held(params, &block, &row)) {
+    } else if (is_team(&block) && is_held(&block, &row, params->resident_max)) {
         /* The count of slices that start inside the row. */
         const u32 slice = held_slice(&block, row.length);
         block.team.size = simt_popcount(simt_ballot(lane_id() * slice < row.length));

@@ -147,8 +147,10 @@ TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
 TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     simt_start();
     /* After a shuffle, the compiler knows that branches on the warp do not diverge. */
-    tkg_block block = {threads, vectors, simt_shuffle(warp_id(), 0), team_of_one(threads), 0, 0,
-                       0,       false};
+    tkg_block block = {.threads = threads,
+                       .vectors = vectors,
+                       .warp = simt_shuffle(warp_id(), 0),
+                       .team = team_of_one(threads)};
     clear_bins(histogram());
     late_marks()[simt_thread()] = 0;
     if (simt_thread() == SIMT_LANES * TKG_ADDRESSING_WARP)

@@ -6,7 +6,7 @@
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
-    tkg_block block = {threads, 0, warp_id(), team_of_one(threads), 0, 0, 0, false};
+    tkg_block block = {.threads = threads, .warp = warp_id(), .team = team_of_one(threads)};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
     write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);

@@ -19,7 +19,8 @@ typedef struct tkg_sample {
 
 TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
-    const tkg_sample sample = {begin, end, picks * TKG_SAMPLE_RUN, 0, 0, true, false, false};
+    const tkg_sample sample = {
+        .begin = begin, .end = end, .size = picks * TKG_SAMPLE_RUN, .is_first = true};
     return sample;
 }
 

@@ -145,8 +145,8 @@ TKG_DEVICE u32 columns_per_thread(const tkg_block *block) {
 
 /* `to` is the nearby destination if the winners are ranked. `batch` is the columns that a thread
  * usually writes. */
-TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const tkg_row *row,
-                             tkg_destination to, tkg_winners winners, u32 batch) {
+TKG_DEVICE void write_output_to(const tkg_params *params, tkg_block *block, const tkg_row *row,
+                                tkg_destination to, tkg_winners winners, u32 batch) {
     simt_assume_global(to.out);
     const bool plain = row->length - 1 < to.plain_length;
     if (winners.ranked) {
@@ -170,6 +170,13 @@ TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const t
     if (params->out_values) write_values(params, block, row, &winners);
     if (block->team.rank == 0)
         write_rest(params, block, row, winners.ranked ? shared()->destination : to);
+}
+
+/* To the destination that the block has shared. Ranked winners all lie where `nearby` is good. */
+TKG_DEVICE void write_output(const tkg_params *params, tkg_block *block, const tkg_row *row,
+                             tkg_winners winners, u32 batch) {
+    write_output_to(params, block, row,
+                    *(winners.ranked ? &shared()->nearby : &shared()->destination), winners, batch);
 }
 
 #endif

@@ -9,7 +9,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
     tkg_block block = {.threads = threads, .warp = warp_id(), .team = team_of_one(threads)};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
-    write_output(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
+    write_output_to(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
 }
 
 /* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
@@ -65,8 +65,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
         select_held(params, &block, &held, range, &winners);
     }
     if (ranks || block.team.rank == 0)
-        write_output(params, &block, &row, *(ranks ? &shared()->nearby : &shared()->destination),
-                     winners,
+        write_output(params, &block, &row, winners,
                      cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
     /* A block must outlive its copy. */
     if (!ranks) await_pages(&block, params->table != NULL);

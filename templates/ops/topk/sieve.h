@@ -106,8 +106,7 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
         if (block->warp == TKG_ADDRESSING_WARP) share_destination(params, row);
         simt_sync_block();
     }
-    write_output(params, block, row, *(winners.ranked ? &shared()->nearby : &shared()->destination),
-                 winners, min_u32(columns_per_thread(block), 4));
+    write_output(params, block, row, winners, min_u32(columns_per_thread(block), 4));
 }
 
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */

@@ -47,12 +47,16 @@ TKG_DEVICE bool owns_bins(tkg_warps warps) {
     return warps.threads == TKG_BIN_OWNERS || warps.own < TKG_BIN_OWNERS / SIMT_LANES;
 }
 
-TKG_DEVICE void announce_bin(tkg_search search, u32 bin, u32 need, u32 population) {
-    found_bin(search)->bin = bin;
-    found_bin(search)->need = need;
-    found_bin(search)->population = population;
-    tallies(search)->members = 0;
-    tallies(search)->winners_before = 0;
+/* By one thread, before a search's last barrier; its earlier ones ended all use of the tallies.
+ * Returns the announcement, for a team to add to. */
+TKG_DEVICE tkg_found *announce_bin(tkg_search search, u32 bin, u32 need, u32 population) {
+    const tkg_tallies none = {0, 0};
+    *tallies(search) = none;
+    tkg_found *found = found_bin(search);
+    found->bin = bin;
+    found->need = need;
+    found->population = population;
+    return found;
 }
 
 /* Within this block, whose bins hold at least `need` scores. */
@@ -133,9 +137,10 @@ TKG_DEVICE void negotiate_bin(tkg_search search, tkg_team *team, const u32x4 *ru
                              simt_sum(earlier ? better : 0),
                              simt_sum(earlier ? members : 0)};
     if (lane != 0) return;
-    *found_bin(search) = found;
-    tallies(search)->members = 0;
-    tallies(search)->winners_before = 0;
+    tkg_found *announced = announce_bin(search, found.bin, found.need, found.population);
+    announced->holders = found.holders;
+    announced->better_before = found.better_before;
+    announced->members_before = found.members_before;
 }
 
 TKG_DEVICE tkg_found search_team(tkg_search search, tkg_team *team, u32 need) {

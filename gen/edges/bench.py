@@ -1,15 +1,25 @@
-"""`ninja bench-cpu`."""
+"""What the Python benchmarks load from C: `ninja peer-inputs` and `ninja bench-cpu`."""
 
 from gen.graph import Graph, Source
 
+PEER_INPUTS = "bench/peer_inputs.so"
+
+
+def _shared_object(graph: Graph, output: str, own: list[Source]) -> str:
+    objects = graph.objects([*own, Source(graph.src("src/tools/common/scores.c"))])
+    return graph.link(graph.out(output), objects, flags=["-shared", "-Wl,-z,defs"])
+
+
+def sources(graph: Graph) -> None:
+    graph.suite_extras["tests/tools/bench"].needs.append(graph.out(PEER_INPUTS))
+
 
 def targets(graph: Graph) -> None:
+    own = [Source(graph.src(f"src/tools/bench/{name}.c")) for name in ("peers/inputs", "suites")]
+    graph.defaults.append(graph.alias("peer-inputs", [_shared_object(graph, PEER_INPUTS, own)]))
+
     rows = Source(graph.src("src/tools/bench/cpu/rows.c"), ("-O3",))
-    helper = graph.link(
-        graph.out("bench/cpu_rows.so"),
-        graph.objects([rows, Source(graph.src("src/tools/common/scores.c"))]),
-        flags=["-shared"],
-    )
+    helper = _shared_object(graph, "bench/cpu_rows.so", [rows])
     library = graph.out("lib/libtopkgen.so")
     script = graph.src("src/tools/bench/cpu/compare.py")
     graph.run(

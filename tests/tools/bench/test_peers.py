@@ -2,17 +2,24 @@
 
 import csv
 import io
+import math
 import os
 import signal
+import subprocess
+import sys
+from array import array
+from pathlib import Path
 
 import pytest
 
 from src.tools.bench import plot
-from src.tools.bench.peers import contenders
-from src.tools.bench.peers.cases import CACHES, CASES, SUITES, Case, choose_cases
+from src.tools.bench.peers import contenders, inputs
+from src.tools.bench.peers.cases import CACHES, Case, all_cases, all_suites, choose_cases
 from src.tools.bench.peers.results import Key, Results
 from src.tools.bench.peers.worker import Job, SetupError, run_jobs, time_jobs
 
+ROOT = Path(__file__).parents[3]
+CASES, SUITES = all_cases(), all_suites()
 TIMES = {"topkgen": 2.0, "sglang_v2": 3.0, "sglang_wrong": 1.0, "torch": 20.0}
 
 
@@ -54,6 +61,41 @@ def test_the_quick_sample_has_some_of_every_suite():
 
 def test_only_decode_batches_have_a_plan():
     assert {case.suite for case in CASES if case.is_planned} == {"reported", "serving", "pools"}
+
+
+def test_the_cases_are_the_standard_suites_and_the_pools():
+    assert SUITES == ["grid", "reported", "serving", "prefill", "indexer", "hard", "pools"]
+    assert [len(choose_cases([suite])) for suite in SUITES] == [55, 7, 6, 3, 2, 18, 4]
+    assert Case("prefill", 2048, 8192, "causal", "indexer") in CASES
+    assert Case("", 3, 1 << 17, "mixed").row_lengths() == [130800, 2000, 2000]
+    assert Case("", 3, 100, "causal").row_lengths() == [98, 99, 100]
+
+
+def test_each_row_gets_its_own_scores_up_to_its_length():
+    def generate(distribution, lengths):
+        scores = array("f", [-math.inf] * 4 * len(lengths))
+        inputs.fill_scores(distribution, scores.buffer_info()[0], 4, lengths)
+        return scores.tolist()
+
+    assert generate("ramp", [2, 0, 4]) == [0, 1, *[-math.inf] * 6, 0, 1, 2, 3]
+    normal = generate("normal", [4] * 50)
+    assert len(set(normal)) == 200 and normal == generate("normal", [4] * 50)
+    with pytest.raises(ValueError, match="no distribution 'odd'"):
+        generate("odd", [4])
+    with pytest.raises(ValueError, match="no pattern 'odd'"):
+        inputs.row_lengths("odd", 1, 4)
+
+
+def test_a_missing_build_says_what_to_run(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "src.tools.bench.peers"],
+        cwd=ROOT,
+        env={**os.environ, "TOPKGEN_BUILD_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert str(tmp_path) in done.stderr and "ninja peer-inputs" in done.stderr
 
 
 def test_no_peer_stops_the_others_and_a_wrong_one_is_not_the_best():

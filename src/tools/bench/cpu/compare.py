@@ -9,6 +9,7 @@ import argparse
 import csv
 import ctypes
 import importlib
+import itertools
 import math
 import statistics
 import sys
@@ -28,10 +29,6 @@ Times = dict[str, float]
 KS = (512, 2048)
 WIDTHS = tuple(1 << power for power in range(14, 21))
 HARD_WIDTHS = (WIDTHS[0], WIDTHS[3], WIDTHS[-1])
-HARD = (
-    *("indexer", "uniform", "onebin", "ties", "equal", "ramp", "descending", "neginf70"),
-    *("crowded", "exponents", "hugemask", "nan83", "sparse", "burst", "sample-high", "sample-low"),
-)
 MOST_ROWS, MOST_SCORES = 8, 1 << 20
 ROUNDS, SECONDS_A_TURN = 4, 0.002
 HOPELESS_US = 30_000  # one turn is enough for a call this slow
@@ -92,6 +89,11 @@ class Bench:
         except ImportError:
             print("PyTorch is not installed, and is left out")
 
+    def hard_scores(self) -> list[str]:
+        self.helper.tkg_row_name.restype = ctypes.c_char_p
+        names = itertools.takewhile(bool, map(self.helper.tkg_row_name, itertools.count()))
+        return [name.decode() for name in names if name != b"normal"]
+
     def row(self, scores: str, seed: int, width: int, k: int) -> Row:
         row = np.empty(width, np.float32)
         self.helper.tkg_fill_row.restype = ctypes.c_bool
@@ -123,7 +125,7 @@ class Bench:
         count = min(MOST_ROWS, MOST_SCORES // width)
         rows = [self.row(scores, seed, width, k) for seed in range(count)]
         out = np.empty(k, np.int32)
-        calls = [self.calls_for(row, k, out, scores in HARD) for row in rows]
+        calls = [self.calls_for(row, k, out, scores != "normal") for row in rows]
         times = best_times({name: [each[name] for each in calls] for name in calls[0]})
         cells = "".join(
             f"{times[name]:10.1f}" if name in times else f"{'-':>10}" for name in COLUMNS
@@ -161,7 +163,8 @@ def main(arguments: Sequence[str]) -> None:
     print(f"{'scores':12}{'width':>8}{'k':>6}" + "".join(f"{name:>10}" for name in COLUMNS), end="")
     print(f"{'vs numpy':>10}")
     cases = [("normal", width, k) for k in KS for width in WIDTHS]
-    cases += [(scores, width, k) for scores in HARD for k in KS for width in HARD_WIDTHS]
+    hard = bench.hard_scores()
+    cases += [(scores, width, k) for scores in hard for k in KS for width in HARD_WIDTHS]
     results = {case: bench.case(*case) for case in cases}
     summarise(results)
     if options.csv:

@@ -6,9 +6,19 @@
 #include "tools/common/scores.h"
 #include "topkgen.h"
 
+TOPKGEN_API const char *tkg_row_name(int index);
 TOPKGEN_API bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length,
                               int32_t k);
 TOPKGEN_API uint32_t tkg_read_row(const uint32_t *row, int32_t length);
+
+static const char sample_high[] = "sample-high", sample_low[] = "sample-low";
+
+/* Every name that tkg_fill_row() takes, and then NULL. */
+const char *tkg_row_name(int index) {
+    if (index < TKG_DISTRIBUTION_COUNT) return tkg_distribution_names[index];
+    if (index == TKG_DISTRIBUTION_COUNT) return sample_high;
+    return index == TKG_DISTRIBUTION_COUNT + 1 ? sample_low : NULL;
+}
 
 static void set_sampled_scores(float *row, int32_t length, int32_t k, float value) {
     tkg_cpu_sample sample = tkg_cpu_sample_of(length, k);
@@ -26,8 +36,8 @@ bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length, i
         tkg_generate_scores((tkg_distribution)id, seed, row, length);
         return true;
     }
-    bool high = strcmp(name, "sample-high") == 0;
-    if (!high && strcmp(name, "sample-low") != 0) return false;
+    bool high = strcmp(name, sample_high) == 0;
+    if (!high && strcmp(name, sample_low) != 0) return false;
     tkg_generate_scores(TKG_SCORES_RAMP, seed, row, length);
     set_sampled_scores(row, length, k, high ? 1e30F : -1e30F);
     row[length - 1] = -1e30F; /* or the row's end would give the cut away */

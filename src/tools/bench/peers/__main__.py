@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from . import contenders
-from .cases import CACHES, POOL_K, SUITES, choose_cases
+from .cases import CACHES, POOL_K, all_suites, choose_cases
+from .inputs import NotBuiltError
 from .results import Results
 from .worker import Job, SetupError, run_jobs
 
@@ -27,15 +28,15 @@ def _ks(text: str) -> list[int]:
     return [int(word) for word in text.split(",")]
 
 
-def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+def _parse(arguments: Sequence[str] | None, suites: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m src.tools.bench.peers", description=__doc__)
     peers = [name for name in contenders.NAMES if name != "topkgen"]
     libraries = list(dict.fromkeys(map(contenders.library_of, peers)))
     parser.add_argument(
         "--suite",
-        type=_list_of(("quick", "all", *SUITES)),
+        type=_list_of(("quick", "all", *suites)),
         default=["quick"],
-        help=f"comma-separated: {', '.join(SUITES)}, all, or quick for a sample (default)",
+        help=f"comma-separated: {', '.join(suites)}, all, or quick for a sample (default)",
     )
     parser.add_argument(
         "--peers",
@@ -59,7 +60,12 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parse(arguments)
+    try:
+        suites = all_suites()
+    except NotBuiltError as error:
+        print(f"peers: {error}", file=sys.stderr)
+        return 1
+    options = _parse(arguments, suites)
     chosen = {"topkgen", *options.peers}
     names = [name for name in contenders.NAMES if chosen & {name, contenders.library_of(name)}]
     jobs = [

@@ -4,40 +4,15 @@ import math
 
 import torch
 
+from . import inputs
 from .cases import PAGE_SIZE, Case
 
 
-def _indexer_scores(noise: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-    # s = 0.95 s + 0.3122 N, by doubling: terms over 256 steps old are below 2e-6.
-    slow = noise.mul_(0.3122)
-    for step in (1, 2, 4, 8, 16, 32, 64, 128):
-        slow[:, step:] += 0.95**step * slow[:, :-step]
-    z = slow.add_(torch.randn_like(slow)).mul_(0.7)
-    column = torch.arange(z.shape[1], device=z.device)
-    rise = 3 * torch.exp((column + 1 - lengths[:, None]).clamp_(max=0) / 256)
-    return -2 + z + 0.5 * (z - 1).clamp_(min=0) ** 2 + rise + 6 * (column < 4)
-
-
-def _scores(case: Case, lengths: torch.Tensor) -> torch.Tensor:
-    scores = torch.empty(case.rows, case.width, device=lengths.device)
-    match case.scores:
-        case "normal":
-            return scores.normal_()
-        case "indexer":
-            return _indexer_scores(scores.normal_(), lengths)
-        case "uniform":
-            return scores.uniform_()
-        case "onebin":
-            return scores.uniform_(1, 1.01)
-        case "ties":
-            return scores.random_(-4, 6).clamp_(min=0)
-        case "equal":
-            return scores.fill_(1)
-        case "ramp":
-            return scores.copy_(torch.arange(case.width, device=lengths.device))
-        case "neginf70":
-            return scores.normal_().masked_fill_(torch.rand_like(scores) < 0.7, -math.inf)
-    raise ValueError(f"there is no distribution {case.scores!r}")
+def _scores(case: Case, lengths: list[int]) -> torch.Tensor:
+    # -inf past each row's end serves torch.topk, which takes no lengths.
+    scores = torch.full((case.rows, case.width), -math.inf, dtype=torch.float32, device="cpu")
+    inputs.fill_scores(case.scores, scores.data_ptr(), case.width, lengths)
+    return scores
 
 
 class Problem:
@@ -50,9 +25,7 @@ class Problem:
         self.longest = max(lengths)
         self.live_bytes = 4 * sum(lengths)
         self.lengths = torch.tensor(lengths, dtype=torch.int32, device=device)
-        # -inf past each row's end serves torch.topk, which takes no lengths.
-        is_dead = torch.arange(case.width, device=device) >= self.lengths[:, None]
-        self.scores = _scores(case, self.lengths).masked_fill_(is_dead, -math.inf)
+        self.scores = _scores(case, lengths).to(device)
         pages = math.ceil(case.width * case.pool_size / PAGE_SIZE)
         shuffled = torch.randperm(case.rows * pages, device=device)
         self.page_table = shuffled.int().view(case.rows, pages)

@@ -150,7 +150,11 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
     tkg_block block = {.threads = threads,
                        .vectors = vectors,
                        .warp = simt_shuffle(warp_id(), 0),
-                       .team = team_of_one(threads)};
+                       .team = team_of_one(threads),
+                       .edge_exchanges = 0,
+                       .page_copies = 0,
+                       .ring_phases = 0,
+                       .is_pooled = false};
     clear_bins(histogram());
     late_marks()[simt_thread()] = 0;
     if (simt_thread() == SIMT_LANES * TKG_ADDRESSING_WARP)

@@ -6,7 +6,14 @@
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
-    tkg_block block = {.threads = threads, .warp = warp_id(), .team = team_of_one(threads)};
+    tkg_block block = {.threads = threads,
+                       .vectors = 0,
+                       .warp = warp_id(),
+                       .team = team_of_one(threads),
+                       .edge_exchanges = 0,
+                       .page_copies = 0,
+                       .ring_phases = 0,
+                       .is_pooled = false};
     await_inputs();
     const tkg_row row = load_row(params, simt_block_x());
     write_output_to(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);

@@ -19,8 +19,14 @@ typedef struct tkg_sample {
 
 TKG_DEVICE tkg_sample sample_of(const tkg_block *block, u32 begin, u32 end, float rate) {
     const u32 picks = tkg_sample_picks(end - begin, rate, block->threads);
-    const tkg_sample sample = {
-        .begin = begin, .end = end, .size = picks * TKG_SAMPLE_RUN, .is_first = true};
+    const tkg_sample sample = {.begin = begin,
+                               .end = end,
+                               .size = picks * TKG_SAMPLE_RUN,
+                               .seed = 0,
+                               .ceiling = 0,
+                               .is_first = true,
+                               .is_stashed = false,
+                               .is_complete = false};
     return sample;
 }
 

@@ -22,26 +22,20 @@
     X(cuDevicePrimaryCtxRetain, "", 7000, (CUcontext *, CUdevice))                                 \
     X(cuDevicePrimaryCtxRelease, "_v2", 11000, (CUdevice))                                         \
     X(cuCtxGetCurrent, "", 4000, (CUcontext *))                                                    \
-    X(cuCtxSetCurrent, "", 4000, (CUcontext))                                                      \
     X(cuCtxPushCurrent, "_v2", 4000, (CUcontext))                                                  \
     X(cuCtxPopCurrent, "_v2", 4000, (CUcontext *))                                                 \
     X(cuCtxGetDevice, "", 2000, (CUdevice *))                                                      \
-    X(cuCtxSynchronize, "", 2000, (void))                                                          \
     X(cuLibraryLoadData, "", 12000,                                                                \
       (CUlibrary *, const void *, CUjit_option *, void **, unsigned, CUlibraryOption *, void **,   \
        unsigned))                                                                                  \
     X(cuLibraryUnload, "", 12000, (CUlibrary))                                                     \
     X(cuLibraryGetKernel, "", 12000, (CUkernel *, CUlibrary, const char *))                        \
     X(cuKernelGetFunction, "", 12000, (CUfunction *, CUkernel))                                    \
-    X(cuKernelGetAttribute, "", 12000, (int *, CUfunction_attribute, CUkernel, CUdevice))          \
     X(cuKernelSetAttribute, "", 12000, (CUfunction_attribute, int, CUkernel, CUdevice))            \
     X(cuOccupancyMaxActiveClusters, "", 11070, (int *, CUfunction, const CUlaunchConfig *))        \
     X(cuLaunchKernelEx, "", 11060, (const CUlaunchConfig *, CUfunction, void **, void **))         \
-    X(cuMemGetInfo, "_v2", 3020, (size_t *, size_t *))                                             \
     X(cuMemAlloc, "_v2", 3020, (CUdeviceptr *, size_t))                                            \
     X(cuMemFree, "_v2", 3020, (CUdeviceptr))                                                       \
-    X(cuMemcpyHtoD, "_v2", 3020, (CUdeviceptr, const void *, size_t))                              \
-    X(cuMemcpyDtoH, "_v2", 3020, (void *, CUdeviceptr, size_t))                                    \
     X(cuMemcpyHtoDAsync, "_v2", 3020, (CUdeviceptr, const void *, size_t, CUstream))               \
     X(cuMemcpyDtoHAsync, "_v2", 3020, (void *, CUdeviceptr, size_t, CUstream))                     \
     X(cuMemcpyDtoDAsync, "_v2", 3020, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                \
@@ -59,7 +53,6 @@
     X(cuEventSynchronize, "", 2000, (CUevent))                                                     \
     X(cuEventElapsedTime, "", 2000, (float *, CUevent, CUevent))                                   \
     X(cuGraphInstantiateWithFlags, "", 11040, (CUgraphExec *, CUgraph, unsigned long long))        \
-    X(cuGraphUpload, "", 11010, (CUgraphExec, CUstream))                                           \
     X(cuGraphLaunch, "", 10000, (CUgraphExec, CUstream))                                           \
     X(cuGraphExecDestroy, "", 10000, (CUgraphExec))                                                \
     X(cuGraphDestroy, "", 10000, (CUgraph))

@@ -161,11 +161,8 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
     return check_device(device);
 }
 
-CUresult cuMemGetInfo(size_t *available, size_t *total) {
-    FAKE_LOCKED;
-    *available = memory_bytes - emu_allocated_bytes();
-    *total = memory_bytes;
-    return fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+size_t fake_free_bytes(void) {
+    return memory_bytes - emu_allocated_bytes();
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {

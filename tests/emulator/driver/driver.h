@@ -27,6 +27,8 @@
     __attribute__((visibility("default"))) CUresult name parameters __asm__(#name suffix);
 /* NOLINTEND(bugprone-macro-parentheses) */
 TKG_CUDA_FUNCTIONS(FAKE_DECLARE)
+/* For the tests that play an application. */
+FAKE_DECLARE(cuCtxSetCurrent, "", 4000, (CUcontext))
 #undef FAKE_DECLARE
 
 enum {
@@ -60,6 +62,7 @@ extern fake_gpu fake_device;
 
 int fake_setting(const char *name, int otherwise);
 bool fake_has_context(void);
+size_t fake_free_bytes(void);
 
 /* Holds the driver's one lock until the function returns. */
 int fake_lock(void);

@@ -84,29 +84,6 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     return fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
-                              CUdevice device) {
-    FAKE_LOCKED;
-    switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
-        *value = 0;
-        break;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS:
-        *value = 32;
-        break;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        *value = (int)kernel->shared_limit;
-        break;
-    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-        *value = kernel->large_clusters;
-        break;
-    default:
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
-}
-
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
                               CUdevice device) {
     FAKE_LOCKED;

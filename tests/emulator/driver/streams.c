@@ -164,12 +164,6 @@ CUresult cuStreamSynchronize(CUstream stream) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize(void) {
-    FAKE_LOCKED;
-    drain_streams(false);
-    return check_idle("cuCtxSynchronize");
-}
-
 /* ---- Graphs. */
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
@@ -217,11 +211,6 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
         result = append(&(*executable)->list, &copy, item->payload);
     }
     return result;
-}
-
-CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
-    (void)stream;
-    return executable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
@@ -306,10 +295,7 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) {
     const CUresult result = check_idle("cuMemAlloc");
     if (result != CUDA_SUCCESS) return result;
     if (bytes == 0) return fake_refuse(CUDA_ERROR_INVALID_VALUE, "cuMemAlloc of 0 bytes");
-    size_t available = 0;
-    size_t total = 0;
-    cuMemGetInfo(&available, &total);
-    *pointer = bytes <= available ? (uintptr_t)emu_allocate(bytes) : 0;
+    *pointer = bytes <= fake_free_bytes() ? (uintptr_t)emu_allocate(bytes) : 0;
     return *pointer ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -347,18 +333,6 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
     FAKE_LOCKED;
     const CUresult result = check_range(to, bytes);
     return result ? result : cuMemcpyDtoHAsync(host_address(to), from, bytes, stream);
-}
-
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
-    FAKE_LOCKED;
-    const CUresult result = check_idle("cuMemcpyHtoD");
-    return result ? result : cuMemcpyHtoDAsync(to, from, bytes, NULL);
-}
-
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
-    FAKE_LOCKED;
-    const CUresult result = check_idle("cuMemcpyDtoH");
-    return result ? result : cuMemcpyDtoHAsync(to, from, bytes, NULL);
 }
 
 static CUresult fill(CUdeviceptr to, uint32_t pattern, size_t bytes, CUstream stream) {

@@ -233,17 +233,17 @@ Test(gpu, no_table_makes_a_result_wrong) {
     tkg_random random = {11};
     int from_table = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        const tkg_case item = {.rows = tkg_random_between(&random, 1, MOST_ROWS),
-                               .width = tkg_random_scale(&random, 2100, 40000),
-                               .k = ks[round % 4],
-                               .dtype = round % 3,
-                               .random_lengths = round % 5 < 2,
-                               .translation = TKG_TRANSLATE_PAGES};
+        const tkg_topk_case item = {.rows = tkg_random_between(&random, 1, MOST_ROWS),
+                                    .width = tkg_random_scale(&random, 2100, 40000),
+                                    .k = ks[round % 4],
+                                    .dtype = round % 3,
+                                    .random_lengths = round % 5 < 2,
+                                    .translation = TKG_TRANSLATE_PAGES};
         topkgen_handle *handle = create_with_random_table(&random, untuned, item.dtype ? 16 : 32);
-        tkg_problem problem;
-        cr_assert_eq(tkg_problem_create(&item, (uint64_t)round, &problem), TOPKGEN_OK);
-        tkg_problem_poison_actual(&problem);
-        topkgen_args args = tkg_problem_args(&problem, &problem.actual);
+        tkg_topk_problem problem;
+        cr_assert_eq(tkg_topk_problem_create(&item, (uint64_t)round, &problem), TOPKGEN_OK);
+        tkg_problem_poison_actual(&problem.base);
+        topkgen_args args = tkg_topk_problem_args(&problem.base, &problem.base.actual);
         cr_assert_eq(topkgen_workspace_bytes(handle, &args, &args.workspace_bytes), TOPKGEN_OK);
         args.workspace = args.workspace_bytes ? malloc(args.workspace_bytes) : NULL;
         int32_t plan[MOST_ROWS + 1][2];
@@ -254,7 +254,7 @@ Test(gpu, no_table_makes_a_result_wrong) {
         const tkg_route route = route_of(handle, tkg_shape_of(&args));
         char text[TKG_ROUTE_TEXT_SIZE], difference[TKG_DIFFERENCE_SIZE];
         cr_assert_eq(topkgen_select(handle, &args, NULL), TOPKGEN_OK, "%s", topkgen_last_error());
-        cr_expect(tkg_problem_is_solved(&problem, difference), "round %d, %s: %s", round,
+        cr_expect(tkg_problem_is_solved(&problem.base, difference), "round %d, %s: %s", round,
                   tkg_route_text(&route, text), difference);
         const tkg_table *table = tkg_handle_table(handle);
         bool listed = false;
@@ -262,7 +262,7 @@ Test(gpu, no_table_makes_a_result_wrong) {
             listed |= tkg_route_equal(&table->rules[i].route, &route);
         from_table += listed;
         free(args.workspace);
-        tkg_problem_destroy(&problem);
+        tkg_problem_release(&problem.base);
         topkgen_destroy(handle);
     }
     cr_expect_gt(from_table, ROUNDS / 2, "%d", from_table);

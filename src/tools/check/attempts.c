@@ -1,8 +1,8 @@
 #include "tools/check/attempts.h"
 
-#include "ops/topk/launch.h"
+#include "tools/check/variations.h"
 
-enum { MOST_SMALL_BLOCKS = 3, MOST_SPLIT_BYTES = 64 << 20, VARIATION_TRIES = 8 };
+enum { MOST_SMALL_BLOCKS = 3, MOST_FORCED_WORKSPACE = 64 << 20, VARIATION_TRIES = 8 };
 
 typedef struct listing {
     const tkg_session *session;
@@ -16,65 +16,74 @@ static tkg_plan_kind any_plan(tkg_random *random) {
     return tkg_random_between(random, TKG_PLAN_FRESH, TKG_PLAN_KIND_COUNT - 1);
 }
 
-/* Completes the attempt and lists it, if it can run. */
-static bool offer(listing *list, tkg_attempt attempt, bool with_workspace) {
-    topkgen_handle *handle = list->session->views[attempt.view].handle;
-    const tkg_limits *limits = tkg_handle_limits(handle);
-    tkg_shape shape = tkg_shape_of(&list->problem->args);
-    shape.planned = attempt.plan != TKG_PLAN_NONE;
-    if (attempt.forced) {
-        shape.workspace_bytes = MOST_SPLIT_BYTES;
-        if (!tkg_route_fits(&attempt.route, &shape, limits)) return false;
-        attempt.workspace_bytes = tkg_route_workspace(&attempt.route, &shape);
-    } else {
-        if (with_workspace && topkgen_workspace_bytes(handle, &list->problem->args,
-                                                      &attempt.workspace_bytes) != TOPKGEN_OK)
-            return false;
-        shape.workspace_bytes = attempt.workspace_bytes;
-        if (tkg_handle_route(handle, &tkg_topk, &shape, &attempt.route) != TOPKGEN_OK) return false;
-    }
-    attempt.kernel = (int32_t)(tkg_route_kernel(&attempt.route, shape.k, limits) - limits->kernels);
+static const tkg_limits *limits_of(const listing *list, int32_t view) {
+    return tkg_handle_limits(list->session->views[view].handle);
+}
+
+/* A forced route is given the plan and the workspace that it needs. */
+static tkg_shape forced_shape(const listing *list) {
+    tkg_shape shape = list->problem->shape;
+    shape.planned = list->session->checker->plans != NULL;
+    shape.workspace_bytes = MOST_FORCED_WORKSPACE;
+    return shape;
+}
+
+static void append(listing *list, tkg_attempt attempt) {
+    const tkg_limits *limits = limits_of(list, attempt.view);
+    const tkg_kernel *kernel = tkg_route_kernel(&attempt.route, list->problem->shape.k, limits);
+    attempt.kernel = (int32_t)(kernel - limits->kernels);
     if (list->count < TKG_MOST_ATTEMPTS) list->attempts[list->count++] = attempt;
+}
+
+/* Lists the attempt if its route fits, and says whether it did. */
+static bool offer_forced(listing *list, tkg_attempt attempt) {
+    const tkg_shape shape = forced_shape(list);
+    if (!tkg_route_fits(&attempt.route, &shape, limits_of(list, attempt.view))) return false;
+    attempt.forced = true;
+    attempt.workspace_bytes = tkg_route_workspace(&attempt.route, &shape);
+    append(list, attempt);
     return true;
 }
 
 static bool offer_route(listing *list, int32_t view, tkg_route route) {
-    const tkg_plan_kind plan =
-        route.level == &tkg_topk_pool ? any_plan(list->random) : TKG_PLAN_NONE;
-    return offer(list, (tkg_attempt){.view = view, .forced = true, .route = route, .plan = plan},
-                 true);
+    const tkg_plan_kind plan = route.level->needs_plan ? any_plan(list->random) : TKG_PLAN_NONE;
+    return offer_forced(list, (tkg_attempt){.view = view, .route = route, .plan = plan});
 }
 
-static void offer_tuned(listing *list, int32_t view) {
+/* Lists the attempt on the route that the public calls will take, if there is one. */
+static void offer_tuned(listing *list, tkg_attempt attempt, bool with_workspace) {
+    const tkg_checker *checker = list->session->checker;
+    topkgen_handle *handle = list->session->views[attempt.view].handle;
+    if (!checker->plans) attempt.plan = TKG_PLAN_NONE;
+    if (with_workspace && checker->workspace_bytes &&
+        checker->workspace_bytes(handle, list->problem, &attempt.workspace_bytes) != TOPKGEN_OK)
+        return;
+    tkg_shape shape = list->problem->shape;
+    shape.planned = attempt.plan != TKG_PLAN_NONE;
+    shape.workspace_bytes = attempt.workspace_bytes;
+    if (tkg_handle_route(handle, checker->op, &shape, &attempt.route) == TOPKGEN_OK)
+        append(list, attempt);
+}
+
+static void offer_any_tuned(listing *list, int32_t view) {
     const tkg_plan_kind plan =
         tkg_random_one_in(list->random, 2) ? TKG_PLAN_NONE : any_plan(list->random);
-    offer(list, (tkg_attempt){.view = view, .plan = plan}, tkg_random_one_in(list->random, 2));
+    offer_tuned(list, (tkg_attempt){.view = view, .plan = plan},
+                tkg_random_one_in(list->random, 2));
 }
 
-/* Just below, at or just above a live length, or else anything. */
-static int32_t random_threshold(const listing *list) {
-    const tkg_problem *problem = list->problem;
-    if (tkg_random_one_in(list->random, 3)) return tkg_random_scale(list->random, 1, 1 << 24) - 1;
-    const int32_t row = tkg_random_between(list->random, 0, problem->of.rows - 1);
-    const int32_t threshold = problem->live_lengths[row] + tkg_random_between(list->random, -1, 1);
-    return threshold < 0 ? 0 : threshold;
-}
-
-/* No value in a table may make a result wrong. */
-static void offer_variation(listing *list, const tkg_kernel *kernel, int32_t most_blocks) {
+static void offer_variation(listing *list, const tkg_kernel *kernel, int32_t fewest_blocks,
+                            int32_t most_blocks) {
     tkg_random *random = list->random;
     for (int tries = 0; tries < VARIATION_TRIES; tries++) {
-        tkg_route route = tkg_route_for_kernel(kernel, tkg_random_scale(random, 1, most_blocks));
-        route.stages = tkg_random_scale(random, 1, 4);
-        route.occupancy = tkg_random_scale(random, 1, 5);
-        route.own[TKG_RESIDENT_MAX] = random_threshold(list);
-        route.own[TKG_SOLO_MAX] = random_threshold(list);
-        route.own[TKG_MARGIN] = tkg_random_scale(random, 1, 201) - 1;
-        route.own[TKG_ROW_COST] = tkg_random_scale(random, 1, 1 << 24) - 1;
-        if (kernel->level == &tkg_topk_sieve && tkg_random_one_in(random, 4))
-            route.pieces = tkg_random_scale(random, 2, most_blocks);
-        if (offer_route(list, tkg_random_between(random, 0, list->session->view_count - 1), route))
-            return;
+        const int32_t view = tkg_random_between(random, 0, list->session->view_count - 1);
+        const tkg_variation variation = {.shape = forced_shape(list),
+                                         .limits = limits_of(list, view),
+                                         .live_lengths = list->problem->live_lengths,
+                                         .most_pieces = most_blocks};
+        tkg_route route =
+            tkg_route_for_kernel(kernel, tkg_random_scale(random, fewest_blocks, most_blocks));
+        if (tkg_vary_route(&variation, random, &route) && offer_route(list, view, route)) return;
     }
 }
 
@@ -84,62 +93,62 @@ static void offer_kernel(listing *list, const tkg_kernel *kernel) {
     int32_t fewest = 1;
     while (fewest <= most && !offer_route(list, 0, tkg_route_for_kernel(kernel, fewest)))
         fewest++;
-    if (fewest >= most) return;
-    offer_route(list, 0, tkg_route_for_kernel(kernel, tkg_random_scale(random, fewest + 1, most)));
-    if (!kernel->level->free_fields) return;
-    offer_variation(list, kernel, most);
-    if (kernel->level != &tkg_topk_sieve) return;
-    tkg_route split = tkg_route_for_kernel(kernel, tkg_random_between(random, 1, 2));
+    if (fewest > most) return;
+    if (fewest < most)
+        offer_route(list, 0,
+                    tkg_route_for_kernel(kernel, tkg_random_scale(random, fewest + 1, most)));
+    if (kernel->level->free_fields) offer_variation(list, kernel, fewest, most);
+    if (!tkg_level_splits_rows(kernel->level)) return;
+    tkg_route split = tkg_route_for_kernel(kernel, tkg_random_between(random, fewest, fewest + 1));
     split.pieces = tkg_random_scale(random, 2, most);
     offer_route(list, 0, split);
 }
 
 static void offer_every_kernel(listing *list) {
-    const tkg_limits *limits = tkg_handle_limits(list->session->views[0].handle);
-    int32_t built_k = 0;
-    for (int32_t i = 0; i < limits->kernel_count; i++)
-        if (limits->kernels[i].k == list->problem->of.k) built_k = limits->kernels[i].k;
+    const tkg_limits *limits = limits_of(list, 0);
+    const int32_t k = list->problem->shape.k;
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
-        /* A checker takes its time over each new kernel, so small runs leave out half of them. */
-        if (list->session->options->small && kernel->pdl != limits->pdl) continue;
-        if (kernel->k == built_k && kernel->level->fits) offer_kernel(list, kernel);
+        if (kernel->level->op != list->session->checker->op || !kernel->level->fits) continue;
+        tkg_route route = tkg_route_for_kernel(kernel, 1);
+        if (tkg_route_kernel(&route, k, limits) != kernel) continue;
+        /* A sanitizer takes its time over each new kernel, so of twins with and without PDL a small
+         * run takes one. */
+        route.pdl = limits->pdl;
+        const tkg_kernel *twin = tkg_route_kernel(&route, k, limits);
+        if (!list->session->options->small || !twin || twin == kernel) offer_kernel(list, kernel);
     }
 }
 
 static void offer_chosen_route(listing *list, const tkg_route *route) {
-    const bool planned = route->level == &tkg_topk_pool;
+    const bool planned = route->level->needs_plan;
     for (int32_t view = 0; view < list->session->view_count; view++)
         for (int plan = planned; plan < (planned ? TKG_PLAN_KIND_COUNT : 1); plan++)
             for (int in_graph = 0; in_graph <= 1; in_graph++)
-                offer(list,
-                      (tkg_attempt){.view = view,
-                                    .forced = true,
-                                    .route = *route,
-                                    .plan = plan,
-                                    .in_graph = in_graph},
-                      true);
+                offer_forced(
+                    list, (tkg_attempt){
+                              .view = view, .route = *route, .plan = plan, .in_graph = in_graph});
 }
 
 int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem,
                           tkg_random *random, tkg_attempt attempts[TKG_MOST_ATTEMPTS]) {
     listing list = {session, problem, random, attempts, 0};
-    const tkg_case *of = &problem->of;
+    const tkg_case *of = problem->of;
     if (session->options->route) {
         offer_chosen_route(&list, session->options->route);
         return list.count;
     }
     if (of->has_route) offer_route(&list, 0, of->route);
     /* Where few attempts will run, the first must vary too. */
-    const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->kind == TKG_KIND_RANDOM;
-    if (sampled && of->kind != TKG_KIND_TABLE)
-        offer_tuned(&list, tkg_random_one_in(random, 2)
-                               ? 0
-                               : tkg_random_between(random, 0, session->view_count - 1));
-    offer(&list, (tkg_attempt){0}, true);
-    offer(&list, (tkg_attempt){.plan = TKG_PLAN_FRESH, .in_graph = true}, true);
+    const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->few_routes;
+    if (sampled && !of->for_table)
+        offer_any_tuned(&list, tkg_random_one_in(random, 2)
+                                   ? 0
+                                   : tkg_random_between(random, 0, session->view_count - 1));
+    offer_tuned(&list, (tkg_attempt){0}, true);
+    offer_tuned(&list, (tkg_attempt){.plan = TKG_PLAN_FRESH, .in_graph = true}, true);
     for (int32_t view = 0; view < session->view_count; view++)
-        offer_tuned(&list, view);
+        offer_any_tuned(&list, view);
     if (!of->tuned_only) offer_every_kernel(&list);
     return list.count;
 }
@@ -165,11 +174,15 @@ const char *tkg_attempt_text(const tkg_session *session, const tkg_attempt *atte
                              char text[TKG_ATTEMPT_TEXT_SIZE]) {
     static const char *const plans[] = {"", ", fresh plan", ", stale plan", ", damaged plan",
                                         ", garbage plan"};
+    const char *view = session->views[attempt->view].name;
+    const char *graph = attempt->in_graph ? ", in a graph" : "";
     char route[TKG_ROUTE_TEXT_SIZE];
-    (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s, %s route '%s'%s%s%s",
-                   session->views[attempt->view].name, attempt->forced ? "forced" : "the table's",
-                   tkg_route_text(&attempt->route, route), plans[attempt->plan],
-                   attempt->workspace_bytes ? ", workspace" : "",
-                   attempt->in_graph ? ", in a graph" : "");
+    if (!attempt->route.level)
+        (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s%s", view, graph);
+    else
+        (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s, %s route '%s'%s%s%s", view,
+                       attempt->forced ? "forced" : "the table's",
+                       tkg_route_text(&attempt->route, route), plans[attempt->plan],
+                       attempt->workspace_bytes ? ", workspace" : "", graph);
     return text;
 }

@@ -4,19 +4,10 @@
 
 #include "tools/check/session.h"
 
-typedef enum tkg_plan_kind {
-    TKG_PLAN_NONE,
-    TKG_PLAN_FRESH,
-    TKG_PLAN_STALE,   /* made for other lengths */
-    TKG_PLAN_DAMAGED, /* fresh, with a few entries changed */
-    TKG_PLAN_GARBAGE,
-    TKG_PLAN_KIND_COUNT
-} tkg_plan_kind;
-
 typedef struct tkg_attempt {
     int32_t view;
     bool forced;     /* if not, the table's route through the public calls */
-    tkg_route route; /* the one that will run */
+    tkg_route route; /* the one that will run; an empty batch has no level */
     int32_t kernel;
     tkg_plan_kind plan;
     size_t workspace_bytes;
@@ -25,7 +16,8 @@ typedef struct tkg_attempt {
 
 enum { TKG_MOST_ATTEMPTS = 256, TKG_ATTEMPT_TEXT_SIZE = 480 };
 
-/* The first is the case's own route, or the table's. None if this build lacks the case's k. */
+/* For a problem with rows. The first is the case's own route, or the table's. None if this build
+ * lacks the case's k. */
 int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem,
                           tkg_random *random, tkg_attempt attempts[TKG_MOST_ATTEMPTS]);
 

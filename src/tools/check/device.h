@@ -5,31 +5,28 @@
 #include "tools/check/attempts.h"
 
 typedef struct tkg_device_problem {
+    const tkg_session *session;
     tkg_problem *problem;
-    const tkg_runtime *runtime;
     void *stream;
     tkg_memory memory;
-    int32_t *plan, *stale_lengths;
-    void *workspace;
+    void *plan, *workspace;
 } tkg_device_problem;
 
 /* Allocates, and enqueues the upload of the inputs. Close it even if this fails. */
-topkgen_status tkg_device_problem_open(const tkg_runtime *runtime, tkg_problem *problem,
+topkgen_status tkg_device_problem_open(const tkg_session *session, tkg_problem *problem,
                                        void *stream, tkg_device_problem *device);
 void tkg_device_problem_close(tkg_device_problem *device);
 
 /* Gives the attempt a dirty workspace, and any plan that is not fresh. */
-topkgen_status tkg_device_prepare(const tkg_session *session, tkg_device_problem *device,
-                                  const tkg_attempt *attempt, tkg_random *random);
+topkgen_status tkg_device_prepare(tkg_device_problem *device, const tkg_attempt *attempt,
+                                  tkg_random *random);
 topkgen_status tkg_device_poison_outputs(const tkg_device_problem *device);
 /* Enqueues a prepared attempt's calls, which may be captured. */
-topkgen_status tkg_device_call(const tkg_session *session, const tkg_device_problem *device,
-                               const tkg_attempt *attempt);
+topkgen_status tkg_device_call(const tkg_device_problem *device, const tkg_attempt *attempt);
 /* Waits, and leaves the outputs in problem->actual. */
 topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device);
 
-/* A bad plan costs only time, so no output shows it. Says whether the plan names each row once,
- * roughly from the longest down. */
-topkgen_status tkg_device_check_plan(const tkg_device_problem *device, bool *is_sound);
+/* Says what is wrong with a fresh plan, or gives NULL. */
+topkgen_status tkg_device_check_plan(const tkg_device_problem *device, const char **fault);
 
 #endif

@@ -8,9 +8,9 @@
 topkgen_status tkg_session_open_gpu(tkg_session *session);
 topkgen_status tkg_session_close_gpu(tkg_session *session);
 
-/* Both take the GPU's lock, and set *ran unless the build or the GPU cannot serve the case. */
-topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, bool *ran);
+/* Both take the GPU's lock. */
+topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, tkg_outcome *outcome);
 topkgen_status tkg_check_on_streams(tkg_session *session, const tkg_case *of, uint64_t seed,
-                                    bool *ran);
+                                    tkg_outcome *outcome);
 
 #endif

@@ -6,9 +6,8 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "core/handle.h"
-#include "ops/topk/check/problem.h"
-#include "tools/check/verify.h"
+#include "tools/check/options.h"
+#include "tools/check/report.h"
 
 enum { TKG_MOST_VIEWS = 4, TKG_RUN_TEXT_SIZE = 1024 };
 
@@ -19,12 +18,13 @@ typedef struct tkg_view {
 } tkg_view;
 
 typedef struct tkg_session {
+    const tkg_checker *checker;
     const tkg_verify_options *options;
     tkg_verify_report *report;
     const tkg_runtime *runtime; /* the GPU's */
 
-    pthread_mutex_t
-        lock; /* the log, what is running, and the report's counts that are not a GPU's */
+    /* Guards the log, what is running, and the report's counts that are not a GPU's. */
+    pthread_mutex_t lock;
     char running[TKG_RUN_TEXT_SIZE];
     time_t running_since; /* 0 while the GPU is idle */
 
@@ -35,6 +35,20 @@ typedef struct tkg_session {
     uint32_t *rare_counts;     /* on the device, for each level */
     int64_t (*kernel_runs)[2]; /* eager, and in a graph */
 } tkg_session;
+
+/* What came of one case. */
+typedef struct tkg_outcome {
+    int64_t rows;
+    bool ran; /* false if the build or the GPU cannot serve it */
+} tkg_outcome;
+
+/* Destroy it even if this fails. Destroying accepts NULL. */
+topkgen_status tkg_session_create_problem(const tkg_session *session, const tkg_case *of,
+                                          tkg_variant variant, tkg_problem **problem);
+void tkg_session_destroy_problem(tkg_problem *problem);
+
+/* Where on the device a level's kernels count their rare paths, or NULL if they have none. */
+uint32_t *tkg_session_counters(const tkg_session *session, const tkg_level *level);
 
 /* Notes what the GPU is about to run, for --verbose and the timeout. NULL means that it is done. */
 void tkg_session_running(tkg_session *session, const tkg_case *of, const char *how);

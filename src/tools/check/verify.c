@@ -6,9 +6,11 @@
 
 #include "core/error.h"
 #include "core/threads.h"
+#include "tools/check/checkers.h"
+#include "tools/check/cpu.h"
 #include "tools/check/gpu.h"
 
-enum { MOST_THREADS = 32, MOST_FAILURES = 20, CPU_THREADS = 3 };
+enum { MOST_THREADS = 32, MOST_FAILURES = 20 };
 
 typedef struct work {
     tkg_session session;
@@ -20,95 +22,74 @@ typedef struct work {
     char error[TKG_MESSAGE_SIZE];
 } work;
 
-uint64_t tkg_rare_total(const tkg_verify_report *report, int path) {
-    uint64_t total = 0;
-    for (int level = 0; level < TKG_LEVEL_COUNT; level++)
-        total += report->rare_counts[level][path];
-    return total;
+static void add_stream_cases(const tkg_checker *checker, const tkg_case_request *request,
+                             tkg_case_list *list) {
+    const int32_t first = checker->kind_count;
+    checker->add_stream_case(list, first + TKG_STREAM_REPLAYS, request);
+    if (tkg_handle_limits(request->gpu)->pdl)
+        checker->add_stream_case(list, first + TKG_STREAM_PDL, request);
+    if (!request->small) checker->add_stream_case(list, first + TKG_STREAM_BUSY, request);
 }
 
-static void add_stream_cases(tkg_case_list *list, const tkg_limits *limits, bool small) {
-    int32_t k = 0;
-    for (int32_t i = 0; i < limits->kernel_count && k == 0; i++)
-        k = limits->kernels[i].k;
-    const tkg_case item = {.rows = small ? 2 : 6,
-                           .width = small ? 20000 : 65536,
-                           .k = k ? k : 500,
-                           .pattern = {.distribution = TKG_SCORES_INDEXER},
-                           .random_lengths = true,
-                           .translation = TKG_TRANSLATE_PAGES};
-    tkg_add_case(list, TKG_KIND_REPLAYS, item);
-    if (limits->pdl) tkg_add_case(list, TKG_KIND_PDL, item);
-    if (!small) tkg_add_case(list, TKG_KIND_BUSY, item);
-}
-
-static bool is_wanted(const tkg_verify_options *options, tkg_case *item) {
+static bool is_wanted(const tkg_session *session, tkg_case *item) {
+    const tkg_verify_options *options = session->options;
     return (options->kinds == 0 || (options->kinds >> item->kind & 1)) &&
            (options->number == 0 || options->number == item->number) &&
-           (options->most_scores == 0 || tkg_trim_case(item, options->most_scores));
+           (options->most_scores == 0 || session->checker->trim_case(item, options->most_scores));
 }
 
-static void list_cases(const tkg_verify_options *options, tkg_case_list *list) {
-    (options->small ? tkg_add_small_cases : tkg_add_fault_cases)(list);
-    if (options->gpu) {
-        const tkg_limits *limits = tkg_handle_limits(options->gpu);
-        tkg_add_sampler_cases(list, limits, options->small);
-        if (!options->small) tkg_add_table_cases(list, options->gpu);
-        if (options->replays > 0) add_stream_cases(list, limits, options->small);
-    }
-    tkg_add_random_cases(list, options->seed, options->random_rows,
-                         options->most_scores ? options->most_scores : INT32_MAX);
+static void list_cases(const tkg_session *session, tkg_case_list *list) {
+    const tkg_verify_options *options = session->options;
+    const tkg_case_request request = {.gpu = options->gpu,
+                                      .small = options->small,
+                                      .seed = options->seed,
+                                      .random_rows = options->random_rows,
+                                      .most_scores =
+                                          options->most_scores ? options->most_scores : INT32_MAX};
+    session->checker->add_cases(list, &request);
+    if (options->gpu && options->replays > 0) add_stream_cases(session->checker, &request, list);
     int32_t kept = 0;
-    for (int32_t i = 0; i < list->count; i++)
-        if (is_wanted(options, &list->items[i])) list->items[kept++] = list->items[i];
+    for (int32_t i = 0; i < list->count; i++) {
+        if (is_wanted(session, list->items[i]))
+            list->items[kept++] = list->items[i];
+        else
+            free(list->items[i]);
+    }
     list->count = kept;
 }
 
-static topkgen_status check_on_cpu(tkg_session *session, tkg_problem *problem) {
-    const topkgen_args args = tkg_problem_args(problem, &problem->actual);
-    for (int isa = 0; tkg_built_isas()[isa].name; isa++) {
-        if (!tkg_built_isas()[isa].runs_here()) continue;
-        const int threads = (problem->of.number + isa) % 2 ? 1 : CPU_THREADS;
-        char difference[TKG_DIFFERENCE_SIZE];
-        tkg_problem_poison_actual(problem);
-        TKG_TRY(tkg_cpu_select(&args, tkg_built_isas()[isa].name, threads));
-        if (!tkg_problem_is_solved(problem, difference)) {
-            char how[64];
-            (void)snprintf(how, sizeof how, "the CPU, %s, threads=%d", tkg_built_isas()[isa].name,
-                           threads);
-            tkg_session_failed(session, &problem->of, how, NULL, difference);
-        }
-        pthread_mutex_lock(&session->lock);
-        session->report->cpu_runs[isa]++;
-        pthread_mutex_unlock(&session->lock);
-    }
-    return TOPKGEN_OK;
+static topkgen_status check_problem(tkg_session *session, tkg_problem *problem,
+                                    tkg_outcome *outcome) {
+    *outcome = (tkg_outcome){.rows = problem->shape.rows, .ran = !session->options->gpu};
+    if (session->options->on_cpu) TKG_TRY(tkg_check_on_cpu(session, problem));
+    return session->options->gpu ? tkg_check_on_gpu(session, problem, outcome) : TOPKGEN_OK;
 }
 
-static topkgen_status check_case(tkg_session *session, const tkg_case *of, bool *ran) {
-    const tkg_verify_options *options = session->options;
-    const uint64_t seed =
-        tkg_random_for(options->seed, ((uint64_t)of->kind << 32) | (uint32_t)of->number).state;
-    if (of->kind >= TKG_KIND_REPLAYS) return tkg_check_on_streams(session, of, seed, ran);
-    tkg_problem problem;
-    topkgen_status status = tkg_problem_create(of, seed, &problem);
-    if (status == TOPKGEN_OK && options->on_cpu) status = check_on_cpu(session, &problem);
-    *ran = !options->gpu;
-    if (status == TOPKGEN_OK && options->gpu) status = tkg_check_on_gpu(session, &problem, ran);
-    tkg_problem_destroy(&problem);
+static topkgen_status check_case(tkg_session *session, const tkg_case *of, tkg_outcome *outcome) {
+    const uint64_t salt = ((uint64_t)of->kind << 32) | (uint32_t)of->number;
+    const uint64_t seed = tkg_random_for(session->options->seed, salt).state;
+    if (of->kind >= session->checker->kind_count)
+        return tkg_check_on_streams(session, of, seed, outcome);
+    tkg_problem *problem = NULL;
+    topkgen_status status =
+        tkg_session_create_problem(session, of, (tkg_variant){.seed = seed}, &problem);
+    if (status == TOPKGEN_OK) status = check_problem(session, problem, outcome);
+    tkg_session_destroy_problem(problem);
     return status;
 }
 
-static void note_result(work *shared, const tkg_case *of, topkgen_status status, bool ran) {
+static void note_result(work *shared, const tkg_case *of, topkgen_status status,
+                        tkg_outcome outcome) {
     tkg_verify_report *report = shared->session.report;
     shared->done++;
     report->cases++;
-    report->rows += of->rows;
-    report->skipped += status == TOPKGEN_OK && !ran;
+    report->rows += outcome.rows;
+    report->skipped += status == TOPKGEN_OK && !outcome.ran;
     if (status == TOPKGEN_OK || shared->status != TOPKGEN_OK) return;
     shared->status = status;
-    (void)snprintf(shared->error, sizeof shared->error, "%s:%d: %s", tkg_kind_names[of->kind],
-                   of->number, topkgen_last_error());
+    (void)snprintf(shared->error, sizeof shared->error, "%s:%d: %s",
+                   tkg_kind_name(shared->session.checker, of->kind), of->number,
+                   topkgen_last_error());
 }
 
 static void *worker(void *argument) {
@@ -119,12 +100,12 @@ static void *worker(void *argument) {
     pthread_mutex_lock(&session->lock);
     while (shared->next < shared->list.count && shared->status == TOPKGEN_OK &&
            session->report->failures < MOST_FAILURES) {
-        const tkg_case *of = &shared->list.items[shared->next++];
+        const tkg_case *of = shared->list.items[shared->next++];
         pthread_mutex_unlock(&session->lock);
-        bool ran = false;
-        const topkgen_status status = check_case(session, of, &ran);
+        tkg_outcome outcome = {0};
+        const topkgen_status status = check_case(session, of, &outcome);
         pthread_mutex_lock(&session->lock);
-        note_result(shared, of, status, ran);
+        note_result(shared, of, status, outcome);
     }
     if (gpu) session->runtime->leave();
     shared->workers--;
@@ -187,19 +168,20 @@ static topkgen_status run_with_gpu(work *shared) {
     return status == TOPKGEN_OK ? closed : tkg_fail(status, "%s", shared->error);
 }
 
-topkgen_status tkg_verify(const tkg_verify_options *options, tkg_verify_report *report) {
-    *report = (tkg_verify_report){0};
-    work shared = {.session = {.options = options,
+topkgen_status tkg_verify(const tkg_checker *checker, const tkg_verify_options *options,
+                          tkg_verify_report *report) {
+    work shared = {.session = {.checker = checker,
+                               .options = options,
                                .report = report,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .gpu_lock = PTHREAD_MUTEX_INITIALIZER},
                    .worker_left = PTHREAD_COND_INITIALIZER};
-    list_cases(options, &shared.list);
+    list_cases(&shared.session, &shared.list);
     topkgen_status status = TOPKGEN_OK;
-    if (shared.list.out_of_memory)
+    if (!tkg_report_create(checker, report) || shared.list.out_of_memory)
         status = tkg_fail(TOPKGEN_OUT_OF_MEMORY, "not enough host memory");
     else
         status = options->gpu ? run_with_gpu(&shared) : run_workers(&shared);
-    free(shared.list.items);
+    tkg_case_list_free(&shared.list);
     return status;
 }

@@ -8,26 +8,38 @@
 
 #include "core/handle.h"
 #include "core/threads.h"
+#include "tools/check/checkers.h"
+#include "tools/check/summary.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
 
 enum { BACKEND_AUTO, BACKEND_CPU, BACKEND_CUDA };
 enum { UNSET = -1, RANDOM_ROWS = 10000, REPLAYS = 1000, SMALL_REPLAYS = 2, SMALL_ROUTES = 5 };
 
-#define KIND_NAME(id, name) " " name
-static const char kind_list[] = TKG_CASE_KINDS(KIND_NAME);
-#undef KIND_NAME
+/* The bit of the kind that the first `length` characters name, or 0. */
+static uint32_t kind_bit(const tkg_checker *checker, const char *text, size_t length) {
+    for (int32_t kind = 0; tkg_kind_name(checker, kind); kind++) {
+        const char *name = tkg_kind_name(checker, kind);
+        if (strlen(name) == length && strncmp(name, text, length) == 0) return 1U << kind;
+    }
+    return 0;
+}
 
-/* "KIND,KIND" or "KIND:NUMBER". */
-static bool parse_only(const char *text, tkg_verify_options *options) {
+/* The first that has such a kind, or NULL. */
+static const tkg_checker *checker_of_kind(const char *text, size_t length) {
+    const tkg_checker *const *checker = tkg_checkers;
+    while (*checker && !kind_bit(*checker, text, length))
+        checker++;
+    return *checker;
+}
+
+/* "KIND,KIND" or "KIND:NUMBER". The options get those kinds that this checker has. */
+static bool parse_only(const char *text, const tkg_checker *checker, tkg_verify_options *options) {
+    options->kinds = 0;
     for (;;) {
         const size_t length = strcspn(text, ",:");
-        int kind = 0;
-        while (kind < TKG_KIND_COUNT && (strlen(tkg_kind_names[kind]) != length ||
-                                         strncmp(tkg_kind_names[kind], text, length) != 0))
-            kind++;
-        if (kind == TKG_KIND_COUNT) return false;
-        options->kinds |= 1U << kind;
+        if (!checker_of_kind(text, length)) return false;
+        options->kinds |= kind_bit(checker, text, length);
         text += length;
         if (*text == '\0') return true;
         if (*text++ == ':') break;
@@ -38,84 +50,86 @@ static bool parse_only(const char *text, tkg_verify_options *options) {
     return *end == '\0' && number >= 1 && number <= INT32_MAX;
 }
 
-static void print_gpu_summary(const tkg_verify_options *options, const tkg_verify_report *report) {
-    const tkg_device *device = tkg_handle_device(options->gpu);
-    printf("%s (%s, table: %s)\n", device->name, device->arch->name,
-           tkg_handle_table_name(options->gpu));
-    printf("  runs      %" PRId64 " eager and %" PRId64 " in a graph; %" PRId64
-           " with features masked\n",
-           report->eager_runs, report->graph_runs, report->masked_runs);
-    printf("  streams   %" PRId64 " graph replays, %" PRId64
-           " calls behind a PDL producer, %" PRId64 " on a busy GPU\n",
-           report->stream_runs[TKG_KIND_REPLAYS], report->stream_runs[TKG_KIND_PDL],
-           report->stream_runs[TKG_KIND_BUSY]);
-    printf("  kernels   %d of %d ran; %d both eagerly and in a graph\n", report->kernels_run,
-           report->kernels, report->kernels_run_both_ways);
-    if (report->skipped > 0)
-        printf("  skipped   %" PRId64 " cases: their k is not built, or they do not fit\n",
-               report->skipped);
-    const int levels = tkg_level_index(&tkg_topk_cpu);
-    printf("\n  %-26s", "");
-    for (int level = 0; level < levels; level++)
-        printf("%10s", tkg_topk.levels[level]->name);
-    printf("\n  %-26s", "runs");
-    for (int level = 0; level < levels; level++)
-        printf("%10" PRId64, report->level_runs[level]);
-#define PRINT_RARE(name, text)                                                                     \
-    printf("\n  %-26s", text);                                                                     \
-    for (int level = 0; level < levels; level++)                                                   \
-        printf("%10u", report->rare_counts[level][TKG_RARE_##name]);
-    TKG_RARE_PATHS(PRINT_RARE)
-#undef PRINT_RARE
-    printf("\n\n");
+static int refuse_only(const char *only) {
+    char kinds[1024] = "";
+    for (const tkg_checker *const *checker = tkg_checkers; *checker; checker++) {
+        for (int32_t kind = 0; tkg_kind_name(*checker, kind); kind++) {
+            const char *name = tkg_kind_name(*checker, kind);
+            const size_t used = strlen(kinds);
+            if (checker_of_kind(name, strlen(name)) == *checker)
+                (void)snprintf(kinds + used, sizeof kinds - used, " %s", name);
+        }
+    }
+    return tkg_cli_usage_error("--only '%s' is not KIND or KIND:N; the kinds are%s", only, kinds);
 }
 
-/* Returns the number of runs. */
-static int64_t print_summary(const tkg_verify_options *options, const tkg_verify_report *report) {
-    int64_t runs = report->eager_runs + report->graph_runs;
-    for (int kind = 0; kind < TKG_KIND_COUNT; kind++)
-        runs += report->stream_runs[kind];
-    for (int isa = 0; tkg_built_isas()[isa].name; isa++) {
-        if (report->cpu_runs[isa] > 0)
-            printf("CPU (%s): %" PRId64 " runs\n", tkg_built_isas()[isa].name,
-                   report->cpu_runs[isa]);
-        runs += report->cpu_runs[isa];
+/* As a route of the operator that has its level. If none has, the first one's message stands. */
+static topkgen_status parse_route(const char *text, tkg_route *route) {
+    const tkg_operator *op = tkg_operators[0];
+    for (const tkg_checker *const *checker = tkg_checkers; *checker; checker++) {
+        tkg_scan scan = {text, text + strlen(text)};
+        if (tkg_scan_level(&scan, (*checker)->op)) op = (*checker)->op;
     }
-    if (options->gpu) print_gpu_summary(options, report);
-    (void)fflush(stdout);
-    return runs;
+    return tkg_route_parse(text, op, route);
+}
+
+/* Of all operators. */
+typedef struct totals {
+    int64_t runs, cases, rows, failures;
+    const char *missed_kernel, *missed_path;
+} totals;
+
+static void add_report(totals *sum, const tkg_verify_report *report) {
+    sum->runs += tkg_report_runs(report);
+    sum->cases += report->cases;
+    sum->rows += report->rows;
+    sum->failures += report->failures;
+    if (!sum->missed_kernel) sum->missed_kernel = report->missed_kernel;
+    if (!sum->missed_path) sum->missed_path = tkg_missed_rare_path(report);
 }
 
 /* A run that nothing narrowed must reach every kernel and every rare path. */
-static int check_coverage(const tkg_verify_options *options, const tkg_verify_report *report) {
-#define RARE_TEXT(name, text) text,
-    static const char *const rare_names[] = {TKG_RARE_PATHS(RARE_TEXT)};
-#undef RARE_TEXT
-    if (!options->gpu || options->small || options->kinds || options->route ||
-        options->most_scores || options->routes != TKG_EVERY_ROUTE)
+static int check_coverage(const tkg_verify_options *options, const totals *sum) {
+    if (!options->gpu || options->small || options->route || options->most_scores ||
+        options->routes != TKG_EVERY_ROUTE)
         return TKG_EXIT_OK;
-    if (report->missed_kernel)
+    if (sum->missed_kernel)
         return tkg_cli_error("no result was wrong, but %s did not run both eagerly and in a graph",
-                             report->missed_kernel);
-    for (int path = 0; path < TKG_RARE_COUNT; path++)
-        if (tkg_rare_total(report, path) == 0)
-            return tkg_cli_error("no result was wrong, but the rare path '%s' never ran",
-                                 rare_names[path]);
+                             sum->missed_kernel);
+    if (sum->missed_path)
+        return tkg_cli_error("no result was wrong, but the rare path '%s' never ran",
+                             sum->missed_path);
     return TKG_EXIT_OK;
 }
 
-static int verify(const tkg_verify_options *options) {
+static topkgen_status verify_operator(const tkg_checker *checker, tkg_verify_options options,
+                                      const char *only, totals *sum) {
+    if (only && (!parse_only(only, checker, &options) || options.kinds == 0)) return TOPKGEN_OK;
+    if (options.route && options.route->level->op != checker->op) return TOPKGEN_OK;
     tkg_verify_report report;
-    if (tkg_verify(options, &report) != TOPKGEN_OK)
-        return tkg_cli_error("checking stopped at %s", topkgen_last_error());
-    const int64_t runs = print_summary(options, &report);
-    if (report.failures > 0)
+    const topkgen_status status = tkg_verify(checker, &options, &report);
+    if (status == TOPKGEN_OK) {
+        if (tkg_checkers[1]) printf("%s:\n", checker->op->name);
+        tkg_print_verify_summary(&report, options.gpu);
+        add_report(sum, &report);
+    }
+    tkg_report_free(&report);
+    return status;
+}
+
+static int verify(const tkg_verify_options *options, const char *only) {
+    totals sum = {0};
+    for (const tkg_checker *const *checker = tkg_checkers; *checker; checker++)
+        if (verify_operator(*checker, *options, only, &sum) != TOPKGEN_OK)
+            return tkg_cli_error("checking stopped at %s", topkgen_last_error());
+    if (sum.failures > 0)
         return tkg_cli_error("%" PRId64 " of %" PRId64 " runs differ from the reference",
-                             report.failures, runs);
-    if (runs == 0) return tkg_cli_error("nothing ran: no case suits these options and back ends");
-    if (check_coverage(options, &report) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
+                             sum.failures, sum.runs);
+    if (sum.runs == 0)
+        return tkg_cli_error("nothing ran: no case suits these options and back ends");
+    if (!only && check_coverage(options, &sum) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
     printf("OK: %" PRId64 " runs of %" PRId64 " cases (%" PRId64 " rows) equal the reference\n",
-           runs, report.cases, report.rows);
+           sum.runs, sum.cases, sum.rows);
     return TKG_EXIT_OK;
 }
 
@@ -185,12 +199,10 @@ int tkg_command_verify(int argc, char **argv) {
     if (!tkg_parse_options(argc, argv, "Compares every back end and kernel with the reference.",
                            table, &status))
         return status;
-    if (only && !parse_only(only, &options))
-        return tkg_cli_usage_error("--only '%s' is not KIND or KIND:N; the kinds are%s", only,
-                                   kind_list);
+    if (only && !parse_only(only, tkg_checkers[0], &options)) return refuse_only(only);
     tkg_route route;
     if (route_text) {
-        if (tkg_route_parse(route_text, &tkg_topk, &route) != TOPKGEN_OK)
+        if (parse_route(route_text, &route) != TOPKGEN_OK)
             return tkg_cli_usage_error("--route: %s", topkgen_last_error());
         if (backend == BACKEND_CPU)
             return tkg_cli_usage_error("--route needs a GPU, but --backend is cpu");
@@ -211,7 +223,7 @@ int tkg_command_verify(int argc, char **argv) {
     options.progress = isatty(STDERR_FILENO) && !options.verbose;
     handle_options.device = (int32_t)device;
     status = open_gpu(backend, &handle_options, &options.gpu);
-    if (status == TKG_EXIT_OK) status = verify(&options);
+    if (status == TKG_EXIT_OK) status = verify(&options, only);
     topkgen_destroy(options.gpu);
     return status;
 }

@@ -4,59 +4,64 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "ops/topk/check/cases.h"
 #include "support/child.h"
+#include "templates/ops/topk/params.h"
 #include "tools/check/verify.h"
 
 #define KIND(name) (1U << TKG_KIND_##name)
+#define STREAM(name) (1U << (TKG_KIND_COUNT + TKG_STREAM_##name))
 
 enum { MOST_SCORES = 1 << 15, WRONG_RESULT = 3 };
 
-static topkgen_status verify_on_fake_gpu(tkg_verify_options options, tkg_verify_report *report) {
+/* Of the last run. Each test has a process of its own. */
+static tkg_verify_report report;
+
+static const tkg_level_report *of_level(const tkg_level *level) {
+    return tkg_report_of_level(&report, level);
+}
+
+static topkgen_status verify_on_fake_gpu(tkg_verify_options options) {
+    tkg_report_free(&report);
     options.log = stderr;
     options.threads = 1; /* so that the emulator's order repeats */
     topkgen_status status = topkgen_create(NULL, &options.gpu);
-    if (status == TOPKGEN_OK) status = tkg_verify(&options, report);
+    if (status == TOPKGEN_OK) status = tkg_verify(&tkg_topk_checker, &options, &report);
     topkgen_destroy(options.gpu);
     return status;
 }
 
-static tkg_verify_report verify_clean(const char *gpu, tkg_verify_options options) {
-    tkg_verify_report report = {0};
+static void verify_clean(const char *gpu, tkg_verify_options options) {
     setenv("TKG_FAKE_GPU", gpu, 1);
-    cr_assert_eq(verify_on_fake_gpu(options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(verify_on_fake_gpu(options), TOPKGEN_OK, "%s", topkgen_last_error());
     cr_assert_eq(report.failures, 0);
     cr_assert_gt(report.cases, 0);
     cr_assert_eq(report.skipped, 0);
-    return report;
 }
 
 Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
     const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER);
-    const tkg_verify_report report = verify_clean(
-        "h100", (tkg_verify_options){
-                    .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
+    verify_clean("h100",
+                 (tkg_verify_options){
+                     .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
     cr_assert_eq(report.kernels_run, report.kernels);
     cr_assert_gt(report.graph_runs, 0);
     cr_assert_gt(report.masked_runs, 0);
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_ORPHAN_ROW), 0);
-    for (int level = tkg_level_index(&tkg_topk_resident); level <= tkg_level_index(&tkg_topk_pool);
-         level++) {
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_CROWDED_BIN], 0, "%s",
-                     tkg_topk.levels[level]->name);
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_PLATEAU], 0, "%s",
-                     tkg_topk.levels[level]->name);
+    for (const tkg_level_report *at = of_level(&tkg_topk_resident); at <= of_level(&tkg_topk_pool);
+         at++) {
+        cr_assert_gt(at->rare_counts[TKG_RARE_CROWDED_BIN], 0, "%s", at->level->name);
+        cr_assert_gt(at->rare_counts[TKG_RARE_PLATEAU], 0, "%s", at->level->name);
     }
 }
 
 Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
-    const tkg_verify_report report = verify_clean(
-        "h100", (tkg_verify_options){.seed = 2, .most_scores = 80000, .kinds = KIND(SAMPLER)});
-    for (int level = tkg_level_index(&tkg_topk_sieve); level <= tkg_level_index(&tkg_topk_pool);
-         level++) {
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_FEW], 0, "%s",
-                     tkg_topk.levels[level]->name);
-        cr_assert_gt(report.rare_counts[level][TKG_RARE_TOO_MANY], 0, "%s",
-                     tkg_topk.levels[level]->name);
+    verify_clean("h100",
+                 (tkg_verify_options){.seed = 2, .most_scores = 80000, .kinds = KIND(SAMPLER)});
+    for (const tkg_level_report *at = of_level(&tkg_topk_sieve); at <= of_level(&tkg_topk_pool);
+         at++) {
+        cr_assert_gt(at->rare_counts[TKG_RARE_TOO_FEW], 0, "%s", at->level->name);
+        cr_assert_gt(at->rare_counts[TKG_RARE_TOO_MANY], 0, "%s", at->level->name);
     }
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_FULL_COUNT), 0);
 }
@@ -67,25 +72,24 @@ Test(kernels, the_edges_of_the_table_pass) {
 }
 
 Test(kernels, random_cases_pass_on_random_routes) {
-    const tkg_verify_report report =
-        verify_clean("h100", (tkg_verify_options){.seed = 4,
-                                                  .random_rows = 300,
-                                                  .most_scores = 100000,
-                                                  .routes = 3,
-                                                  .kinds = KIND(RANDOM)});
+    verify_clean("h100", (tkg_verify_options){.seed = 4,
+                                              .random_rows = 300,
+                                              .most_scores = 100000,
+                                              .routes = 3,
+                                              .kinds = KIND(RANDOM)});
     cr_assert_geq(report.rows, 300);
 }
 
 Test(kernels, graphs_replay_with_other_inputs_on_two_streams) {
-    const tkg_verify_report report =
-        verify_clean("h100", (tkg_verify_options){.seed = 5,
-                                                  .replays = 32,
-                                                  .most_scores = 200000,
-                                                  .routes = TKG_EVERY_ROUTE,
-                                                  .kinds = KIND(REPLAYS) | KIND(PDL) | KIND(BUSY)});
-    cr_assert_eq(report.stream_runs[TKG_KIND_REPLAYS], 32);
-    cr_assert_gt(report.stream_runs[TKG_KIND_PDL], 0);
-    cr_assert_gt(report.stream_runs[TKG_KIND_BUSY], 0);
+    verify_clean("h100",
+                 (tkg_verify_options){.seed = 5,
+                                      .replays = 32,
+                                      .most_scores = 200000,
+                                      .routes = TKG_EVERY_ROUTE,
+                                      .kinds = STREAM(REPLAYS) | STREAM(PDL) | STREAM(BUSY)});
+    cr_assert_eq(report.stream_runs[TKG_STREAM_REPLAYS], 32);
+    cr_assert_gt(report.stream_runs[TKG_STREAM_PDL], 0);
+    cr_assert_gt(report.stream_runs[TKG_STREAM_BUSY], 0);
 }
 
 static const tkg_verify_options on_a_smaller_gpu = {
@@ -94,30 +98,31 @@ static const tkg_verify_options on_a_smaller_gpu = {
     .replays = 4,
     .most_scores = MOST_SCORES,
     .routes = 2,
-    .kinds = KIND(KERNELS) | KIND(PLATEAU) | KIND(SAMPLER) | KIND(RANDOM) | KIND(REPLAYS)};
+    .kinds = KIND(KERNELS) | KIND(PLATEAU) | KIND(SAMPLER) | KIND(RANDOM) | STREAM(REPLAYS)};
 
 Test(kernels, the_units_without_clusters_pass_in_99_kb) {
-    const tkg_verify_report report = verify_clean("l40", on_a_smaller_gpu);
+    verify_clean("l40", on_a_smaller_gpu);
     cr_assert_eq(report.kernels_run, report.kernels);
-    cr_assert_eq(report.level_runs[tkg_level_index(&tkg_topk_cluster)], 0);
+    cr_assert_eq(of_level(&tkg_topk_cluster)->runs, 0);
 }
 
 Test(kernels, a_gpu_of_10_sms_where_no_cluster_fits_passes) {
     tkg_verify_options options = on_a_smaller_gpu;
-    options.kinds = KIND(TOOLKIT) | KIND(RANDOM) | KIND(REPLAYS);
+    options.kinds = KIND(TOOLKIT) | KIND(RANDOM) | STREAM(REPLAYS);
     setenv("TKG_FAKE_CLUSTERS", "0", 1);
     setenv("TKG_FAKE_SMS", "10", 1);
-    cr_assert_eq(verify_clean("h100", options).level_runs[tkg_level_index(&tkg_topk_cluster)], 0);
+    verify_clean("h100", options);
+    cr_assert_eq(of_level(&tkg_topk_cluster)->runs, 0);
 }
 
 /* A pool lists 16 rounds of rows at a time, and two SMs need more. */
 Test(kernels, a_pool_with_many_rounds_does_every_row) {
     setenv("TKG_FAKE_SMS", "2", 1);
-    const tkg_verify_report report = verify_clean(
-        "h100",
-        (tkg_verify_options){
-            .seed = 7, .most_scores = 700000, .routes = TKG_EVERY_ROUTE, .kinds = KIND(STATE)});
-    cr_assert_gt(report.level_runs[tkg_level_index(&tkg_topk_pool)], 0);
+    verify_clean("h100", (tkg_verify_options){.seed = 7,
+                                              .most_scores = 700000,
+                                              .routes = TKG_EVERY_ROUTE,
+                                              .kinds = KIND(STATE)});
+    cr_assert_gt(of_level(&tkg_topk_pool)->runs, 0);
 }
 
 static int verify_without_barrier(const void *site_number) {
@@ -128,9 +133,8 @@ static int verify_without_barrier(const void *site_number) {
     /* A kernel that never ends has been caught too. */
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        tkg_verify_report report;
         const tkg_verify_options options = {.seed = seed, .small = true, .routes = 8};
-        if (verify_on_fake_gpu(options, &report) != TOPKGEN_OK) return EXIT_FAILURE;
+        if (verify_on_fake_gpu(options) != TOPKGEN_OK) return EXIT_FAILURE;
         if (report.failures > 0) return WRONG_RESULT;
     }
     return 0;

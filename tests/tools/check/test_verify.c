@@ -7,6 +7,7 @@
 #include "support/child.h"
 #include "tools/check/verify.h"
 #include "tools/cli/commands.h"
+#include "tools/common/cpu_handle.h"
 
 static int run_command(const void *words) {
     char *argv[16] = {"verify"};
@@ -23,27 +24,27 @@ static void expect(child_result result, int status, const char *text) {
               "wanted status %d and '%s', got %d: %s", status, text, result.status, result.text);
 }
 
-static void solve(tkg_problem *problem) {
-    const topkgen_args args = tkg_problem_args(problem, &problem->actual);
-    tkg_problem_poison_actual(problem);
+static void solve(tkg_topk_problem *problem) {
+    const topkgen_args args = tkg_topk_problem_args(&problem->base, &problem->base.actual);
+    tkg_problem_poison_actual(&problem->base);
     cr_assert_eq(tkg_cpu_select(&args, "portable", 1), TOPKGEN_OK);
 }
 
-static void expect_difference(tkg_problem *problem, const char *text) {
+static void expect_difference(tkg_topk_problem *problem, const char *text) {
     char difference[TKG_DIFFERENCE_SIZE];
-    cr_assert_not(tkg_problem_is_solved(problem, difference));
+    cr_assert_not(tkg_problem_is_solved(&problem->base, difference));
     cr_expect_not_null(strstr(difference, text), "%s", difference);
     solve(problem);
-    cr_assert(tkg_problem_is_solved(problem, difference));
+    cr_assert(tkg_problem_is_solved(&problem->base, difference));
 }
 
 Test(problem, any_wrong_missing_or_stray_write_shows) {
-    const tkg_case item = {
+    const tkg_topk_case item = {
         .rows = 3, .width = 100, .k = 8, .out_pitch = 10, .out_values = true, TKG_LENGTHS(100, 5)};
-    tkg_problem problem;
-    cr_assert_eq(tkg_problem_create(&item, 1, &problem), TOPKGEN_OK);
-    const topkgen_args args = tkg_problem_args(&problem, &problem.actual);
-    tkg_problem_poison_actual(&problem);
+    tkg_topk_problem problem;
+    cr_assert_eq(tkg_topk_problem_create(&item, 1, &problem), TOPKGEN_OK);
+    const topkgen_args args = tkg_topk_problem_args(&problem.base, &problem.base.actual);
+    tkg_problem_poison_actual(&problem.base);
     expect_difference(&problem, "out, row 0 (live length 100), column 0 is unwritten");
     args.out[16] = 7;
     expect_difference(&problem, "row 1 (live length 5), column 6 is 7 and should be -1");
@@ -55,7 +56,7 @@ Test(problem, any_wrong_missing_or_stray_write_shows) {
     expect_difference(&problem, "memory after out");
     ((uint32_t *)args.out_values)[15] = 0;
     expect_difference(&problem, "out_values, row 1 (live length 5), column 7");
-    tkg_problem_destroy(&problem);
+    tkg_problem_release(&problem.base);
 }
 
 /* The inputs' own idea of each window must be the reference's, or rows would lose their pattern. */
@@ -63,14 +64,14 @@ Test(problem, windows_hold_scores_and_everything_else_would_win) {
     tkg_case_list list = {0};
     tkg_add_random_cases(&list, 7, 600, 20000);
     for (int32_t i = 0; i < list.count; i++) {
-        tkg_case item = list.items[i];
+        tkg_topk_case item = *(const tkg_topk_case *)list.items[i];
         item.pattern = (tkg_pattern){0};
         item.dtype = TOPKGEN_F32;
         item.out_values = true;
-        tkg_problem problem;
-        cr_assert_eq(tkg_problem_create(&item, (uint64_t)i, &problem), TOPKGEN_OK);
-        const tkg_array *array = &problem.arrays[TKG_ARRAY_scores];
-        const float *scores = (const float *)problem.host.at[TKG_ARRAY_scores];
+        tkg_topk_problem problem;
+        cr_assert_eq(tkg_topk_problem_create(&item, (uint64_t)i, &problem), TOPKGEN_OK);
+        const tkg_array *array = &problem.base.arrays[TKG_SCORES_ARRAY];
+        const float *scores = (const float *)problem.base.host.at[TKG_SCORES_ARRAY];
         int64_t finite = 0;
         for (size_t at = 0; at < array->bytes / sizeof *scores; at++)
             finite += isfinite(scores[at]) != 0;
@@ -80,25 +81,47 @@ Test(problem, windows_hold_scores_and_everything_else_would_win) {
             int32_t winners = 0;
             while (winners < item.k && isfinite(values[winners]))
                 winners++;
-            const int32_t length = problem.live_lengths[row];
+            const int32_t length = problem.base.live_lengths[row];
             cr_assert_eq(winners, length < item.k ? length : item.k, "case %d", i);
             finite -= length;
         }
         cr_assert_eq(finite, 0, "case %d", i);
-        tkg_problem_destroy(&problem);
+        tkg_problem_release(&problem.base);
     }
-    free(list.items);
+    tkg_case_list_free(&list);
 }
 
 Test(verify, the_cpu_passes_the_case_list_on_each_instruction_set) {
     const tkg_verify_options options = {
         .on_cpu = true, .seed = 1, .random_rows = 1000, .most_scores = 1 << 17, .log = stderr};
     tkg_verify_report report;
-    cr_assert_eq(tkg_verify(&options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(tkg_verify(&tkg_topk_checker, &options, &report), TOPKGEN_OK, "%s",
+                 topkgen_last_error());
     cr_assert_eq(report.failures, 0);
     cr_assert_gt(report.cases, 0);
     for (int isa = 0; tkg_built_isas()[isa].name; isa++)
         cr_assert_eq(report.cpu_runs[isa], tkg_built_isas()[isa].runs_here() ? report.cases : 0);
+    tkg_report_free(&report);
+}
+
+Test(verify, an_operator_needs_no_plans_workspace_or_rare_paths) {
+    tkg_checker plain = tkg_topk_checker;
+    plain.plans = NULL;
+    plain.workspace_bytes = NULL;
+    plain.rare_path_count = 0;
+    tkg_verify_options options = {
+        .on_cpu = true, .seed = 1, .replays = 2, .small = true, .routes = 3, .log = stderr};
+    /* Sampler cases bring routes of their own. */
+    options.kinds = ~(1U << TKG_KIND_SAMPLER);
+    cr_assert_eq(topkgen_create(NULL, &options.gpu), TOPKGEN_OK);
+    tkg_verify_report report;
+    cr_assert_eq(tkg_verify(&plain, &options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_expect(report.failures == 0 && report.skipped == 0);
+    cr_expect(report.graph_runs > 0 && report.stream_runs[TKG_STREAM_PDL] > 0);
+    cr_expect_eq(tkg_report_of_level(&report, &tkg_topk_pool)->runs, 0);
+    cr_expect_eq(tkg_report_of_level(&report, &tkg_topk_plan)->runs, 0);
+    tkg_report_free(&report);
+    topkgen_destroy(options.gpu);
 }
 
 Test(verify, small_runs_reach_every_level) {
@@ -107,7 +130,7 @@ Test(verify, small_runs_reach_every_level) {
     const char *counts = strstr(result.text, "plan\n  runs");
     cr_assert_not_null(counts);
     counts += strlen("plan\n  runs");
-    for (int level = 0; level <= tkg_level_index(&tkg_topk_plan); level++)
+    for (int level = 0; tkg_topk.levels[level] != &tkg_topk_cpu; level++)
         cr_expect_gt(strtol(counts, (char **)&counts, 10), 0, "%s", tkg_topk.levels[level]->name);
 }
 

@@ -2,33 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-#define NAME(id, name) name,
-const char *const tkg_kind_names[TKG_KIND_COUNT] = {TKG_CASE_KINDS(NAME)};
-#undef NAME
 
 /* What a row costs however short it is, in scores. */
 enum { ROW_COST = 16384 };
 
-void tkg_add_case(tkg_case_list *list, tkg_kind kind, tkg_case item) {
-    if (list->count == list->capacity) {
-        const int32_t capacity = list->capacity ? 2 * list->capacity : 1024;
-        tkg_case *grown = realloc(list->items, (size_t)capacity * sizeof *grown);
-        if (!grown) {
-            list->out_of_memory = true;
-            return;
-        }
-        list->items = grown;
-        list->capacity = capacity;
-    }
-    item.kind = kind;
-    item.number = ++list->kind_counts[kind];
-    list->items[list->count++] = item;
-}
-
-bool tkg_trim_case(tkg_case *item, int64_t most_scores) {
+bool tkg_trim_topk_case(tkg_case *base, int64_t most_scores) {
+    tkg_topk_case *item = (tkg_topk_case *)base;
     if (item->width > 8 * most_scores) return false;
     const int64_t most_rows = most_scores / (item->width > ROW_COST ? item->width : ROW_COST);
     /* Listed lengths are the point of their case, and a request's rows stay together. */
@@ -49,11 +29,11 @@ static void add_number(char *text, const char *name, int64_t value) {
     if (value) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s=%" PRId64, name, value);
 }
 
-const char *tkg_case_text(const tkg_case *item, char text[TKG_CASE_TEXT_SIZE]) {
+void tkg_describe_topk_case(const tkg_case *base, char text[TKG_CASE_TEXT_SIZE]) {
+    const tkg_topk_case *item = (const tkg_topk_case *)base;
     static const char *const dtypes[] = {"fp32", "bf16", "fp16"};
     static const char *const forms[] = {"lengths", "row_ends", "seq_lens", "no-lengths"};
-    (void)snprintf(text, TKG_CASE_TEXT_SIZE, "%s:%d, %d x %d %s %s, k=%d %s",
-                   tkg_kind_names[item->kind], item->number, item->rows, item->width,
+    (void)snprintf(text, TKG_CASE_TEXT_SIZE, "%d x %d %s %s, k=%d %s", item->rows, item->width,
                    tkg_pattern_name(&item->pattern), dtypes[item->dtype], item->k,
                    forms[item->form]);
     add_number(text, "next_n", item->next_n);
@@ -77,5 +57,4 @@ const char *tkg_case_text(const tkg_case *item, char text[TKG_CASE_TEXT_SIZE]) {
     add_number(text, "table_pitch", item->table_pitch);
     add_number(text, "scores_shift", item->scores_shift);
     add_number(text, "out_shift", item->out_shift);
-    return text;
 }

@@ -1,10 +1,10 @@
-/* The case list that the tests and `topkgen verify` share. A case describes a call; with a seed it
- * becomes a problem, whose right answer is the reference's bytes. */
+/* Top-k's cases, which the tests and `topkgen verify` share. */
 #ifndef TKG_CHECK_CASES_H
 #define TKG_CHECK_CASES_H
 
 #include "ops/topk/check/patterns.h"
 #include "ops/topk/operator.h"
+#include "tools/common/checker.h"
 
 /* X(id, name) */
 #define TKG_CASE_KINDS(X)                                                                          \
@@ -26,16 +26,11 @@
     X(TOOLKIT, "toolkit") /* what some compilers have got wrong */                                 \
     X(KERNELS, "kernels") /* every k and score type, at widths for every level */                  \
     X(SAMPLER, "sampler") /* winners only where the sample looks, or only elsewhere */             \
-    X(RANDOM, "random")                                                                            \
-    X(REPLAYS, "replays") /* these last three run on two streams at once */                        \
-    X(PDL, "pdl")                                                                                  \
-    X(BUSY, "busy")
+    X(RANDOM, "random")
 
 #define TKG_KIND_ID(id, name) TKG_KIND_##id,
-typedef enum tkg_kind { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT } tkg_kind;
+enum { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT };
 #undef TKG_KIND_ID
-
-extern const char *const tkg_kind_names[TKG_KIND_COUNT];
 
 typedef enum tkg_length_form {
     TKG_FORM_LENGTHS,
@@ -50,10 +45,11 @@ typedef enum tkg_translation_mode {
     TKG_TRANSLATE_PAGES
 } tkg_translation_mode;
 
-enum { TKG_LISTED_LENGTHS = 24, TKG_CASE_TEXT_SIZE = 512 };
+enum { TKG_LISTED_LENGTHS = 24 };
 
 /* Zero is the default of everything after k. */
-typedef struct tkg_case {
+typedef struct tkg_topk_case {
+    tkg_case base;
     int32_t rows, width, k;
     int32_t dtype, ties, zeros;
     tkg_pattern pattern;
@@ -75,27 +71,15 @@ typedef struct tkg_case {
 
     int64_t scores_pitch, out_pitch, table_pitch;
     int32_t scores_shift, out_shift; /* elements past an aligned address */
-
-    bool tuned_only; /* no other route is forced */
-    bool has_route;  /* it was built against `route`, which always runs */
-    tkg_route route;
-
-    tkg_kind kind;
-    int32_t number; /* within its kind, from 1 */
-} tkg_case;
+} tkg_topk_case;
 
 /* For a designated initialiser. */
 #define TKG_LENGTHS(...)                                                                           \
     .lengths = {__VA_ARGS__}, .length_count = sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t)
 
-typedef struct tkg_case_list {
-    tkg_case *items;
-    int32_t count, capacity;
-    int32_t kind_counts[TKG_KIND_COUNT];
-    bool out_of_memory;
-} tkg_case_list;
-
-void tkg_add_case(tkg_case_list *list, tkg_kind kind, tkg_case item);
+static inline void tkg_add_topk_case(tkg_case_list *list, int32_t kind, tkg_topk_case item) {
+    tkg_add_case(list, kind, &item, sizeof item);
+}
 
 /* Every kind of fault that top-k kernels have had in production. */
 void tkg_add_fault_cases(tkg_case_list *list);
@@ -109,9 +93,8 @@ void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool s
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
 
 /* Drops rows until the case costs at most `most_scores`; false if even one row is far too long. */
-bool tkg_trim_case(tkg_case *item, int64_t most_scores);
+bool tkg_trim_topk_case(tkg_case *base, int64_t most_scores);
 
-/* Returns `text`. */
-const char *tkg_case_text(const tkg_case *item, char text[TKG_CASE_TEXT_SIZE]);
+void tkg_describe_topk_case(const tkg_case *base, char text[TKG_CASE_TEXT_SIZE]);
 
 #endif

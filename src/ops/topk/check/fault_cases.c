@@ -1,7 +1,7 @@
 /* The fixed cases. Most have broken some top-k kernel in production. */
 #include "ops/topk/check/cases.h"
 
-#define ADD(kind, ...) tkg_add_case(list, TKG_KIND_##kind, (tkg_case){__VA_ARGS__})
+#define ADD(kind, ...) tkg_add_topk_case(list, TKG_KIND_##kind, (tkg_topk_case){__VA_ARGS__})
 #define SIZE(row_count, row_width, count) .rows = (row_count), .width = (row_width), .k = (count)
 #define PATTERN(name, number) .pattern = {.shape = TKG_PATTERN_##name, .count = (number)}
 #define SCORES(name) .pattern = {.distribution = TKG_SCORES_##name}
@@ -121,10 +121,11 @@ static void add_batches(tkg_case_list *list) {
         TKG_LENGTHS(60000, 600, 59000, 0, 30000, 5, 60000, 3000, 45000));
     ADD(STATE, SIZE(700, 20000, 512), SCORES(INDEXER), .random_lengths = true, PAGED);
     ADD(STATE, SIZE(2500, 1500, 100), .random_lengths = true, .dtype = TOPKGEN_BF16);
-    ADD(STATE, SIZE(70000, 9, 2), .random_lengths = true, .tuned_only = true);
+    ADD(STATE, SIZE(70000, 9, 2), .random_lengths = true, .base.tuned_only = true);
     EACH(width, 4096, 20000, 70000) {
         EACH(rows, 1, 32, 33, 64, 65) {
-            ADD(BATCH, SIZE(rows, width, 512), SCORES(TIES), .same_rows = true, .tuned_only = true);
+            ADD(BATCH, SIZE(rows, width, 512), SCORES(TIES), .same_rows = true,
+                .base.tuned_only = true);
         }
     }
 }

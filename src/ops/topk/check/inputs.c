@@ -5,8 +5,8 @@
 
 #include "templates/ops/topk/layout.h"
 
-static int32_t *list_of(const tkg_problem *problem, int id) {
-    return (int32_t *)problem->host.at[id];
+static int32_t *list_of(const tkg_topk_problem *problem, int id) {
+    return (int32_t *)problem->base.host.at[id];
 }
 
 static int32_t clamped(int64_t value, int32_t least, int32_t most) {
@@ -15,7 +15,7 @@ static int32_t clamped(int64_t value, int32_t least, int32_t most) {
 }
 
 /* In a wild case, a third of the values are replaced by ones that no caller should pass. */
-static int32_t maybe_wild(const tkg_case *of, tkg_random *random, int32_t value) {
+static int32_t maybe_wild(const tkg_topk_case *of, tkg_random *random, int32_t value) {
     if (!of->wild || !tkg_random_one_in(random, 3)) return value;
     const int32_t nonsense[] = {
         INT32_MIN, INT32_MIN + 1, INT32_MAX, INT32_MAX - 1, -1,
@@ -23,7 +23,8 @@ static int32_t maybe_wild(const tkg_case *of, tkg_random *random, int32_t value)
     return TKG_RANDOM_ITEM(random, nonsense);
 }
 
-static int32_t choose_length(const tkg_case *of, tkg_random *random, int32_t row, int32_t room) {
+static int32_t choose_length(const tkg_topk_case *of, tkg_random *random, int32_t row,
+                             int32_t room) {
     if (of->length_count > 0)
         return of->lengths[row < of->length_count ? row : of->length_count - 1];
     if (!of->random_lengths) return room;
@@ -48,25 +49,25 @@ static int32_t choose_length(const tkg_case *of, tkg_random *random, int32_t row
 }
 
 /* Writes the row's window in the case's form, and returns its start. */
-static int32_t fill_window(tkg_problem *problem, tkg_random *random, int32_t row) {
-    const tkg_case *of = &problem->of;
+static int32_t fill_window(tkg_topk_problem *problem, tkg_random *random, int32_t row) {
+    const tkg_topk_case *of = &problem->of;
     int32_t start = 0;
     if (of->starts) {
         const int32_t given = maybe_wild(of, random, tkg_random_between(random, 0, of->width / 3));
-        list_of(problem, TKG_ARRAY_row_starts)[row] = given;
+        list_of(problem, TKG_FIELD_row_starts)[row] = given;
         start = clamped(given, 0, of->width);
     }
     int64_t length = choose_length(of, random, row, of->width - start);
     if (of->form == TKG_FORM_LENGTHS) {
-        length = list_of(problem, TKG_ARRAY_lengths)[row] = maybe_wild(of, random, (int32_t)length);
+        length = list_of(problem, TKG_FIELD_lengths)[row] = maybe_wild(of, random, (int32_t)length);
     } else if (of->form == TKG_FORM_ENDS) {
         const int32_t end = maybe_wild(of, random, clamped(start + length, INT32_MIN, INT32_MAX));
-        list_of(problem, TKG_ARRAY_row_ends)[row] = end;
+        list_of(problem, TKG_FIELD_row_ends)[row] = end;
         length = (int64_t)end - start;
     } else if (of->form == TKG_FORM_SEQ_LENS) {
         const int32_t next_n = problem->args.next_n;
         const int32_t ratio = problem->args.compress_ratio;
-        int32_t *tokens = &list_of(problem, TKG_ARRAY_seq_lens)[row / next_n];
+        int32_t *tokens = &list_of(problem, TKG_FIELD_seq_lens)[row / next_n];
         if (row % next_n == 0) {
             const int64_t wanted = (length * ratio) + tkg_random_between(random, 0, ratio);
             *tokens = maybe_wild(of, random, clamped(wanted, INT32_MIN, INT32_MAX));
@@ -75,20 +76,20 @@ static int32_t fill_window(tkg_problem *problem, tkg_random *random, int32_t row
     } else {
         length = of->width;
     }
-    problem->live_lengths[row] = clamped(length, 0, of->width - start);
+    problem->base.live_lengths[row] = clamped(length, 0, of->width - start);
     return start;
 }
 
-static void fill_translation(tkg_problem *problem, tkg_random *random, int32_t row) {
-    const tkg_case *of = &problem->of;
+static void fill_translation(tkg_topk_problem *problem, tkg_random *random, int32_t row) {
+    const tkg_topk_case *of = &problem->of;
     const topkgen_args *args = &problem->args;
     const struct {
         int id;
         int32_t least, most;
     } lists[] = {
-        {TKG_ARRAY_offsets, -1000, 1 << 28},
-        {TKG_ARRAY_row_to_batch, 0, args->table_rows > 0 ? (int32_t)args->table_rows - 1 : 0},
-        {TKG_ARRAY_table_starts, 0, TKG_MOST_TABLE_START},
+        {TKG_FIELD_offsets, -1000, 1 << 28},
+        {TKG_FIELD_row_to_batch, 0, args->table_rows > 0 ? (int32_t)args->table_rows - 1 : 0},
+        {TKG_FIELD_table_starts, 0, TKG_MOST_TABLE_START},
     };
     for (int32_t i = 0; i < TKG_COUNT_OF(lists); i++) {
         int32_t *list = list_of(problem, lists[i].id);
@@ -97,13 +98,14 @@ static void fill_translation(tkg_problem *problem, tkg_random *random, int32_t r
                 maybe_wild(of, random, tkg_random_between(random, lists[i].least, lists[i].most));
     }
     if (of->token_lens)
-        list_of(problem, TKG_ARRAY_token_lens)[row] = maybe_wild(
-            of, random, (problem->live_lengths[row] * args->pool_size) + (row % args->pool_size));
+        list_of(problem, TKG_FIELD_token_lens)[row] = maybe_wild(
+            of, random,
+            (problem->base.live_lengths[row] * args->pool_size) + (row % args->pool_size));
 }
 
-static void fill_table(tkg_problem *problem, tkg_random *random) {
+static void fill_table(tkg_topk_problem *problem, tkg_random *random) {
     const topkgen_args *args = &problem->args;
-    int32_t *table = list_of(problem, TKG_ARRAY_page_table);
+    int32_t *table = list_of(problem, TKG_FIELD_page_table);
     for (int64_t row = 0; row < args->table_rows; row++)
         for (int64_t column = 0; column < args->table_width; column++)
             table[(row * args->table_pitch) + column] =
@@ -111,11 +113,11 @@ static void fill_table(tkg_problem *problem, tkg_random *random) {
 }
 
 /* +inf would win if it were read; NaN would spoil a range or a comparison. */
-static void fill_outside(const tkg_problem *problem, tkg_random *random) {
-    const tkg_array *array = &problem->arrays[TKG_ARRAY_scores];
+static void fill_outside(const tkg_topk_problem *problem, tkg_random *random) {
+    const tkg_array *array = &problem->base.arrays[TKG_SCORES_ARRAY];
     const float outside = tkg_random_one_in(random, 5) ? NAN : INFINITY;
     for (size_t span = 0; span < array->spans; span++) {
-        uint8_t *at = problem->host.at[TKG_ARRAY_scores] + (span * array->pitch_bytes);
+        uint8_t *at = problem->base.host.at[TKG_SCORES_ARRAY] + (span * array->pitch_bytes);
         tkg_store_scores(at, problem->of.dtype, &outside, 1);
         for (size_t done = array->element_bytes; done < array->span_bytes; done *= 2)
             memcpy(at + done, at,
@@ -123,12 +125,12 @@ static void fill_outside(const tkg_problem *problem, tkg_random *random) {
     }
 }
 
-bool tkg_fill_inputs(tkg_problem *problem) {
-    const tkg_case *of = &problem->of;
-    const tkg_array *scores = &problem->arrays[TKG_ARRAY_scores];
+bool tkg_fill_inputs(tkg_topk_problem *problem) {
+    const tkg_topk_case *of = &problem->of;
+    const tkg_array *scores = &problem->base.arrays[TKG_SCORES_ARRAY];
     float *scratch = malloc(((size_t)of->width + 1) * sizeof *scratch);
     if (!scratch) return false;
-    tkg_random random = tkg_random_for(problem->seed, 0);
+    tkg_random random = tkg_random_for(problem->base.seed, 0);
     fill_outside(problem, &random);
     for (int32_t row = 0; row < of->rows; row++) {
         const size_t start = (size_t)fill_window(problem, &random, row);
@@ -136,9 +138,9 @@ bool tkg_fill_inputs(tkg_problem *problem) {
             scores->lead + ((size_t)row * scores->pitch_bytes) + (start * scores->element_bytes);
         /* Same rows are the same in every case, whatever its batch. */
         tkg_random own = tkg_random_for(of->same_rows ? 0 : tkg_random_bits(&random), 1);
-        tkg_fill_pattern(&of->pattern, &own, of->k, of->dtype,
-                         (uint32_t)(at % 32 / scores->element_bytes), scratch,
-                         problem->host.at[TKG_ARRAY_scores] + at, problem->live_lengths[row]);
+        tkg_fill_pattern(
+            &of->pattern, &own, of->k, of->dtype, (uint32_t)(at % 32 / scores->element_bytes),
+            scratch, problem->base.host.at[TKG_SCORES_ARRAY] + at, problem->base.live_lengths[row]);
         fill_translation(problem, &random, row);
     }
     fill_table(problem, &random);

@@ -8,6 +8,6 @@ enum { TKG_MOST_TABLE_START = 5 };
 
 /* Fills the host arrays and live_lengths; false if memory ran out. Everything outside a row's
  * window is +inf or NaN. */
-bool tkg_fill_inputs(tkg_problem *problem);
+bool tkg_fill_inputs(tkg_topk_problem *problem);
 
 #endif

@@ -19,7 +19,7 @@ static tkg_pattern random_pattern(tkg_random *random, int32_t k) {
     return pattern;
 }
 
-static void choose_window(tkg_random *random, tkg_case *item) {
+static void choose_window(tkg_random *random, tkg_topk_case *item) {
     item->random_lengths = !tkg_random_one_in(random, 4);
     item->starts = tkg_random_one_in(random, 3);
     item->wild = tkg_random_one_in(random, 8);
@@ -30,7 +30,7 @@ static void choose_window(tkg_random *random, tkg_case *item) {
     item->rows += (item->next_n - (item->rows % item->next_n)) % item->next_n;
 }
 
-static void choose_outputs(tkg_random *random, tkg_case *item) {
+static void choose_outputs(tkg_random *random, tkg_topk_case *item) {
     item->translation = tkg_random_between(random, 0, TKG_TRANSLATE_PAGES);
     if (item->translation == TKG_TRANSLATE_PAGES) {
         item->page_size = 1 << tkg_random_between(random, 0, 8);
@@ -46,7 +46,7 @@ static void choose_outputs(tkg_random *random, tkg_case *item) {
     item->out_values = tkg_random_one_in(random, 6);
 }
 
-static void choose_layout(tkg_random *random, tkg_case *item) {
+static void choose_layout(tkg_random *random, tkg_topk_case *item) {
     const int32_t pool = item->pool_size ? item->pool_size : 1;
     if (tkg_random_one_in(random, 2)) {
         item->scores_shift = tkg_random_between(random, 0, 7);
@@ -60,10 +60,10 @@ static void choose_layout(tkg_random *random, tkg_case *item) {
     }
 }
 
-static tkg_case random_case(tkg_random *random, int64_t most_scores) {
+static tkg_topk_case random_case(tkg_random *random, int64_t most_scores) {
     const int32_t budget = most_scores < MOST_CASE_SCORES ? (int32_t)most_scores : MOST_CASE_SCORES;
     const int32_t widest = budget < MOST_WIDTH ? budget : MOST_WIDTH;
-    tkg_case item = {.k = random_k(random)};
+    tkg_topk_case item = {.base.few_routes = true, .k = random_k(random)};
     item.width = tkg_random_one_in(random, 12) || item.k > widest
                      ? tkg_random_between(random, 1, item.k)
                      : tkg_random_scale(random, item.k, widest);
@@ -76,15 +76,15 @@ static tkg_case random_case(tkg_random *random, int64_t most_scores) {
     choose_window(random, &item);
     choose_outputs(random, &item);
     choose_layout(random, &item);
-    tkg_trim_case(&item, most_scores);
+    tkg_trim_topk_case(&item.base, most_scores);
     return item;
 }
 
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores) {
     tkg_random random = tkg_random_for(seed, TKG_KIND_RANDOM);
     while (rows > 0 && !list->out_of_memory) {
-        const tkg_case item = random_case(&random, most_scores);
-        tkg_add_case(list, TKG_KIND_RANDOM, item);
+        const tkg_topk_case item = random_case(&random, most_scores);
+        tkg_add_topk_case(list, TKG_KIND_RANDOM, item);
         rows -= item.rows;
     }
 }

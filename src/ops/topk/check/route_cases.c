@@ -19,20 +19,22 @@ static void add_table_case(tkg_case_list *list, const topkgen_handle *handle, tk
     if (shape.rows < 1 || shape.width < 1 || shape.rows * shape.width > MOST_TABLE_SCORES ||
         !route_of(handle, shape, &route))
         return;
-    tkg_case item = {.rows = (int32_t)shape.rows,
-                     .width = shape.width,
-                     .k = shape.k,
-                     .dtype = shape.dtype,
-                     TKG_LENGTHS(shape.width),
-                     .translation = TKG_TRANSLATE_PAGES,
-                     .tuned_only = true};
-    const int32_t thresholds[] = {route.own[TKG_SOLO_MAX], route.own[TKG_RESIDENT_MAX]};
-    for (int32_t i = 0; i < TKG_COUNT_OF(thresholds); i++)
-        for (int32_t step = -1; step <= 1 && thresholds[i] > 0 && thresholds[i] < shape.width;
-             step++)
-            item.lengths[item.length_count++] = thresholds[i] + step;
+    tkg_topk_case item = {.rows = (int32_t)shape.rows,
+                          .width = shape.width,
+                          .k = shape.k,
+                          .dtype = shape.dtype,
+                          TKG_LENGTHS(shape.width),
+                          .translation = TKG_TRANSLATE_PAGES,
+                          .base = {.tuned_only = true, .for_table = true}};
+    for (int i = tkg_topk.field_count - 1; i >= 0; i--) {
+        const int32_t threshold = tkg_route_value(&route, &tkg_topk.fields[i]);
+        if (!tkg_topk.fields[i].counts_scores || threshold <= 0 || threshold >= shape.width)
+            continue;
+        for (int32_t step = -1; step <= 1 && item.length_count < TKG_LISTED_LENGTHS - 1; step++)
+            item.lengths[item.length_count++] = threshold + step;
+    }
     item.lengths[item.length_count++] = shape.k + 1;
-    tkg_add_case(list, TKG_KIND_TABLE, item);
+    tkg_add_topk_case(list, TKG_KIND_TABLE, item);
 }
 
 static tkg_shape moved(tkg_shape shape, bool along_rows, int32_t to) {
@@ -81,8 +83,13 @@ void tkg_add_table_cases(tkg_case_list *list, const topkgen_handle *handle) {
 
 /* ---- The sampler. */
 
+/* Only a sample has a margin. */
+static bool takes_samples(const tkg_level *level) {
+    return level->op == &tkg_topk && (level->free_fields & TKG_FREE(margin));
+}
+
 /* Asks the launch itself how much of a row it will sample. */
-static bool aim_at_route(tkg_case *item, const tkg_limits *limits) {
+static bool aim_at_route(tkg_topk_case *item, const tkg_limits *limits) {
     const topkgen_args given = {.size = sizeof given,
                                 .rows = item->rows,
                                 .width = item->width,
@@ -92,59 +99,62 @@ static bool aim_at_route(tkg_case *item, const tkg_limits *limits) {
     if (tkg_check_shape_args(&given, &args) != TOPKGEN_OK) return false;
     tkg_shape shape = tkg_shape_of(&args);
     shape.planned = true;
-    if (!tkg_route_fits(&item->route, &shape, limits)) return false;
+    if (!tkg_route_fits(&item->base.route, &shape, limits)) return false;
     tkg_launch launches[TKG_MAX_LAUNCHES];
-    tkg_route_launches(&item->route, &args, limits, NULL, launches);
+    tkg_route_launches(&item->base.route, &args, limits, NULL, launches);
     const tkg_params params = tkg_params_of(launches);
-    item->pattern.sample_threads = item->route.threads;
+    item->pattern.sample_threads = item->base.route.threads;
     item->pattern.sample_rate =
-        item->route.blocks > 1 ? params.team_sample_rate : params.solo_sample_rate;
+        item->base.route.blocks > 1 ? params.team_sample_rate : params.solo_sample_rate;
     return true;
 }
 
-static void add_misleading(tkg_case_list *list, const tkg_limits *limits, tkg_case item) {
-    item.has_route = item.tuned_only = true;
-    item.route.own[TKG_RESIDENT_MAX] = item.route.own[TKG_SOLO_MAX] = 0;
+static void add_misleading(tkg_case_list *list, const tkg_limits *limits, tkg_topk_case item) {
     if (!aim_at_route(&item, limits)) return;
     item.pattern.shape = TKG_PATTERN_SAMPLED;
-    tkg_add_case(list, TKG_KIND_SAMPLER, item);
+    tkg_add_topk_case(list, TKG_KIND_SAMPLER, item);
     item.pattern.shape = TKG_PATTERN_UNSAMPLED;
-    tkg_add_case(list, TKG_KIND_SAMPLER, item);
+    tkg_add_topk_case(list, TKG_KIND_SAMPLER, item);
 }
 
 /* With no margin and little room for survivors, samples fail until the row is counted in full. */
-static void add_cramped(tkg_case_list *list, const tkg_limits *limits, tkg_case item) {
-    item.has_route = item.tuned_only = true;
-    item.route.own[TKG_RESIDENT_MAX] = item.route.own[TKG_SOLO_MAX] = item.route.own[TKG_MARGIN] =
-        0;
-    for (item.route.occupancy = 8; item.route.occupancy > 0; item.route.occupancy--) {
+static void add_cramped(tkg_case_list *list, const tkg_limits *limits, tkg_topk_case item) {
+    item.base.route.own[TKG_MARGIN] = 0;
+    for (item.base.route.occupancy = 8; item.base.route.occupancy > 0;
+         item.base.route.occupancy--) {
         if (!aim_at_route(&item, limits)) continue;
         for (int32_t step = 256; step > 0; step /= 2) {
-            tkg_case larger = item;
+            tkg_topk_case larger = item;
             while (larger.k <= TOPKGEN_MAX_K && aim_at_route(&larger, limits)) {
                 item = larger;
                 larger.k += step;
             }
         }
-        tkg_add_case(list, TKG_KIND_SAMPLER, item);
+        tkg_add_topk_case(list, TKG_KIND_SAMPLER, item);
         return;
     }
+}
+
+/* A route on which no row is short enough to be held, or to take one block. */
+static tkg_case always_sampling(const tkg_kernel *kernel, int32_t blocks) {
+    tkg_route route = tkg_route_for_kernel(kernel, blocks);
+    route.own[TKG_RESIDENT_MAX] = route.own[TKG_SOLO_MAX] = 0;
+    return (tkg_case){.tuned_only = true, .has_route = true, .route = route};
 }
 
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small) {
     int32_t turn = 0;
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
-        if (kernel->level != &tkg_topk_sieve && kernel->level != &tkg_topk_pool) continue;
-        if (kernel->pdl || (small && turn > 0)) continue;
+        if (!takes_samples(kernel->level) || kernel->pdl || (small && turn > 0)) continue;
         for (int32_t blocks = 1; blocks <= 2; blocks++, turn++) {
-            tkg_case item = {.rows = small ? 1 : 2,
-                             .width = small ? 40000 : 100000 + (1001 * turn),
-                             .k = kernel->k ? kernel->k : 700,
-                             .dtype = turn % 3,
-                             .ties = turn / 3 % 2,
-                             .scores_shift = turn % 5,
-                             .route = tkg_route_for_kernel(kernel, blocks)};
+            tkg_topk_case item = {.rows = small ? 1 : 2,
+                                  .width = small ? 40000 : 100000 + (1001 * turn),
+                                  .k = kernel->k ? kernel->k : 700,
+                                  .dtype = turn % 3,
+                                  .ties = turn / 3 % 2,
+                                  .scores_shift = turn % 5,
+                                  .base = always_sampling(kernel, blocks)};
             add_misleading(list, limits, item);
             item.rows = small ? 2 : 6;
             item.width = small ? 20000 : 40000;

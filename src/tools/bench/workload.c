@@ -9,9 +9,9 @@
 #include "core/handle.h"
 #include "core/threads.h"
 #include "ops/topk/args.h"
+#include "ops/topk/check/cpu_select.h"
 #include "tools/bench/decoy.h"
 #include "tools/bench/timer.h"
-#include "tools/common/cpu_handle.h"
 
 enum { MAX_THREADS = 32, COPY_ALIGNMENT = 512, ROW_ALIGNMENT = 8 };
 

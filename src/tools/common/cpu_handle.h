@@ -16,14 +16,4 @@ static inline topkgen_status tkg_create_for_cpu(const char *isa, int32_t threads
     return tkg_create(&options, &(const tkg_mask){.arch = isa}, handle);
 }
 
-/* One topkgen_select(), with a handle of its own. */
-static inline topkgen_status tkg_cpu_select(const topkgen_args *args, const char *isa,
-                                            int32_t threads) {
-    topkgen_handle *handle = NULL;
-    topkgen_status status = tkg_create_for_cpu(isa, threads, &handle);
-    if (status == TOPKGEN_OK) status = topkgen_select(handle, args, NULL);
-    topkgen_destroy(handle);
-    return status;
-}
-
 #endif

@@ -8,10 +8,10 @@
 #endif
 
 #include "ops/topk/args.h"
+#include "ops/topk/check/cpu_select.h"
 #include "ops/topk/check/reference.h"
 #include "templates/ops/topk/cpu/row.h"
 #include "templates/ops/topk/cpu/sample.h"
-#include "tools/common/cpu_handle.h"
 #include "tools/common/scores.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ops/topk/check/cpu_select.h"
 #include "ops/topk/check/problem.h"
 #include "support/child.h"
 #include "tools/check/verify.h"
 #include "tools/cli/commands.h"
-#include "tools/common/cpu_handle.h"
 
 static int run_command(const void *words) {
     char *argv[16] = {"verify"};

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "autotune/fit.h"
 #include "autotune/grid.h"
 #include "core/error.h"
 #include "core/handle.h"

@@ -1,5 +1,6 @@
 #include "autotune/sweep.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "autotune/clock.h"
@@ -8,8 +9,9 @@
 #include "core/handle.h"
 
 enum {
-    SCATTERED_SHAPES = 900,
-    SCATTERED_KS = 2, /* that each of those is timed with */
+    /* Between the grid's edges. A run goes on past the least for as long as it has time. */
+    LEAST_SCATTERED_SHAPES = 700,
+    MOST_SCATTERED_SHAPES = 10000,
     /* Past this many scores an SM, a call without a plan is timed on full rows alone. */
     MOST_SCORES_FOR_ALL_BATCHES = 1 << 17,
 };
@@ -55,7 +57,9 @@ static topkgen_status run_batch(sweep *run, const job *next, tkg_batch batch) {
 static void show_progress(sweep *run, const job *next, double spent) {
     FILE *notices = run->track->notices;
     const bool live = isatty(fileno(notices));
-    const int percent = 100 * run->counts->timed / run->counts->planned;
+    const int percent =
+        (int)(100 * (run->scope->quick ? (double)run->counts->timed / run->counts->planned
+                                       : spent / run->scope->seconds));
     if (!live && percent < run->shown_percent + 10) return;
     run->shown_percent = percent;
     fprintf(notices, "%3d%% after %.0f s: %d-bit scores, %s, %d x %d%s", percent, spent,
@@ -108,37 +112,40 @@ static topkgen_status visit_grid(sweep *run, tkg_detail detail, tkg_class kind, 
     return TOPKGEN_OK;
 }
 
-static topkgen_status visit_scattered(sweep *run, visitor *visit) {
-    /* As often as each kind matters. The length shares no factor with a usual count of k. */
+static topkgen_status visit_scattered(sweep *run, int count, visitor *visit) {
+    /* As often as each kind matters. */
     static const int turns[] = {0, 1, 2, 0, 1, 3, 0};
     const tkg_scope *scope = run->scope;
-    for (int index = 0; index < SCATTERED_SHAPES; index++) {
-        const tkg_cell at = tkg_scattered_cell(tkg_handle_limits(run->track->handle), index,
+    /* Each kind has a stretch of the sequence to itself: every seventh shape would leave gaps. */
+    int taken[KIND_COUNT] = {0};
+    unsigned short seed[3] = {0};
+    for (int index = 0; index < count; index++) {
+        const int kind = turns[index % (sizeof turns / sizeof *turns)];
+        const tkg_cell at = tkg_scattered_cell(tkg_handle_limits(run->track->handle),
+                                               (kind + 1) * MOST_SCATTERED_SHAPES + taken[kind]++,
                                                scope->most_rows, scope->most_width);
-        job next = {kinds[turns[index % (sizeof turns / sizeof *turns)]], at.rows, at.width, 0};
-        for (int i = 0; i < SCATTERED_KS; i++)
-            next.ks |= 1U << (index + i * scope->k_count / SCATTERED_KS) % scope->k_count;
-        TKG_TRY(visit(run, &next));
+        const uint32_t ks = 1U << nrand48(seed) / 256 % scope->k_count;
+        TKG_TRY(visit(run, &(job){kinds[kind], at.rows, at.width, ks}));
     }
     return TOPKGEN_OK;
 }
 
 /* Coarse before fine, so that a run that is cut short has still seen every kind of shape. */
-static topkgen_status visit_jobs(sweep *run, visitor *visit) {
+static topkgen_status visit_jobs(sweep *run, int scattered, visitor *visit) {
     for (int i = 0; i < KIND_COUNT; i++)
         TKG_TRY(visit_grid(run, TKG_COARSE, kinds[i], visit));
     if (run->scope->quick) return TOPKGEN_OK;
     for (int i = 0; i < KIND_COUNT; i++)
         if (kinds[i].bits == 32) TKG_TRY(visit_grid(run, TKG_FINE, kinds[i], visit));
-    return visit_scattered(run, visit);
+    return visit_scattered(run, scattered, visit);
 }
 
 topkgen_status tkg_sweep(tkg_track *track, const tkg_scope *scope, tkg_timings *timings,
                          tkg_sweep_counts *counts) {
     *counts = (tkg_sweep_counts){0};
     sweep run = {track, scope, timings, counts, .start = tkg_seconds_now(), .shown_percent = -10};
-    TKG_TRY(visit_jobs(&run, count_job));
-    const topkgen_status status = visit_jobs(&run, run_job);
+    TKG_TRY(visit_jobs(&run, LEAST_SCATTERED_SHAPES, count_job));
+    const topkgen_status status = visit_jobs(&run, MOST_SCATTERED_SHAPES, run_job);
     if (isatty(fileno(track->notices))) fputs("\033[K", track->notices);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "autotune/table_write.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "core/route_text.h"
 
@@ -10,45 +11,106 @@ void tkg_origin_write(const tkg_origin *origin, const char *prefix, FILE *file) 
     fprintf(file, "%ssms = %d\n", prefix, origin->sms);
     if (origin->driver[0]) fprintf(file, "%sdriver = %s\n", prefix, origin->driver);
     if (origin->toolkit[0]) fprintf(file, "%stoolkit = %s\n", prefix, origin->toolkit);
-    fprintf(file, "%skernels = %s\n", prefix, origin->kernels);
 }
 
-static void write_bound(const char *name, int32_t bound, FILE *file) {
+typedef struct number_text {
     char text[16];
-    if (bound == TKG_NO_BOUND)
-        (void)snprintf(text, sizeof text, "max");
-    else if (bound % (1 << 20) == 0)
-        (void)snprintf(text, sizeof text, "%dM", bound >> 20);
-    else if (bound % (1 << 10) == 0)
-        (void)snprintf(text, sizeof text, "%dK", bound >> 10);
-    else
-        (void)snprintf(text, sizeof text, "%d", bound);
-    fprintf(file, "%s<=%-4s ", name, text);
+} number_text;
+
+static number_text number(int32_t value) {
+    number_text written = {"max"};
+    const int shift = value == 0               ? 0
+                      : value % (1 << 20) == 0 ? 20
+                      : value % (1 << 10) == 0 ? 10
+                                               : 0;
+    if (value != TKG_NO_BOUND)
+        (void)snprintf(written.text, sizeof written.text, "%d%s", value >> shift,
+                       shift == 20   ? "M"
+                       : shift == 10 ? "K"
+                                     : "");
+    return written;
 }
 
-static void write_section(const tkg_table *table, const tkg_section *section, FILE *file) {
+void tkg_thresholds_write(const tkg_gate *gate, const int32_t *at, const int32_t *inherited,
+                          FILE *file) {
+    for (int index = 0; index < tkg_threshold_count(gate); index++) {
+        const tkg_threshold *threshold = tkg_gate_threshold(gate, index);
+        if (at[index] == inherited[index]) continue;
+        const number_text value = number(at[index]);
+        fprintf(file, " %s=%s", threshold->name,
+                threshold->unit == TKG_UNIT_CHOICE ? threshold->choices[at[index]] : value.text);
+    }
+}
+
+static void write_gate(const tkg_gate *gate, const int32_t *at, const int32_t *inherited,
+                       FILE *file) {
+    fprintf(file, "%-14s", gate->name);
+    tkg_thresholds_write(gate, at, inherited, file);
+    fputc('\n', file);
+}
+
+static void write_changes(const tkg_operator *op, const tkg_thresholds *own,
+                          const tkg_thresholds *inherited, FILE *file) {
+    for (int gate = 0; gate < op->gate_count; gate++)
+        if (memcmp(own->at[gate], inherited->at[gate], sizeof own->at[gate]) != 0)
+            write_gate(&op->gates[gate], own->at[gate], inherited->at[gate], file);
+}
+
+/* Every gate, with its rows and its launch shape even where they are the usual ones. */
+static void write_all_gates(const tkg_operator *op, const tkg_thresholds *thresholds, FILE *file) {
+    tkg_thresholds implied = tkg_usual_thresholds(op);
+    for (int gate = 0; gate < op->gate_count; gate++) {
+        implied.at[gate][TKG_MAX_ROWS] = -1;
+        const tkg_policy *policy = op->gates[gate].policy;
+        if (policy->own_count > 0 && policy->own->unit == TKG_UNIT_CHOICE)
+            implied.at[gate][TKG_FIRST_OWN_THRESHOLD] = -1;
+    }
+    write_changes(op, thresholds, &implied, file);
+}
+
+static void write_range(const char *name, int32_t above, int32_t bound, FILE *file) {
+    if (above > 0) fprintf(file, "%s<", number(above).text);
+    fprintf(file, "%s<=%-4s ", name, number(bound).text);
+}
+
+static void write_section(const tkg_part *part, const tkg_section *section, FILE *file) {
     if (section->calls.k == TKG_ANY_K)
         fprintf(file, "\n[k=any");
     else
         fprintf(file, "\n[k=%d", section->calls.k);
     fprintf(file, " bits=%d planned=%s]\n", section->calls.bits,
             section->calls.planned ? "yes" : "no");
-    for (int32_t i = section->first; i < section->first + section->count; i++) {
+    write_changes(part->op, &section->thresholds, &part->common[section->calls.planned], file);
+    for (int32_t i = 0; i < section->rule_count; i++) {
+        const tkg_rule *rule = &section->rules[i];
         char text[TKG_ROUTE_TEXT_SIZE];
-        write_bound("rows", table->rules[i].rows, file);
-        write_bound("width", table->rules[i].width, file);
-        fprintf(file, "%s\n", tkg_route_text(&table->rules[i].route, text));
+        write_range("rows", rule->box.rows_above, rule->box.rows, file);
+        write_range("width", rule->box.width_above, rule->box.width, file);
+        fprintf(file, "%s\n", tkg_route_text(&rule->route, text));
     }
 }
 
+static void write_part(const tkg_part *part, FILE *file) {
+    fprintf(file, "\n[%s]\nepoch = %d\n", part->op->name, part->epoch);
+    if (part->has_gates) {
+        write_all_gates(part->op, &part->common[false], file);
+        fprintf(file, "\n[planned]\n");
+        write_changes(part->op, &part->common[true], &part->common[false], file);
+    }
+    for (int32_t i = 0; i < part->section_count; i++)
+        write_section(part, &part->sections[i], file);
+}
+
 void tkg_table_write(const tkg_table *table, FILE *file) {
-    fprintf(file,
-            "topkgen-table %d\n"
-            "# Written by 'topkgen tune'. A call takes the first rule that covers its shape.\n",
-            TKG_TABLE_FORMAT);
+    fprintf(
+        file,
+        "topkgen-table %d\n"
+        "# Written by 'topkgen tune'. A call takes the first rule of its section that covers\n"
+        "# its shape, or else the first gate that does. Later headings list only what differs.\n",
+        TKG_TABLE_FORMAT);
     tkg_origin_write(&table->origin, "", file);
-    for (int32_t i = 0; i < table->section_count; i++)
-        write_section(table, &table->sections[i], file);
+    for (int32_t i = 0; i < table->part_count; i++)
+        write_part(&table->parts[i], file);
     fprintf(file, "\nend\n");
 }
 

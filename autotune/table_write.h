@@ -4,9 +4,13 @@
 
 #include <stdio.h>
 
-#include "core/table.h"
+#include "core/table_read.h"
 
 void tkg_table_write(const tkg_table *table, FILE *file);
+
+/* The thresholds of a gate that differ from `inherited`, each after a space. */
+void tkg_thresholds_write(const tkg_gate *gate, const int32_t *at, const int32_t *inherited,
+                          FILE *file);
 
 /* The "name = value" lines of a table's head, each after `prefix`. */
 void tkg_origin_write(const tkg_origin *origin, const char *prefix, FILE *file);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
-#include "core/route_text.h"
+#include "core/handle.h"
 
 const tkg_heat tkg_heats[TKG_HEAT_COUNT] = {
 #define HEAT(id, column, batch, cold, unplanned, planned)                                          \
@@ -12,6 +12,15 @@ const tkg_heat tkg_heats[TKG_HEAT_COUNT] = {
     TKG_HEATS(HEAT)
 #undef HEAT
 };
+
+tkg_timings tkg_timings_of(const topkgen_handle *handle) {
+    tkg_timings timings = {.origin = tkg_handle_origin(handle),
+                           .epoch = tkg_topk.epoch,
+                           .limits = *tkg_handle_limits(handle)};
+    timings.limits.kernels = NULL;
+    timings.limits.kernel_count = 0;
+    return timings;
+}
 
 void tkg_timings_free(tkg_timings *timings) {
     for (int32_t i = 0; i < timings->count; i++) {

@@ -1,4 +1,4 @@
-/* What the tuner measured: for each cell of a table, the times of the routes that it tried. */
+/* What the tuner measured: for each shape, the times of the routes that it tried. */
 #ifndef TKG_TIMINGS_H
 #define TKG_TIMINGS_H
 
@@ -6,6 +6,9 @@
 
 #include "core/table.h"
 #include "ops/topk/operator.h"
+
+/* A difference in loss that a repeated measurement may reverse. */
+#define TKG_NOISE 0.01
 
 /* The live lengths of a batch. */
 typedef enum tkg_batch {
@@ -47,7 +50,7 @@ typedef struct tkg_entry {
     double us[TKG_HEAT_COUNT];
 } tkg_entry;
 
-/* A table's cell, measured at its largest shape. */
+/* One shape of one class of calls. */
 typedef struct tkg_cell {
     tkg_class calls;
     int32_t rows, width;
@@ -58,9 +61,14 @@ typedef struct tkg_cell {
 /* Zeroed timings are empty and valid. */
 typedef struct tkg_timings {
     tkg_origin origin;
+    int32_t epoch;
+    tkg_limits limits; /* without kernels; all 0 in the timings of release 0.1.0 */
     tkg_cell **cells;
     int32_t count;
 } tkg_timings;
+
+/* No timings yet, of a handle's GPU. */
+tkg_timings tkg_timings_of(const topkgen_handle *handle);
 
 void tkg_timings_free(tkg_timings *timings);
 
@@ -84,7 +92,7 @@ static inline bool tkg_needs_workspace(const tkg_route *route) {
 /* The entry of least finite loss, or NULL. */
 const tkg_entry *tkg_best_entry(const tkg_cell *cell, bool allow_workspace);
 
-/* CSV, under comment lines that hold the origin. A failed read leaves `timings` empty. */
+/* CSV, under comment lines that describe the GPU. A failed read leaves `timings` empty. */
 void tkg_timings_write(const tkg_timings *timings, FILE *file);
 topkgen_status tkg_timings_read(const char *path, tkg_timings *timings);
 

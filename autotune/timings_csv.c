@@ -1,9 +1,7 @@
-#include <string.h>
-
-#include "autotune/table_write.h"
-#include "autotune/timings.h"
+#include "autotune/timings_head.h"
 #include "core/error.h"
 #include "core/route_text.h"
+#include "core/table_lines.h"
 #include "tools/common/csv.h"
 
 enum {
@@ -26,12 +24,12 @@ static const char *const column_names[COLUMN_COUNT] = {
 #undef COLUMN
 
 static void write_time(double us, FILE *file) {
-    if (us > 0) fprintf(file, "%.6g", us);
+    if (us > 0) fprintf(file, "%.4g", us);
     fputc(',', file);
 }
 
 void tkg_timings_write(const tkg_timings *timings, FILE *file) {
-    tkg_origin_write(&timings->origin, "# ", file);
+    tkg_timings_head_write(timings, file);
     for (int column = 0; column < COLUMN_COUNT; column++)
         fprintf(file, "%s%c", column_names[column], column + 1 < COLUMN_COUNT ? ',' : '\n');
     for (int32_t i = 0; i < timings->count; i++) {
@@ -49,16 +47,13 @@ void tkg_timings_write(const tkg_timings *timings, FILE *file) {
     }
 }
 
-/* A comment with "=" in it is part of the origin. */
-static topkgen_status read_origin(const char *comment, void *context) {
-    tkg_timings *timings = context;
-    if (!strchr(comment, '=')) return TOPKGEN_OK;
-    return tkg_origin_parse_line(comment, strlen(comment), &timings->origin);
+static topkgen_status read_head(const char *comment, void *timings) {
+    return tkg_timings_head_read(comment, timings);
 }
 
 static topkgen_status read_entry(tkg_csv_row *row, void *context) {
     tkg_timings *timings = context;
-    if (timings->count == 0) TKG_TRY(tkg_origin_check(&timings->origin));
+    if (timings->count == 0) TKG_TRY(tkg_timings_head_check(timings));
     int32_t k = 0, bits = 0, planned = 0, rows = 0, width = 0, previous = 0;
     TKG_TRY(tkg_csv_whole(row, K, TKG_ANY_K, TOPKGEN_MAX_K, &k));
     TKG_TRY(tkg_csv_whole(row, BITS, 16, 32, &bits));
@@ -90,10 +85,10 @@ topkgen_status tkg_timings_read(const char *path, tkg_timings *timings) {
         .required_count = COLUMN_COUNT,
         .needs_last_ending = true, /* a route that is cut short may still be a route */
         .line_label = ": line ",
-        .read_comment = read_origin,
+        .read_comment = read_head,
         .read_row = read_entry,
     };
-    *timings = (tkg_timings){0};
+    *timings = (tkg_timings){.epoch = TKG_NO_EPOCH};
     topkgen_status status = tkg_csv_read(path, &format, timings);
     if (status == TOPKGEN_OK && timings->count == 0)
         status = tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s holds no timings", path);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/table.h"
+#include "core/table_read.h"
 
 int main(int argc, char **argv) {
     int result = EXIT_SUCCESS;

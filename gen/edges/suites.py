@@ -6,6 +6,7 @@ from gen.graph import Graph
 ON_THE_FAKE_DRIVER = (
     "tests/autotune/test_sweep.c",
     "tests/backends/test_gpu.c",
+    "tests/core/test_gates.c",
     "tests/tools/check",
 )
 

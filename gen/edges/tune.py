@@ -1,12 +1,11 @@
-"""`ninja tune`, which writes this GPU's table where the next `ninja` finds it."""
-
-import shlex
+"""`ninja tune` and `ninja refit`, which write tables where the next `ninja` finds them."""
 
 from gen.edges import library, tables
 from gen.graph import Graph
 
 
 def targets(graph: Graph) -> None:
-    program, folder = graph.out(library.PROGRAM), graph.src(tables.TABLES)
-    shell = f"mkdir -p {shlex.quote(folder)} && {shlex.join([program, 'tune', '-o', folder])}"
-    graph.run("tune", ["sh", "-c", shell], [program], label="TUNE", console=True)
+    program = graph.out(library.PROGRAM)
+    command = graph.step("tune", program, graph.src(tables.TABLES))
+    graph.run("tune", command, [program], label="TUNE", console=True)
+    graph.run("refit", [*command, "--refit"], [program], label="REFIT", console=True)

@@ -97,7 +97,6 @@ tkg_origin tkg_handle_origin(const topkgen_handle *handle) {
     (void)snprintf(origin.arch, sizeof origin.arch, "%s", device->arch->name);
     (void)snprintf(origin.driver, sizeof origin.driver, "%s", device->driver);
     (void)snprintf(origin.toolkit, sizeof origin.toolkit, "%s", handle->target->compiler);
-    (void)snprintf(origin.kernels, sizeof origin.kernels, "%d", tkg_operators[0]->epoch);
     return origin;
 }
 

@@ -2,8 +2,7 @@
 #ifndef TKG_OPERATOR_H
 #define TKG_OPERATOR_H
 
-#include "core/backend.h"
-#include "core/route.h"
+#include "core/gate.h"
 
 enum { TKG_MAX_LAUNCHES = 2, TKG_MAX_CANDIDATES = 256 };
 
@@ -63,6 +62,8 @@ struct tkg_operator {
 
     const tkg_route_field *fields; /* of its routes, in the order of their text */
     int field_count;
+    const tkg_gate *gates; /* in the order in which a call tries them */
+    int gate_count;
 
     /* Copies a caller's struct into one of this release, and fills in the defaults. */
     topkgen_status (*check)(const void *given, void *checked);

@@ -29,6 +29,10 @@ bool tkg_k_is_built(const tkg_operator *op, int32_t k, const tkg_kernel *kernels
     return false;
 }
 
+int32_t tkg_kernel_k(const tkg_operator *op, int32_t k, const tkg_limits *limits) {
+    return tkg_k_is_built(op, k, limits->kernels, limits->kernel_count) ? k : TKG_ANY_K;
+}
+
 tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks) {
     tkg_route route = {.level = kernel->level,
                        .threads = kernel->threads,
@@ -81,7 +85,7 @@ int tkg_candidate_routes(const tkg_operator *op, const tkg_shape *shape, const t
                          tkg_route routes[TKG_MAX_CANDIDATES]) {
     const tkg_kernel *kernels = limits->kernels;
     const int32_t count = limits->kernel_count;
-    const int32_t k = tkg_k_is_built(op, shape->k, kernels, count) ? shape->k : TKG_ANY_K;
+    const int32_t k = tkg_kernel_k(op, shape->k, limits);
     tkg_offers offers = {.shape = shape, .limits = limits, .routes = routes};
     for (int round = 0; round < 2; round++) {
         offers.last_call = round == 1;

@@ -13,6 +13,9 @@ const tkg_kernel *tkg_route_kernel(const tkg_route *route, int32_t k, const tkg_
 /* Whether an operator has kernels with routes for exactly this k, which may be TKG_ANY_K. */
 bool tkg_k_is_built(const tkg_operator *op, int32_t k, const tkg_kernel *kernels, int32_t count);
 
+/* k if it has kernels of its own, or else TKG_ANY_K. */
+int32_t tkg_kernel_k(const tkg_operator *op, int32_t k, const tkg_limits *limits);
+
 /* A route of `blocks` blocks a row that runs this kernel, with every other field at its default.
  * It may not fit. */
 tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks);

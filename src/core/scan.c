@@ -41,6 +41,10 @@ bool tkg_scan_done(tkg_scan *scan) {
     return scan->at == scan->end;
 }
 
+bool tkg_scan_at_digit(tkg_scan *scan) {
+    return !tkg_scan_done(scan) && is_digit(*scan->at);
+}
+
 bool tkg_scan_take(tkg_scan *scan, const char *expected) {
     skip_spaces(scan);
     const char *at = scan->at;
@@ -69,6 +73,10 @@ topkgen_status tkg_scan_expect(tkg_scan *scan, const char *expected) {
     char what[64];
     (void)snprintf(what, sizeof what, "'%s'", expected);
     return tkg_scan_unexpected(scan, what);
+}
+
+topkgen_status tkg_scan_end(tkg_scan *scan) {
+    return tkg_scan_done(scan) ? TOPKGEN_OK : tkg_scan_unexpected(scan, "the line's end");
 }
 
 topkgen_status tkg_scan_number(tkg_scan *scan, const char *name, int32_t least, int32_t most,

@@ -16,6 +16,8 @@ typedef struct tkg_scan {
 
 bool tkg_scan_done(tkg_scan *scan);
 
+bool tkg_scan_at_digit(tkg_scan *scan);
+
 /* Takes `expected`, which is in lower case. A word matches only a whole word. */
 bool tkg_scan_take(tkg_scan *scan, const char *expected);
 
@@ -24,6 +26,9 @@ topkgen_status tkg_scan_unexpected(tkg_scan *scan, const char *what);
 
 /* tkg_scan_take(), or else tkg_scan_unexpected(). */
 topkgen_status tkg_scan_expect(tkg_scan *scan, const char *expected);
+
+/* Fails unless nothing is left. */
+topkgen_status tkg_scan_end(tkg_scan *scan);
 
 /* A decimal from least to most. The suffixes K and M mean 2^10 and 2^20. */
 topkgen_status tkg_scan_number(tkg_scan *scan, const char *name, int32_t least, int32_t most,

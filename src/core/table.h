@@ -4,8 +4,6 @@
 
 #include "core/routing.h"
 
-enum { TKG_TABLE_FORMAT = 1, TKG_NO_BOUND = INT32_MAX };
-
 /* Where a table, or a set of timings, was measured. */
 typedef struct tkg_origin {
     char gpu[128];
@@ -13,7 +11,6 @@ typedef struct tkg_origin {
     int32_t sms;
     char driver[32];
     char toolkit[32];
-    char kernels[32]; /* the epoch, or a hash of the sources from release 0.1.0 */
 } tkg_origin;
 
 /* The calls that one section of a table is for. */
@@ -23,57 +20,69 @@ typedef struct tkg_class {
     bool planned;
 } tkg_class;
 
+/* Shapes above the floors, and up to the bounds inclusive. */
+typedef struct tkg_box {
+    int32_t rows_above, rows;
+    int32_t width_above, width;
+} tkg_box;
+
+/* An exception to the thresholds. */
 typedef struct tkg_rule {
-    int32_t rows, width; /* up to these, inclusive */
+    tkg_box box;
     tkg_route route;
-    int32_t band; /* how many rules, from this one on, have the same `rows` */
 } tkg_rule;
 
 typedef struct tkg_section {
     tkg_class calls;
-    int32_t first, count; /* its rules */
+    tkg_thresholds thresholds;
+    tkg_rule *rules; /* in ascending order of rows, then width */
+    int32_t rule_count;
 } tkg_section;
+
+/* What a table says of one operator. */
+typedef struct tkg_part {
+    const tkg_operator *op;
+    int32_t epoch;            /* 0 for kernels that were never released */
+    bool has_gates;           /* false where it is all rules, as in format 1 */
+    tkg_thresholds common[2]; /* by tkg_class.planned: what a section starts from */
+    tkg_section *sections;
+    int32_t section_count;
+} tkg_part;
 
 /* A zeroed table is empty and valid. */
 typedef struct tkg_table {
     tkg_origin origin;
-    tkg_section *sections;
-    tkg_rule *rules;
-    int32_t section_count, rule_count;
+    tkg_part *parts;
+    int32_t part_count;
 } tkg_table;
 
-/* Reads `size` bytes, which need no final zero. Fails with TOPKGEN_BAD_TABLE, in a message that
- * starts with `name` and the line's number, and then leaves the table empty. */
-topkgen_status tkg_table_parse(const char *name, const char *text, size_t size, tkg_table *table);
-topkgen_status tkg_table_read(const char *path, tkg_table *table);
 void tkg_table_free(tkg_table *table);
 
-/* Reads one "name = value" line of a table's head; fails with TOPKGEN_INVALID_ARGUMENT. */
-topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *origin);
-
-/* 0 for kernels that were never released. */
-int32_t tkg_origin_epoch(const tkg_origin *origin);
-
-/* Fails if a line that the head must have is missing. */
-topkgen_status tkg_origin_check(const tkg_origin *origin);
-
-/* Rules go to the last section, in ascending order of rows, then width. */
-topkgen_status tkg_table_add_section(tkg_table *table, tkg_class calls);
-topkgen_status tkg_table_add_rule(tkg_table *table, int32_t rows, int32_t width,
-                                  const tkg_route *route);
+/* Each may move those that were added before it. */
+topkgen_status tkg_add_part(tkg_table *table, const tkg_operator *op, tkg_part **part);
+topkgen_status tkg_add_section(tkg_part *part, tkg_class calls, tkg_section **section);
+topkgen_status tkg_add_rule(tkg_section *section, tkg_box box, const tkg_route *route);
 
 static inline bool tkg_class_equal(tkg_class a, tkg_class b) {
     return a.k == b.k && a.bits == b.bits && a.planned == b.planned;
 }
 
-/* The section for exactly these calls, or NULL. */
-const tkg_section *tkg_table_section(const tkg_table *table, tkg_class calls);
+static inline bool tkg_box_holds(tkg_box box, const tkg_shape *shape) {
+    return shape->rows > box.rows_above && shape->rows <= box.rows &&
+           shape->width > box.width_above && shape->width <= box.width;
+}
+
+/* NULL if there is none, or if what to look in is NULL. */
+const tkg_part *tkg_find_part(const tkg_table *table, const tkg_operator *op);
+const tkg_section *tkg_find_section(const tkg_part *part, tkg_class calls);
 
 /* The rules for a shape, best first, whether they fit or not; returns how many. */
-int tkg_table_rules(const tkg_table *table, const tkg_shape *shape, const tkg_rule **rules);
+int tkg_rules_for(const tkg_part *part, const tkg_shape *shape, const tkg_rule **rules);
 
-/* The first of the table's routes that fits, or else the untuned one. `table` may be NULL, and
- * `pdl` is a TOPKGEN_PDL_*. False if no kernel is built for this k. */
+const tkg_thresholds *tkg_thresholds_for(const tkg_part *part, const tkg_shape *shape);
+
+/* The first route that fits: of the table's rules, of its gates, or else the untuned one. `table`
+ * may be NULL, and `pdl` is a TOPKGEN_PDL_*. False if no kernel is built for this k. */
 bool tkg_choose_route(const tkg_operator *op, const tkg_table *table, int32_t pdl,
                       const tkg_shape *shape, const tkg_limits *limits, tkg_route *route);
 

@@ -1,135 +1,138 @@
+#include "core/table_read.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/error.h"
-#include "core/route_text.h"
-#include "core/table.h"
+#include "core/table_lines.h"
 
 enum { MAX_FILE_BYTES = 4 << 20 };
 
-typedef enum stage { BEFORE_FORMAT, IN_HEAD, IN_SECTIONS, AFTER_END } stage;
+typedef enum stage { BEFORE_FORMAT, IN_HEAD, IN_OPERATOR, IN_PLANNED, IN_SECTION, AFTER_END } stage;
 
-static topkgen_status parse_format(tkg_scan *scan) {
+typedef struct reader {
+    tkg_table *table;
+    int32_t format;
+    stage at;
+    tkg_part *part; /* the last one; format 1 has it from the start */
+    tkg_section *section;
+    bool gates_seen[TKG_MAX_GATES]; /* since the last heading */
+} reader;
+
+static topkgen_status start_part(reader *in, const tkg_operator *op) {
+    TKG_TRY(tkg_add_part(in->table, op, &in->part));
+    in->part->epoch = TKG_NO_EPOCH;
+    return TOPKGEN_OK;
+}
+
+static topkgen_status parse_format(tkg_scan *scan, reader *in) {
     if (!tkg_scan_take(scan, "topkgen-table"))
-        return tkg_scan_unexpected(scan, "'topkgen-table 1', which starts a tuning table");
-    int32_t format = 0;
-    TKG_TRY(tkg_scan_number(scan, "the format", 1, INT32_MAX, &format));
-    if (format > TKG_TABLE_FORMAT)
+        return tkg_scan_unexpected(scan, "'topkgen-table', which starts a tuning table");
+    TKG_TRY(tkg_scan_number(scan, "the format", 1, INT32_MAX, &in->format));
+    if (in->format > TKG_TABLE_FORMAT)
         return tkg_fail(TOPKGEN_INVALID_ARGUMENT,
                         "this is format %d, and this release reads up to %d: update topkgen",
-                        format, TKG_TABLE_FORMAT);
+                        in->format, TKG_TABLE_FORMAT);
+    in->at = IN_HEAD;
+    return in->format == 1 ? start_part(in, tkg_operators[0]) : TOPKGEN_OK;
+}
+
+static topkgen_status parse_head(tkg_scan *scan, reader *in) {
+    if (in->format > 1) return tkg_scan_origin(scan, "or an [operator]", &in->table->origin);
+    if (tkg_scan_take(scan, "kernels")) return tkg_scan_kernels(scan, &in->part->epoch);
+    return tkg_scan_origin(scan, "kernels or a [section]", &in->table->origin);
+}
+
+/* Checks what a heading, or the end, closes. */
+static topkgen_status close_lines(reader *in) {
+    TKG_TRY(tkg_origin_check(&in->table->origin));
+    if (in->part && in->part->epoch == TKG_NO_EPOCH)
+        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "'%s = ...' is missing above",
+                        in->format == 1 ? "kernels" : "epoch");
+    if (in->part && in->at == IN_OPERATOR) in->part->common[true] = in->part->common[false];
+    memset(in->gates_seen, 0, sizeof in->gates_seen);
     return TOPKGEN_OK;
 }
 
-static topkgen_status parse_origin(tkg_scan *scan, tkg_origin *origin) {
-    const struct {
-        const char *name;
-        char *text;
-        size_t size;
-    } texts[] = {
-        {"gpu", origin->gpu, sizeof origin->gpu},
-        {"arch", origin->arch, sizeof origin->arch},
-        {"driver", origin->driver, sizeof origin->driver},
-        {"toolkit", origin->toolkit, sizeof origin->toolkit},
-        {"kernels", origin->kernels, sizeof origin->kernels},
-    };
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        if (!tkg_scan_take(scan, texts[i].name)) continue;
-        if (texts[i].text[0])
-            return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s is given twice", texts[i].name);
-        TKG_TRY(tkg_scan_expect(scan, "="));
-        return tkg_scan_text(scan, texts[i].name, texts[i].text, texts[i].size);
+static topkgen_status parse_planned_heading(tkg_scan *scan, reader *in) {
+    if (in->at != IN_OPERATOR)
+        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "[planned] must be the next heading after [%s]",
+                        in->part->op->name);
+    in->at = IN_PLANNED;
+    return tkg_scan_expect(scan, "]");
+}
+
+static bool starts_with_word(tkg_scan scan, const char *word) {
+    return tkg_scan_take(&scan, word);
+}
+
+static topkgen_status parse_heading(tkg_scan *scan, reader *in) {
+    TKG_TRY(close_lines(in));
+    if (in->part && (in->format == 1 || starts_with_word(*scan, "k"))) {
+        tkg_class calls;
+        TKG_TRY(tkg_scan_class(scan, in->part->op, &calls));
+        in->at = IN_SECTION;
+        return tkg_add_section(in->part, calls, &in->section);
     }
-    if (!tkg_scan_take(scan, "sms"))
-        return tkg_scan_unexpected(scan, "gpu, arch, sms, driver, toolkit, kernels or a [section]");
-    if (origin->sms) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "sms is given twice");
-    TKG_TRY(tkg_scan_expect(scan, "="));
-    return tkg_scan_number(scan, "sms", 1, INT32_MAX, &origin->sms);
+    if (in->part && tkg_scan_take(scan, "planned")) return parse_planned_heading(scan, in);
+    for (const tkg_operator *const *op = tkg_operators; *op; op++) {
+        if (!tkg_scan_take(scan, (*op)->name)) continue;
+        in->at = IN_OPERATOR;
+        TKG_TRY(start_part(in, *op));
+        return tkg_scan_expect(scan, "]");
+    }
+    char what[96];
+    (void)snprintf(what, sizeof what, "%san operator of this release, such as '%s'",
+                   in->part ? "'k', 'planned' or " : "", tkg_operators[0]->name);
+    return tkg_scan_unexpected(scan, what);
 }
 
-static topkgen_status expect_line_end(tkg_scan *scan) {
-    return tkg_scan_done(scan) ? TOPKGEN_OK : tkg_scan_unexpected(scan, "the line's end");
+static topkgen_status parse_gate(tkg_scan *scan, reader *in) {
+    const tkg_operator *op = in->part->op;
+    tkg_thresholds *thresholds =
+        in->at == IN_SECTION ? &in->section->thresholds : &in->part->common[in->at == IN_PLANNED];
+    for (int gate = 0; gate < op->gate_count; gate++) {
+        if (!tkg_scan_take(scan, op->gates[gate].name)) continue;
+        if (in->gates_seen[gate])
+            return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s is given twice under one heading",
+                            op->gates[gate].name);
+        in->gates_seen[gate] = in->part->has_gates = true;
+        return tkg_scan_thresholds(scan, &op->gates[gate], thresholds->at[gate]);
+    }
+    char what[96];
+    (void)snprintf(what, sizeof what, "a gate such as '%s', a rule or a [heading]",
+                   op->gate_count > 0 ? op->gates[0].name : "");
+    return tkg_scan_unexpected(scan, what);
 }
 
-topkgen_status tkg_origin_parse_line(const char *line, size_t size, tkg_origin *origin) {
-    tkg_scan scan = {line, line + size};
-    TKG_TRY(parse_origin(&scan, origin));
-    return expect_line_end(&scan);
+static topkgen_status parse_body(tkg_scan *scan, reader *in) {
+    if (in->at == IN_OPERATOR && tkg_scan_take(scan, "epoch"))
+        return tkg_scan_epoch(scan, &in->part->epoch);
+    if (in->format > 1 && !tkg_scan_at_digit(scan) && !starts_with_word(*scan, "rows"))
+        return parse_gate(scan, in);
+    if (in->at != IN_SECTION)
+        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "a rule needs a [k=...] section above it");
+    tkg_rule rule;
+    TKG_TRY(tkg_scan_rule(scan, in->part->op, &rule));
+    return tkg_add_rule(in->section, rule.box, &rule.route);
 }
 
-int32_t tkg_origin_epoch(const tkg_origin *origin) {
-    if (strcasecmp(origin->kernels, "6162c986f3b32cd8") == 0) return 1;
-    return strlen(origin->kernels) < 10 ? (int32_t)strtol(origin->kernels, NULL, 10) : 0;
-}
-
-topkgen_status tkg_origin_check(const tkg_origin *origin) {
-    const char *missing = !origin->gpu[0]       ? "gpu"
-                          : !origin->arch[0]    ? "arch"
-                          : !origin->sms        ? "sms"
-                          : !origin->kernels[0] ? "kernels"
-                                                : NULL;
-    if (missing) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "'%s = ...' is missing above", missing);
-    return TOPKGEN_OK;
-}
-
-static topkgen_status expect_name(tkg_scan *scan, const char *name, const char *sign) {
-    TKG_TRY(tkg_scan_expect(scan, name));
-    return tkg_scan_expect(scan, sign);
-}
-
-static topkgen_status parse_section(tkg_scan *scan, tkg_table *table) {
-    tkg_class calls = {.k = TKG_ANY_K};
-    TKG_TRY(expect_name(scan, "k", "="));
-    if (!tkg_scan_take(scan, "any"))
-        TKG_TRY(tkg_scan_number(scan, "k (or 'any')", 1, TOPKGEN_MAX_K, &calls.k));
-    TKG_TRY(expect_name(scan, "bits", "="));
-    calls.bits = tkg_scan_take(scan, "32") ? 32 : tkg_scan_take(scan, "16") ? 16 : 0;
-    if (!calls.bits) return tkg_scan_unexpected(scan, "32 or 16 for bits");
-    TKG_TRY(expect_name(scan, "planned", "="));
-    calls.planned = tkg_scan_take(scan, "yes");
-    if (!calls.planned && !tkg_scan_take(scan, "no"))
-        return tkg_scan_unexpected(scan, "yes or no for planned");
-    TKG_TRY(tkg_scan_expect(scan, "]"));
-    return tkg_table_add_section(table, calls);
-}
-
-static topkgen_status parse_bound(tkg_scan *scan, const char *name, int32_t *bound) {
-    TKG_TRY(expect_name(scan, name, "<="));
-    *bound = TKG_NO_BOUND;
-    if (tkg_scan_take(scan, "max")) return TOPKGEN_OK;
-    return tkg_scan_number(scan, name, 1, TKG_NO_BOUND, bound);
-}
-
-static topkgen_status parse_rule(tkg_scan *scan, tkg_table *table) {
-    int32_t rows = 0;
-    int32_t width = 0;
-    tkg_route route;
-    TKG_TRY(parse_bound(scan, "rows", &rows));
-    TKG_TRY(parse_bound(scan, "width", &width));
-    TKG_TRY(tkg_scan_route(scan, tkg_operators[0], &route));
-    return tkg_table_add_rule(table, rows, width, &route);
-}
-
-static topkgen_status parse_line(tkg_scan *scan, stage *at, tkg_table *table) {
+static topkgen_status parse_line(tkg_scan *scan, reader *in) {
     if (tkg_scan_done(scan)) return TOPKGEN_OK;
-    if (*at == AFTER_END) return tkg_scan_unexpected(scan, "nothing after 'end'");
-    if (*at == BEFORE_FORMAT) {
-        *at = IN_HEAD;
-        TKG_TRY(parse_format(scan));
+    if (in->at == AFTER_END) return tkg_scan_unexpected(scan, "nothing after 'end'");
+    if (in->at == BEFORE_FORMAT) {
+        TKG_TRY(parse_format(scan, in));
     } else if (tkg_scan_take(scan, "[")) {
-        *at = IN_SECTIONS;
-        TKG_TRY(tkg_origin_check(&table->origin));
-        TKG_TRY(parse_section(scan, table));
+        TKG_TRY(parse_heading(scan, in));
     } else if (tkg_scan_take(scan, "end")) {
-        *at = AFTER_END;
-        TKG_TRY(tkg_origin_check(&table->origin));
+        TKG_TRY(close_lines(in));
+        in->at = AFTER_END;
     } else {
-        TKG_TRY(*at == IN_HEAD ? parse_origin(scan, &table->origin) : parse_rule(scan, table));
+        TKG_TRY(in->at == IN_HEAD ? parse_head(scan, in) : parse_body(scan, in));
     }
-    return expect_line_end(scan);
+    return tkg_scan_end(scan);
 }
 
 static bool starts_with(const char *text, size_t size, const char *mark) {
@@ -139,7 +142,7 @@ static bool starts_with(const char *text, size_t size, const char *mark) {
 static topkgen_status parse_lines(const char *text, size_t size, size_t *line, tkg_table *table) {
     if (starts_with(text, size, "\xFF\xFE") || starts_with(text, size, "\xFE\xFF"))
         return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "the file is UTF-16: save it as UTF-8");
-    stage at = BEFORE_FORMAT;
+    reader in = {.table = table};
     size_t start = starts_with(text, size, "\xEF\xBB\xBF") ? 3 : 0;
     while (start < size) {
         size_t stop = start;
@@ -147,12 +150,12 @@ static topkgen_status parse_lines(const char *text, size_t size, size_t *line, t
             stop++;
         const char *comment = memchr(text + start, '#', stop - start);
         tkg_scan scan = {text + start, comment ? comment : text + stop};
-        TKG_TRY(parse_line(&scan, &at, table));
+        TKG_TRY(parse_line(&scan, &in));
         start = stop + (starts_with(text + stop, size - stop, "\r\n") ? 2 : 1);
         *line += start < size;
     }
-    if (at == BEFORE_FORMAT) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "the table is empty");
-    if (at != AFTER_END)
+    if (in.at == BEFORE_FORMAT) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "the table is empty");
+    if (in.at != AFTER_END)
         return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "the table is cut short: 'end' is missing");
     return TOPKGEN_OK;
 }

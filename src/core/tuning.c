@@ -70,11 +70,13 @@ topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuni
     if (gpu && !tkg_same_gpu(origin, gpu))
         warn(tuning, "the table %.200s is for %s (%s, %d SMs), not %s (%s, %d SMs)", tuning->name,
              origin->gpu, origin->arch, origin->sms, gpu->gpu, gpu->arch, gpu->sms);
-    if (tkg_origin_epoch(origin) != tkg_operators[0]->epoch)
-        warn(tuning,
-             "the table %.200s was tuned for other kernels (epoch %d, not %d): results are exact, "
-             "but "
-             "'topkgen tune' may make them faster",
-             tuning->name, tkg_origin_epoch(origin), tkg_operators[0]->epoch);
+    for (int32_t i = 0; i < tuning->table.part_count; i++) {
+        const tkg_part *part = &tuning->table.parts[i];
+        if (part->epoch != part->op->epoch)
+            warn(tuning,
+                 "the table %.200s was tuned for other kernels (%s of epoch %d, not %d): results "
+                 "are exact, but 'topkgen tune' may make them faster",
+                 tuning->name, part->op->name, part->epoch, part->op->epoch);
+    }
     return TOPKGEN_OK;
 }

@@ -3,7 +3,7 @@
 #define TKG_TUNING_H
 
 #include "core/error.h"
-#include "core/table.h"
+#include "core/table_read.h"
 
 typedef struct tkg_tuning {
     tkg_table table;

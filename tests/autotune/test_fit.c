@@ -15,23 +15,23 @@ Test(fit, synthetic_timings_give_the_rules_that_they_call_for) {
     tkg_timings timings = read_timings(FIXTURES "/synthetic-timings.csv");
     tkg_table table;
     cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
-    const tkg_gain gain = tkg_section_gain(&timings, &table, (tkg_class){512, 32, false});
+    const tkg_gain gain = tkg_section_gain(&timings, table.parts, (tkg_class){512, 32, false});
     cr_expect_eq(gain.cells, 7);
     cr_expect_float_eq(gain.over_previous, pow(2, 1.0 / 7), 0.002);
     cr_expect(gain.from_best > 1 && gain.from_best < 1.002);
 
     char *text = take_table_text(&table);
-    cr_expect_str_eq(strchr(text, '['), "[k=512 bits=32 planned=no]\n"
-                                        "rows<=1    width<=8K   resident threads=512\n"
-                                        "rows<=1    width<=64K  sieve blocks=16\n"
-                                        "rows<=1    width<=max  sieve blocks=4 pieces=8\n"
-                                        "rows<=1    width<=max  sieve blocks=16\n"
-                                        "rows<=132  width<=64K  sieve blocks=1\n"
-                                        "rows<=528  width<=max  sieve blocks=1\n"
-                                        "rows<=max  width<=max  sieve blocks=1 occupancy=2\n"
-                                        "\n[k=512 bits=32 planned=yes]\n"
-                                        "rows<=32   width<=256K pool blocks=4\n"
-                                        "\nend\n");
+    cr_expect_str_eq(strstr(text, "[k="), "[k=512 bits=32 planned=no]\n"
+                                          "rows<=1    width<=8K   resident threads=512\n"
+                                          "rows<=1    width<=64K  sieve blocks=16\n"
+                                          "rows<=1    width<=max  sieve blocks=4 pieces=8\n"
+                                          "rows<=1    width<=max  sieve blocks=16\n"
+                                          "rows<=132  width<=64K  sieve blocks=1\n"
+                                          "rows<=528  width<=max  sieve blocks=1\n"
+                                          "rows<=max  width<=max  sieve blocks=1 occupancy=2\n"
+                                          "\n[k=512 bits=32 planned=yes]\n"
+                                          "rows<=32   width<=256K pool blocks=4\n"
+                                          "\nend\n");
     free(text);
     tkg_timings_free(&timings);
 }
@@ -39,7 +39,8 @@ Test(fit, synthetic_timings_give_the_rules_that_they_call_for) {
 static tkg_route route_for(const tkg_table *table, int32_t rows, int32_t width) {
     const tkg_rule *rule = NULL;
     cr_assert_gt(
-        tkg_table_rules(table, &(tkg_shape){.rows = rows, .width = width, .k = 512}, &rule), 0);
+        tkg_rules_for(table->parts, &(tkg_shape){.rows = rows, .width = width, .k = 512}, &rule),
+        0);
     return rule->route;
 }
 
@@ -47,10 +48,10 @@ Test(fit, timings_recorded_on_an_h200_give_few_rules_near_the_best) {
     tkg_timings timings = read_timings(FIXTURES "/h200-timings.csv");
     tkg_table table;
     cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
-    const tkg_gain gain = tkg_section_gain(&timings, &table, (tkg_class){512, 32, false});
+    const tkg_gain gain = tkg_section_gain(&timings, table.parts, (tkg_class){512, 32, false});
     cr_expect_eq(gain.cells, timings.count);
     cr_expect_lt(gain.from_best, 1.002);
-    cr_expect_lt(table.rule_count, gain.cells * 2 / 3);
+    cr_expect_lt(count_rules(&table), gain.cells * 2 / 3);
     cr_expect_eq(route_for(&table, 8, 4096).level, &tkg_topk_resident);
     cr_expect_eq(route_for(&table, 8, 32768).level, &tkg_topk_cluster);
     cr_expect_gt(route_for(&table, 8, 1 << 20).blocks, 1);
@@ -95,7 +96,7 @@ Test(fit, no_other_choice_has_less_loss) {
         for (int at = 0; at < CELLS; at++) {
             const tkg_shape shape = {.rows = 1, .width = 2048 << at, .k = 512};
             const tkg_rule *rule = NULL;
-            cr_assert_eq(tkg_table_rules(&table, &shape, &rule), 1);
+            cr_assert_eq(tkg_rules_for(table.parts, &shape, &rule), 1);
             routes[at] = rule->route.blocks;
         }
         const double fitted = summed_loss(us, routes);
@@ -120,8 +121,9 @@ Test(fit, noise_alone_makes_one_rule) {
                 add_time(&timings, rows, at, route, 5 + 0.02 * tkg_random_unit(&random));
     tkg_table table;
     cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
-    cr_assert_eq(table.rule_count, 1);
-    cr_expect(table.rules[0].rows == 32 && table.rules[0].width == 2048 << (CELLS - 1));
+    cr_assert_eq(count_rules(&table), 1);
+    const tkg_box box = table.parts->sections->rules->box;
+    cr_expect(box.rows == 32 && box.width == 2048 << (CELLS - 1));
     tkg_table_free(&table);
     tkg_timings_free(&timings);
 }

@@ -7,6 +7,7 @@
 #include "autotune/grid.h"
 #include "autotune/sweep.h"
 #include "core/handle.h"
+#include "support/table_text.h"
 #include "tools/common/random.h"
 
 static tkg_track track;
@@ -69,24 +70,31 @@ static const tkg_scope everything = {.ks = {512, 1024, 2048, TKG_ANY_K},
                                      .k_count = 4,
                                      .most_rows = INT32_MAX,
                                      .most_width = TOPKGEN_MAX_WIDTH,
-                                     .seconds = 1e6};
+                                     .seconds = 1.3e5};
 
 static tkg_table tuned(const tkg_scope *scope) {
-    tkg_timings timings = {.origin = tkg_handle_origin(track.handle)};
+    tkg_timings timings = tkg_timings_of(track.handle);
     tkg_sweep_counts counts;
     tkg_table table;
     cr_assert_eq(tkg_sweep(&track, scope, &timings, &counts), TOPKGEN_OK);
-    cr_expect(counts.timed == counts.planned && counts.hurried == 0);
+    cr_expect(counts.timed >= counts.planned);
     cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
     tkg_timings_free(&timings);
     return table;
+}
+
+static tkg_route route_for(const tkg_table *table, tkg_shape shape) {
+    tkg_route route;
+    cr_assert(tkg_choose_route(&tkg_topk, table, TOPKGEN_PDL_TUNED, &shape,
+                               tkg_handle_limits(track.handle), &route));
+    return route;
 }
 
 Test(sweep, a_tuned_table_is_near_the_best_on_other_shapes) {
     tkg_verdict before, after;
     cr_assert_eq(tkg_check_held_out(&track, &everything, track.notices, &before), TOPKGEN_OK);
     tkg_table table = tuned(&everything);
-    cr_expect_eq(table.section_count, 16);
+    cr_expect_eq(table.parts->section_count, 16);
     track.previous = &table;
     cr_assert_eq(tkg_check_held_out(&track, &everything, track.notices, &after), TOPKGEN_OK);
     cr_expect_gt(before.geometric_mean, 1.05);
@@ -94,20 +102,16 @@ Test(sweep, a_tuned_table_is_near_the_best_on_other_shapes) {
     cr_expect_gt(after.shapes, 100);
 
     const tkg_shape largest = {.rows = INT32_MAX, .width = TOPKGEN_MAX_WIDTH, .k = 7};
-    const tkg_rule *rules = NULL;
-    cr_expect_gt(tkg_table_rules(&table, &largest, &rules), 0);
-    tkg_table_free(&table);
-}
-
-Test(sweep, a_cell_that_learns_from_others_learns_their_use_of_l2) {
-    tkg_scope scope = everything;
-    scope.quick = true;
-    tkg_table table = tuned(&scope);
     const tkg_shape past_l2 = {.rows = 132, .width = 1 << 18, .k = 1024};
-    const tkg_rule *rule = NULL;
-    cr_assert_gt(tkg_table_rules(&table, &past_l2, &rule), 0);
-    cr_expect_eq(rule->route.evict_first, 1);
-    tkg_table_free(&table);
+    cr_expect_eq(route_for(&table, largest).pdl, 0);
+    cr_expect_eq(route_for(&table, past_l2).evict_first, 1);
+
+    char *text = take_table_text(&table);
+    int lines = 0;
+    for (const char *at = text; *at; at++)
+        lines += *at == '\n';
+    cr_expect_leq(lines, 150);
+    free(text);
 }
 
 Test(sweep, a_route_with_wrong_output_is_counted_and_never_chosen) {
@@ -117,34 +121,32 @@ Test(sweep, a_route_with_wrong_output_is_counted_and_never_chosen) {
     broken_threads = 1024;
     tkg_table table = tuned(&scope);
     cr_expect_gt(track.wrong, 0);
-    cr_assert_gt(table.rule_count, 0);
-    for (int32_t i = 0; i < table.rule_count; i++)
-        cr_assert(table.rules[i].route.threads != broken_threads && table.rules[i].rows <= 8);
+    for (int32_t rows = 1; rows <= scope.most_rows; rows *= 8)
+        for (int32_t width = 4096; width <= 1 << 20; width *= 4)
+            cr_expect_neq(
+                route_for(&table, (tkg_shape){.rows = rows, .width = width, .k = 512}).threads,
+                broken_threads, "%d x %d", rows, width);
+    for (int gate = 0; gate < tkg_topk.gate_count; gate++)
+        cr_expect_leq(table.parts->common[false].at[gate][TKG_MAX_ROWS], scope.most_rows);
     tkg_table_free(&table);
 }
 
-Test(sweep, a_short_budget_is_kept_by_hurrying_and_then_by_stopping) {
-    tkg_table table = tuned(&everything);
-    tkg_table_free(&table);
-    const double needed = (double)track.timed;
-    for (int percent = 10; percent <= 80; percent += 70) {
-        tkg_scope scope = everything;
-        scope.seconds = needed * percent / 100;
-        tkg_timings timings = {0};
-        tkg_sweep_counts counts;
-        track.timed = 0;
-        cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
-        cr_expect(counts.hurried > 0 && (double)track.timed < 1.05 * scope.seconds);
-        cr_assert_eq(tkg_fit(&timings, &table), TOPKGEN_OK);
-        cr_expect_eq(table.section_count, percent == 80 ? 16 : 4, "%d", table.section_count);
-        tkg_table_free(&table);
-        tkg_timings_free(&timings);
-    }
+Test(sweep, a_short_budget_is_kept_and_spent_on_every_kind_of_call_first) {
+    tkg_scope scope = everything;
+    scope.seconds /= 4;
+    tkg_timings timings = tkg_timings_of(track.handle);
+    tkg_sweep_counts counts;
+    cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
+    cr_expect(counts.timed < counts.planned && (double)track.timed < 1.05 * scope.seconds);
+    for (int kind = 0; kind < 4; kind++)
+        cr_expect(
+            tkg_find_cell(&timings, (tkg_class){512, kind & 1 ? 16 : 32, kind & 2}, 132, 65536));
+    tkg_timings_free(&timings);
 }
 
 Test(sweep, row_edges_follow_the_gpu) {
     tkg_limits limits = {.sm_count = 132, .clusters = {[2] = 66, [4] = 30, [16] = 7}};
-    const int32_t wanted[] = {1, 7, 8, 16, 30, 44, 66, 132, 264, 528};
+    const int32_t wanted[] = {1, 7, 8, 16, 30, 32, 66, 132, 264, 528};
     tkg_edges edges = tkg_row_edges(&limits, TKG_FINE, INT32_MAX);
     int found = 0;
     for (int i = 0; i < edges.count && found < TKG_COUNT_OF(wanted); i++)

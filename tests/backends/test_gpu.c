@@ -206,14 +206,37 @@ static tkg_route random_route(tkg_random *random, const tkg_limits *limits) {
     return route;
 }
 
-/* Many rules of the same bounds, so that one of them usually fits. */
+static void randomise_thresholds(tkg_random *random, tkg_thresholds *thresholds) {
+    for (int gate = 0; gate < tkg_topk.gate_count; gate++) {
+        int32_t *at = thresholds->at[gate];
+        at[TKG_MAX_ROWS] = tkg_random_one_in(random, 3) ? TKG_NO_BOUND : 0;
+        for (int index = TKG_FIRST_OWN_THRESHOLD;
+             index < tkg_threshold_count(&tkg_topk.gates[gate]); index++) {
+            const char *const *choices = tkg_gate_threshold(&tkg_topk.gates[gate], index)->choices;
+            int32_t count = 0;
+            while (choices && choices[count])
+                count++;
+            at[index] = choices ? tkg_random_between(random, 0, count - 1)
+                                : tkg_random_scale(random, 1, 1 << 16) - 1;
+        }
+    }
+}
+
+/* Many gates, or many rules of the same bounds, so that one of them usually fits. */
 static topkgen_handle *create_with_random_table(tkg_random *random, const topkgen_handle *like,
-                                                int32_t bits) {
+                                                int32_t bits, bool gates) {
     tkg_table table = {.origin = tkg_handle_origin(like)};
-    cr_assert_eq(tkg_table_add_section(&table, (tkg_class){TKG_ANY_K, bits, false}), TOPKGEN_OK);
-    for (int i = 0; i < 24; i++) {
+    tkg_part *part = NULL;
+    tkg_section *section = NULL;
+    cr_assert_eq(tkg_add_part(&table, &tkg_topk, &part), TOPKGEN_OK);
+    part->has_gates = gates;
+    for (int planned = 0; gates && planned <= 1; planned++)
+        randomise_thresholds(random, &part->common[planned]);
+    cr_assert_eq(tkg_add_section(part, (tkg_class){TKG_ANY_K, bits, false}, &section), TOPKGEN_OK);
+    for (int i = 0; !gates && i < 24; i++) {
         const tkg_route route = random_route(random, tkg_handle_limits(like));
-        cr_assert_eq(tkg_table_add_rule(&table, TKG_NO_BOUND, TKG_NO_BOUND, &route), TOPKGEN_OK);
+        const tkg_box everything = {.rows = TKG_NO_BOUND, .width = TKG_NO_BOUND};
+        cr_assert_eq(tkg_add_rule(section, everything, &route), TOPKGEN_OK);
     }
     char *text = take_table_text(&table);
     char path[] = "/tmp/topkgen-table-XXXXXX";
@@ -227,7 +250,7 @@ static topkgen_handle *create_with_random_table(tkg_random *random, const topkge
 }
 
 Test(gpu, no_table_makes_a_result_wrong) {
-    enum { ROUNDS = 60, MOST_ROWS = 3 };
+    enum { ROUNDS = 90, MOST_ROWS = 3 };
     static const int32_t ks[] = {1, 100, 512, 2048};
     topkgen_handle *untuned = create(NULL, TOPKGEN_PDL_TUNED, NULL);
     tkg_random random = {11};
@@ -239,7 +262,8 @@ Test(gpu, no_table_makes_a_result_wrong) {
                                     .dtype = round % 3,
                                     .random_lengths = round % 5 < 2,
                                     .translation = TKG_TRANSLATE_PAGES};
-        topkgen_handle *handle = create_with_random_table(&random, untuned, item.dtype ? 16 : 32);
+        topkgen_handle *handle = create_with_random_table(&random, untuned, item.dtype ? 16 : 32,
+                                                          round >= 2 * ROUNDS / 3);
         tkg_topk_problem problem;
         cr_assert_eq(tkg_topk_problem_create(&item, (uint64_t)round, &problem), TOPKGEN_OK);
         tkg_problem_poison_actual(&problem.base);
@@ -256,11 +280,10 @@ Test(gpu, no_table_makes_a_result_wrong) {
         cr_assert_eq(topkgen_select(handle, &args, NULL), TOPKGEN_OK, "%s", topkgen_last_error());
         cr_expect(tkg_problem_is_solved(&problem.base, difference), "round %d, %s: %s", round,
                   tkg_route_text(&route, text), difference);
-        const tkg_table *table = tkg_handle_table(handle);
-        bool listed = false;
-        for (int32_t i = 0; i < table->rule_count; i++)
-            listed |= tkg_route_equal(&table->rules[i].route, &route);
-        from_table += listed;
+        const tkg_shape shape = tkg_shape_of(&args);
+        tkg_route usual;
+        cr_assert(tkg_untuned_route(&tkg_topk, &shape, tkg_handle_limits(handle), &usual));
+        from_table += !tkg_route_equal(&usual, &route);
         free(args.workspace);
         tkg_problem_release(&problem.base);
         topkgen_destroy(handle);

@@ -6,45 +6,40 @@
 #include "support/table_text.h"
 
 #define FROZEN FIXTURES "/format-1.txt"
+#define RELEASED FIXTURES "/h100-format-1.txt"
 #define HEAD "topkgen-table 1\ngpu = A GPU\narch = sm_90a\nsms = 4\nkernels = ab\n"
+#define HEAD_2 "topkgen-table 2\ngpu = A GPU\narch = sm_90a\nsms = 4\n[topk]\nepoch = 1\n"
 #define SECTION "[k=512 bits=32 planned=no]\n"
 
-static tkg_table frozen(void) {
-    tkg_table table;
-    cr_assert_eq(tkg_table_read(FROZEN, &table), TOPKGEN_OK, "%s", topkgen_last_error());
-    return table;
-}
-
 static char *rewritten(const char *text) {
-    tkg_table table;
-    cr_assert_eq(tkg_table_parse("t", text, strlen(text), &table), TOPKGEN_OK, "%s",
-                 topkgen_last_error());
+    tkg_table table = parse_table(text);
     return take_table_text(&table);
 }
 
 Test(table, shapes_take_the_first_rule_that_covers_them) {
     static const struct {
         tkg_shape shape;
-        int first, count;
+        int section, first, count;
     } lookups[] = {
-        {{.rows = 8, .width = 8192, .k = 512}, 0, 1},
-        {{.rows = 1, .width = 8193, .k = 512}, 1, 1},
-        {{.rows = 8, .width = 65537, .k = 512}, 2, 2},
-        {{.rows = 9, .width = 600, .k = 512}, 4, 1},
-        {{.rows = 9, .width = 1 << 21, .k = 512}, 5, 1},
-        {{.rows = INT32_MAX, .width = 1 << 24, .k = 512}, 5, 1},
-        {{.rows = 64, .width = 9000, .k = 512, .planned = true}, 6, 1},
-        {{.rows = 65, .width = 9000, .k = 512, .planned = true}, 4, 1},
-        {{.rows = 1, .width = 4096, .k = 511, .planned = true}, 7, 1},
-        {{.rows = 1, .width = 4097, .k = 511}, 0, 0},
-        {{.rows = 1, .width = 4097, .k = 512, .dtype = TOPKGEN_F16}, 8, 1},
+        {{.rows = 8, .width = 8192, .k = 512}, 0, 0, 1},
+        {{.rows = 1, .width = 8193, .k = 512}, 0, 1, 1},
+        {{.rows = 8, .width = 65537, .k = 512}, 0, 2, 2},
+        {{.rows = 9, .width = 600, .k = 512}, 0, 4, 1},
+        {{.rows = 9, .width = 1 << 21, .k = 512}, 0, 5, 1},
+        {{.rows = INT32_MAX, .width = 1 << 24, .k = 512}, 0, 5, 1},
+        {{.rows = 64, .width = 9000, .k = 512, .planned = true}, 1, 0, 1},
+        {{.rows = 65, .width = 9000, .k = 512, .planned = true}, 0, 4, 1},
+        {{.rows = 1, .width = 4096, .k = 511, .planned = true}, 2, 0, 1},
+        {{.rows = 1, .width = 4097, .k = 511}, 0, 0, 0},
+        {{.rows = 1, .width = 4097, .k = 512, .dtype = TOPKGEN_F16}, 3, 0, 1},
     };
-    tkg_table table = frozen();
+    tkg_table table = read_table(FROZEN);
+    const tkg_section *sections = table.parts->sections;
     for (size_t i = 0; i < sizeof lookups / sizeof *lookups; i++) {
-        const tkg_rule *rules = table.rules;
-        cr_expect_eq(tkg_table_rules(&table, &lookups[i].shape, &rules), lookups[i].count, "%zu",
+        const tkg_rule *rules = sections->rules;
+        cr_expect_eq(tkg_rules_for(table.parts, &lookups[i].shape, &rules), lookups[i].count, "%zu",
                      i);
-        cr_expect_eq(rules - table.rules, lookups[i].first, "lookup %zu", i);
+        cr_expect_eq(rules, &sections[lookups[i].section].rules[lookups[i].first], "%zu", i);
     }
     const tkg_route pool = {.level = &tkg_topk_pool,
                             .threads = 512,
@@ -57,9 +52,51 @@ Test(table, shapes_take_the_first_rule_that_covers_them) {
                             .own[TKG_MARGIN] = 60,
                             .own[TKG_ROW_COST] = 32768,
                             .pdl = 1};
-    cr_expect(tkg_route_equal(&table.rules[6].route, &pool));
+    cr_expect(tkg_route_equal(&sections[1].rules->route, &pool));
     cr_expect_str_eq(table.origin.gpu, "Example GPU 80GB");
     tkg_table_free(&table);
+}
+
+static uint64_t digest_of_rules(const tkg_part *part, tkg_shape shape, uint64_t digest) {
+    for (shape.width = 2048; shape.width <= 1 << 24;
+         shape.width += shape.width < 1 << 16 ? 1024 : shape.width / 8) {
+        const tkg_rule *rules = NULL;
+        const int count = tkg_rules_for(part, &shape, &rules);
+        char text[TKG_ROUTE_TEXT_SIZE];
+        for (int i = 0; i < count; i++)
+            for (const char *at = tkg_route_text(&rules[i].route, text); *at; at++)
+                digest = digest * 31 + (unsigned char)*at;
+    }
+    return digest;
+}
+
+static void expect_the_meaning_of_release_0_1_0(const tkg_table *table) {
+    static const int32_t ks[] = {100, 512, 1024, 2048};
+    uint64_t digest = 0;
+    for (int kind = 0; kind < 16; kind++) {
+        tkg_shape shape = {
+            .k = ks[kind % 4], .dtype = kind & 4 ? TOPKGEN_BF16 : TOPKGEN_F32, .planned = kind & 8};
+        for (shape.rows = 1; shape.rows < 5000; shape.rows += 1 + shape.rows / 8)
+            digest = digest_of_rules(table->parts, shape, digest);
+    }
+    /* Both come from that release's own reader and lookup. */
+    cr_expect_eq(count_rules(table), 2929);
+    cr_expect_eq(digest, 0x7819d231f893bea9);
+    cr_expect_not(table->parts->has_gates);
+}
+
+Test(table, the_released_h100_table_keeps_its_meaning_even_when_rewritten) {
+    tkg_tuning tuning;
+    cr_assert_eq(tkg_tuning_load(RELEASED, NULL, &tuning), TOPKGEN_OK);
+    cr_expect_eq(tuning.table.parts->epoch, 1);
+    cr_expect_eq(tuning.warning[0] != 0, tkg_topk.epoch != 1);
+    expect_the_meaning_of_release_0_1_0(&tuning.table);
+
+    char *text = take_table_text(&tuning.table);
+    tkg_table table = parse_table(text);
+    expect_the_meaning_of_release_0_1_0(&table);
+    tkg_table_free(&table);
+    free(text);
 }
 
 Test(table, hand_edits_change_nothing) {
@@ -80,7 +117,21 @@ Test(table, hand_edits_change_nothing) {
     free(plain);
 }
 
+Test(table, hand_edits_of_thresholds_change_nothing) {
+    char *plain =
+        rewritten(HEAD_2 "sieve_1 max_rows=1K shape=256x2\n[planned]\n"
+                         "split max_rows=max\n" SECTION "8<rows<=9 width<=4K resident\nend\n");
+    char *edited = rewritten("\xEF\xBB\xBFtopkgen-table 2\r\nsms=4\r\ngpu=A GPU\r\narch=sm_90a\r\n"
+                             "[ TopK ] # ours\r\n\tSIEVE_1  Shape = 256X2\tmax_rows=1024 \r\n"
+                             "epoch=1\r\n\r\n[Planned]\r\nsplit max_rows=MAX\r\nsieve_1\r\n" SECTION
+                             "8 < rows <= 9  0<width<=4096 resident\r\nend");
+    cr_expect_str_eq(edited, plain);
+    free(edited);
+    free(plain);
+}
+
 Test(table, damage_is_refused_with_its_line) {
+#define GATE(text) HEAD_2 text "\nend\n", "line 7"
 #define RULE(text) HEAD SECTION text "\nend\n", "line 7"
     static const struct {
         const char *text, *line, *cause;
@@ -88,11 +139,11 @@ Test(table, damage_is_refused_with_its_line) {
         {"", "line 1", "empty"},
         {"\xFF\xFEt", "line 1", "UTF-16"},
         {"rows,width\n", "line 1", "topkgen-table"},
-        {"topkgen-table 2\n", "line 1", "update topkgen"},
+        {"topkgen-table 3\n", "line 1", "update topkgen"},
         {"topkgen-table 1\r\ngpu = A\r\nend\r\n", "line 3", "arch"},
         {HEAD "sms = 5\n", "line 6", "twice"},
         {HEAD "colour = red\n", "line 6", "'colour'"},
-        {HEAD "rows<=1 width<=1 sieve\nend\n", "line 6", "[section]"},
+        {HEAD "rows<=1 width<=1 sieve\nend\n", "line 6", "section"},
         {HEAD "[k=5000 bits=32 planned=no]\n", "line 6", "4096"},
         {HEAD "[k=512 bits=8 planned=no]\n", "line 6", "32 or 16"},
         {HEAD "[k=512 bits=32 planned=maybe]\n", "line 6", "yes or no"},
@@ -113,6 +164,21 @@ Test(table, damage_is_refused_with_its_line) {
         {RULE("rows<=1 width<=1 sieve blocks="), "line ends"},
         {RULE("rows<=1 width<=1 sieve pdl=1 pdl=1"), "twice"},
         {RULE("rows<=1 width<=1 sieve \x01"), "0x01"},
+        {RULE("split max_rows=1"), "'split'"},
+        {"topkgen-table 2\ngpu = A\narch = a\nsms = 1\n[sort]\n", "line 5", "'topk'"},
+        {"topkgen-table 2\ngpu = A\narch = a\nsms = 1\n[topk]\nend\n", "line 6", "epoch"},
+        {HEAD_2 "split\nsplit\n", "line 8", "twice"},
+        {HEAD_2 SECTION "[planned]\n", "line 8", "next heading"},
+        {HEAD_2 SECTION "9<rows<=9 width<=1 sieve\n", "line 8", "no shape"},
+        {GATE("[topk]"), "twice"},
+        {GATE("epoch = 2"), "twice"},
+        {GATE("splits max_rows=1"), "'splits'"},
+        {GATE("split rows=1"), "max_rows"},
+        {GATE("split max_rows=1 max_rows=2"), "twice"},
+        {GATE("split max_rows=-1"), "max_rows"},
+        {GATE("split max_rows=1,000"), "',000'"},
+        {GATE("split shape=128x9"), "512x1"},
+        {GATE("rows<=1 width<=1 sieve"), "section"},
     };
     for (size_t i = 0; i < sizeof damaged / sizeof *damaged; i++) {
         tkg_table table;
@@ -122,19 +188,22 @@ Test(table, damage_is_refused_with_its_line) {
         cr_expect(strstr(error, "t.txt") && strstr(error, damaged[i].line) &&
                       strstr(error, damaged[i].cause),
                   "case %zu: %s", i, error);
-        cr_expect(!table.rules && !table.sections);
+        cr_expect(!table.parts);
     }
 }
 
 Test(table, written_text_reads_back_and_no_part_of_it_does) {
-    tkg_table table = frozen();
-    char *text = take_table_text(&table);
-    char *again = rewritten(text);
-    cr_expect_str_eq(again, text);
-    for (size_t size = 0; size + 1 < strlen(text); size++)
-        cr_assert_eq(tkg_table_parse("t", text, size, &table), TOPKGEN_BAD_TABLE, "%zu", size);
-    free(again);
-    free(text);
+    static const char *const paths[] = {FROZEN, FIXTURES "/format-2.txt"};
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        tkg_table table = read_table(paths[i]);
+        char *text = take_table_text(&table);
+        char *again = rewritten(text);
+        cr_expect_str_eq(again, text);
+        for (size_t size = 0; size + 1 < strlen(text); size++)
+            cr_assert_eq(tkg_table_parse("t", text, size, &table), TOPKGEN_BAD_TABLE, "%zu", size);
+        free(again);
+        free(text);
+    }
 }
 
 Test(table, files_warn_of_another_gpu_and_of_other_kernels) {

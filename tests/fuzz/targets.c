@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/table.h"
+#include "core/table_read.h"
 #include "ops/topk/operator.h"
 #include "tools/cli/npy.h"
 
@@ -61,7 +61,7 @@ bool fuzz_npy(const uint8_t *data, size_t size) {
 }
 
 /* Whatever a table says, the route that comes out of it must fit the GPU. */
-static void route_with(const tkg_table *table, const tkg_section *section, const tkg_rule *rule) {
+static void route_with(const tkg_table *table, tkg_class calls, tkg_box box) {
     static const tkg_kernel kernels[] = {
         {.level = &tkg_topk_trivial, .threads = 256, .occupancy = 1},
         {.level = &tkg_topk_resident, .threads = 512, .vectors = 4, .occupancy = 2},
@@ -81,11 +81,11 @@ static void route_with(const tkg_table *table, const tkg_section *section, const
         .kernel_count = sizeof kernels / sizeof kernels[0],
     };
     tkg_shape shape = {
-        .rows = rule->rows,
-        .width = rule->width < TOPKGEN_MAX_WIDTH ? rule->width : TOPKGEN_MAX_WIDTH,
-        .k = section->calls.k == TKG_ANY_K ? 100 : section->calls.k,
-        .dtype = section->calls.bits == 32 ? TOPKGEN_F32 : TOPKGEN_BF16,
-        .planned = section->calls.planned,
+        .rows = box.rows,
+        .width = box.width < TOPKGEN_MAX_WIDTH ? box.width : TOPKGEN_MAX_WIDTH,
+        .k = calls.k == TKG_ANY_K ? 100 : calls.k,
+        .dtype = calls.bits == 32 ? TOPKGEN_F32 : TOPKGEN_BF16,
+        .planned = calls.planned,
         .workspace_bytes = SIZE_MAX,
     };
     tkg_route route;
@@ -93,17 +93,27 @@ static void route_with(const tkg_table *table, const tkg_section *section, const
         assert(tkg_route_fits(&route, &shape, &limits));
 }
 
+static void route_by_thresholds(const tkg_table *table, tkg_class calls) {
+    for (int64_t rows = 1; rows <= INT32_MAX; rows = 8 * rows + 7)
+        for (int32_t width = 4096; width <= TOPKGEN_MAX_WIDTH; width *= 4)
+            route_with(table, calls, (tkg_box){.rows = (int32_t)rows, .width = width});
+}
+
 bool fuzz_table(const uint8_t *data, size_t size) {
     tkg_table table;
     if (tkg_table_parse("input", (const char *)data, size, &table) != TOPKGEN_OK) {
         assert(strstr(topkgen_last_error(), "input: line "));
-        assert(table.section_count == 0 && table.rule_count == 0);
+        assert(table.part_count == 0);
         return false;
     }
-    for (int i = 0; i < table.section_count; i++) {
-        const tkg_section *section = &table.sections[i];
-        for (int rule = 0; rule < section->count; rule++)
-            route_with(&table, section, &table.rules[section->first + rule]);
+    const tkg_part *part = tkg_find_part(&table, &tkg_topk);
+    for (int planned = 0; planned <= 1; planned++)
+        route_by_thresholds(&table, (tkg_class){TKG_ANY_K, 32, planned});
+    for (int i = 0; part && i < part->section_count; i++) {
+        const tkg_section *section = &part->sections[i];
+        route_by_thresholds(&table, section->calls);
+        for (int rule = 0; rule < section->rule_count; rule++)
+            route_with(&table, section->calls, section->rules[rule].box);
     }
     tkg_table_free(&table);
     return true;

@@ -5,6 +5,7 @@
 #include "core/handle.h"
 #include "ops/topk/args.h"
 #include "ops/topk/levels/plan.h"
+#include "ops/topk/levels/policies.h"
 
 tkg_shape tkg_shape_of(const topkgen_args *args) {
     return (tkg_shape){.rows = args->rows,
@@ -32,9 +33,32 @@ static bool has_losers(const tkg_shape *shape) {
 static const tkg_route_field fields[] = {TKG_ROUTE_FIELDS(FIELD)};
 #undef FIELD
 
+static const tkg_gate gates[] = {
+    {"resident_4k", &tkg_resident_policy, 4 << 10},
+    {"resident_8k", &tkg_resident_policy, 8 << 10},
+    {"resident_16k", &tkg_resident_policy, 16 << 10},
+    {"cluster_2k", &tkg_cluster_policy, 2 << 10},
+    {"cluster_4k", &tkg_cluster_policy, 4 << 10},
+    {"cluster_8k", &tkg_cluster_policy, 8 << 10},
+    {"cluster_16k", &tkg_cluster_policy, 16 << 10},
+    {"split", &tkg_split_policy, 0},
+    {"pool_1", &tkg_pool_policy, 0},
+    {"pool_2", &tkg_pool_policy, 0},
+    {"sieve_1", &tkg_sieve_policy, 0},
+    {"sieve_2", &tkg_sieve_policy, 0},
+    {"sieve_3", &tkg_sieve_policy, 0},
+    {"sieve_4", &tkg_sieve_policy, 0},
+    {"sieve_5", &tkg_sieve_policy, 0},
+    {"sieve_6", &tkg_sieve_policy, 0},
+    {"sieve_7", &tkg_sieve_policy, 0},
+};
+enum { GATE_COUNT = sizeof gates / sizeof *gates };
+_Static_assert((int)GATE_COUNT <= TKG_MAX_GATES, "raise TKG_MAX_GATES");
+
 const tkg_operator tkg_topk = {
-    TKG_TOPK_VARIANTS, .fields = fields,  .field_count = TKG_ROUTE_FIELD_COUNT,
-    .check = check,    .shape = shape_of, .is_tuned = has_losers,
+    TKG_TOPK_VARIANTS, .fields = fields,         .field_count = TKG_ROUTE_FIELD_COUNT,
+    .gates = gates,    .gate_count = GATE_COUNT, .check = check,
+    .shape = shape_of, .is_tuned = has_losers,
 };
 
 topkgen_status topkgen_select(topkgen_handle *handle, const topkgen_args *args, void *stream) {

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "autotune/table_write.h"
 #include "core/handle.h"
 #include "core/tuning.h"
 #include "ops/topk/operator.h"
@@ -75,9 +76,22 @@ static void print_device(const topkgen_handle *handle) {
     printf(any ? " (at once x blocks)\n" : " none\n");
 }
 
+static void print_contents(const char *name, const tkg_table *table) {
+    bool has_gates = false;
+    int32_t rules = 0;
+    for (int32_t i = 0; i < table->part_count; i++) {
+        const tkg_part *part = &table->parts[i];
+        has_gates |= part->has_gates;
+        for (int32_t j = 0; j < part->section_count; j++)
+            rules += part->sections[j].rule_count;
+    }
+    printf("table:      %s, %s%d rules for %s\n", name, has_gates ? "thresholds and " : "", rules,
+           table->origin.gpu);
+}
+
 static void print_table(const char *name, const tkg_table *table, const char *warning) {
     if (table)
-        printf("table:      %s, %d rules for %s\n", name, table->rule_count, table->origin.gpu);
+        print_contents(name, table);
     else
         printf("table:      untuned: routes follow from the GPU's properties; see 'topkgen tune "
                "--help'\n");
@@ -120,18 +134,39 @@ static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
     return TKG_EXIT_OK;
 }
 
+static void print_rules(const tkg_part *part, const tkg_shape *shape) {
+    const tkg_rule *rules = NULL;
+    const int count = part ? tkg_rules_for(part, shape, &rules) : 0;
+    if (count == 0) printf("rule:       none for this shape\n");
+    char text[TKG_ROUTE_TEXT_SIZE];
+    for (int i = 0; i < count; i++)
+        printf("%-12s%s\n", i == 0 ? "rule:" : "or else:", tkg_route_text(&rules[i].route, text));
+}
+
+/* Whether a gate takes a call that is within its bounds depends on the GPU. */
+static void print_gates(const tkg_part *part, const tkg_shape *shape) {
+    const tkg_thresholds usual = tkg_usual_thresholds(part->op);
+    const tkg_thresholds *thresholds = tkg_thresholds_for(part, shape);
+    const char *label = "gate:";
+    for (int i = 0; i < part->op->gate_count; i++) {
+        const tkg_gate *gate = &part->op->gates[i];
+        if (!tkg_gate_admits(gate, thresholds->at[i], shape)) continue;
+        printf("%-12s%s", label, gate->name);
+        tkg_thresholds_write(gate, thresholds->at[i], usual.at[i], stdout);
+        printf("\n");
+        label = "or else:";
+    }
+}
+
 /* With no GPU a table can still be checked, and asked what it says of a shape. */
 static int print_table_alone(const char *path, const tkg_shape *shape) {
     tkg_tuning tuning;
     if (tkg_tuning_load(path, NULL, &tuning) != TOPKGEN_OK)
         return tkg_cli_error("%s", topkgen_last_error());
     print_table(tuning.name, &tuning.table, tuning.warning);
-    const tkg_rule *rules = NULL;
-    const int count = shape->rows > 0 ? tkg_table_rules(&tuning.table, shape, &rules) : 0;
-    if (shape->rows > 0 && count == 0) printf("rule:       none for this shape\n");
-    char text[TKG_ROUTE_TEXT_SIZE];
-    for (int i = 0; i < count; i++)
-        printf("%-12s%s\n", i == 0 ? "rule:" : "or else:", tkg_route_text(&rules[i].route, text));
+    const tkg_part *part = tkg_find_part(&tuning.table, &tkg_topk);
+    if (shape->rows > 0) print_rules(part, shape);
+    if (shape->rows > 0 && part) print_gates(part, shape);
     tkg_table_free(&tuning.table);
     return TKG_EXIT_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "autotune/clock.h"
 #include "autotune/fit.h"
+#include "autotune/merge.h"
 #include "autotune/sweep.h"
 #include "autotune/table_write.h"
 #include "core/handle.h"
@@ -78,7 +79,7 @@ static int open_gpu(const request *asked, tuner *run) {
         return report_last_error();
     track->previous = tkg_handle_table(track->handle);
     track->notices = stderr;
-    run->timings.origin = tkg_handle_origin(track->handle);
+    run->timings = tkg_timings_of(track->handle);
     const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : FULL_SECONDS;
     run->scope = (tkg_scope){.most_rows = (int32_t)asked->most_rows,
                              .most_width = (int32_t)asked->most_width,
@@ -160,13 +161,14 @@ static int measure(tuner *run) {
 static void print_gains(const tuner *run) {
     fprintf(stderr, "%5s %4s %-7s %6s %6s %9s %7s\n", "k", "bits", "planned", "shapes", "rules",
             "speed-up", "/ best");
-    for (int32_t i = 0; i < run->fitted.section_count; i++) {
-        const tkg_section *section = &run->fitted.sections[i];
-        const tkg_gain gain = tkg_section_gain(&run->timings, &run->fitted, section->calls);
+    const tkg_part *part = run->fitted.parts;
+    for (int32_t i = 0; i < part->section_count; i++) {
+        const tkg_section *section = &part->sections[i];
+        const tkg_gain gain = tkg_section_gain(&run->timings, part, section->calls);
         char k[16] = "any";
         if (section->calls.k != TKG_ANY_K) (void)snprintf(k, sizeof k, "%d", section->calls.k);
         fprintf(stderr, "%5s %4d %-7s %6d %6d %8.3fx %7.3f\n", k, section->calls.bits,
-                section->calls.planned ? "yes" : "no", gain.cells, section->count,
+                section->calls.planned ? "yes" : "no", gain.cells, section->rule_count,
                 gain.over_previous, gain.from_best);
     }
     fprintf(stderr, "The speed-up is over the routes in use when these shapes were timed.\n");
@@ -176,21 +178,17 @@ static int keep_other_sections(tuner *run) {
     const tkg_table *previous = run->track.previous;
     tkg_table *fitted = &run->fitted;
     if (!previous || !tkg_same_gpu(&previous->origin, &fitted->origin)) return TKG_EXIT_OK;
-    const int32_t timed_sections = fitted->section_count;
-    if (tkg_keep_other_sections(previous, fitted) != TOPKGEN_OK) return report_last_error();
-    if (fitted->section_count == timed_sections) return TKG_EXIT_OK;
-    const bool stale = tkg_origin_epoch(&previous->origin) != tkg_origin_epoch(&fitted->origin);
-    tkg_cli_notice("kept %d sections of the previous table%s",
-                   fitted->section_count - timed_sections,
-                   stale ? ", and with them its mark of older kernels" : "");
-    if (stale)
-        memcpy(fitted->origin.kernels, previous->origin.kernels, sizeof fitted->origin.kernels);
+    tkg_kept kept;
+    if (tkg_keep_the_rest(previous, fitted, &kept) != TOPKGEN_OK) return report_last_error();
+    if (kept.sections > 0)
+        tkg_cli_notice("kept %d sections of the previous table%s", kept.sections,
+                       kept.stale ? ", and with them its mark of older kernels" : "");
     return TKG_EXIT_OK;
 }
 
 static int write_table(tuner *run) {
     if (tkg_fit(&run->timings, &run->fitted) != TOPKGEN_OK) return report_last_error();
-    if (run->fitted.rule_count == 0)
+    if (run->fitted.parts->section_count == 0)
         return tkg_cli_error("no shape was timed, so there is no table");
     print_gains(run);
     if (keep_other_sections(run) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;

@@ -45,3 +45,12 @@ double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_l
                              .sharing = 1024.0 / route->threads};
     return tkg_launch_time(route, &costs, limits);
 }
+
+tkg_route tkg_held_route(const tkg_level *level, int32_t capacity, const tkg_shape *shape) {
+    const int32_t vectors = capacity < SMALL_BLOCK ? 2 : 4;
+    return (tkg_route){.level = level,
+                       .threads = capacity / vectors / 4,
+                       .vectors = vectors,
+                       .blocks = (shape->width + capacity - 1) / capacity,
+                       .pdl = 1};
+}

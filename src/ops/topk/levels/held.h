@@ -10,4 +10,7 @@ int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_L
 void tkg_held_candidates(const tkg_kernel *kernel, tkg_offers *offers);
 double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits);
 
+/* The route with the fewest blocks of `capacity` scores that hold a row of the shape. */
+tkg_route tkg_held_route(const tkg_level *level, int32_t capacity, const tkg_shape *shape);
+
 #endif

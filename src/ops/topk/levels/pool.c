@@ -1,5 +1,6 @@
 /* Unequal rows, which persistent clusters share by a plan. */
 #include "ops/topk/levels/plan.h"
+#include "ops/topk/levels/policies.h"
 #include "ops/topk/levels/streamed.h"
 
 enum { DEFAULT_ROW_COST = 32768 };
@@ -37,7 +38,7 @@ static double rough_time(const tkg_route *route, const tkg_shape *shape, const t
     const tkg_costs costs = tkg_streamed_costs(route, 1, shape, limits);
     const double time = tkg_launch_time(route, &costs, limits);
     /* A plan is given because rows are unequal, which only this level evens out. */
-    return 8 * shape->rows > limits->sm_count ? time / 2 : time;
+    return 8 * shape->rows > limits->sm_count && !tkg_is_narrow(shape) ? time / 2 : time;
 }
 
 const tkg_level tkg_topk_pool = {
@@ -51,3 +52,28 @@ const tkg_level tkg_topk_pool = {
     .rough_time = rough_time,
     .free_fields = TKG_STREAMED_FREE_FIELDS | TKG_FREE(row_cost),
 };
+
+enum { SHAPE = TKG_FIRST_OWN_THRESHOLD, MIN_BLOCKS, MAX_BLOCKS, MAX_LOAD, THRESHOLDS_END };
+
+static const tkg_threshold thresholds[] = {
+    {"shape", TKG_UNIT_CHOICE, .choices = tkg_ring_shapes},
+    {"min_blocks", TKG_UNIT_BLOCKS, .usual = 1},
+    {"max_blocks", TKG_UNIT_BLOCKS, .usual = TKG_LARGEST_CLUSTER},
+    {"max_load", TKG_UNIT_PERCENT, .usual = 300},
+};
+
+static bool route_by_thresholds(int32_t variant, const int32_t *at, const tkg_question *call,
+                                tkg_route *route) {
+    (void)variant;
+    if (!tkg_ring_route(&tkg_topk_pool, at[SHAPE], call, route)) return false;
+    int32_t blocks = TKG_LARGEST_CLUSTER;
+    for (; blocks > 1 && blocks / 2 >= at[MIN_BLOCKS]; blocks /= 2) {
+        const int64_t at_once = (int64_t)call->limits->clusters[blocks] * route->occupancy;
+        if (blocks <= at[MAX_BLOCKS] && 100 * call->shape.rows <= at[MAX_LOAD] * at_once) break;
+    }
+    *route = tkg_with_blocks(*route, blocks);
+    return true;
+}
+
+const tkg_policy tkg_pool_policy = {&tkg_topk_pool, route_by_thresholds, thresholds,
+                                    THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD};

@@ -1,5 +1,6 @@
 /* Rows that the registers of one block hold. */
 #include "ops/topk/levels/held.h"
+#include "ops/topk/levels/policies.h"
 
 static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                  const tkg_limits *limits) {
@@ -14,3 +15,12 @@ const tkg_level tkg_topk_resident = {
     .candidates = tkg_held_candidates,
     .rough_time = tkg_held_time,
 };
+
+static bool route_by_thresholds(int32_t capacity, const int32_t *at, const tkg_question *call,
+                                tkg_route *route) {
+    (void)at;
+    *route = tkg_held_route(&tkg_topk_resident, capacity, &call->shape);
+    return route->blocks == 1;
+}
+
+const tkg_policy tkg_resident_policy = {.level = &tkg_topk_resident, .route = route_by_thresholds};

@@ -1,6 +1,5 @@
 /* Rows of any width, each on a cluster of its own, or in pieces on several. */
-#include "ops/topk/args.h"
-#include "ops/topk/levels/streamed.h"
+#include "ops/topk/levels/sieve.h"
 
 enum {
     LEAST_PIECE = 4 * TOPKGEN_MAX_K,
@@ -68,13 +67,8 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     return 1;
 }
 
-static int64_t score_bytes(const tkg_shape *shape) {
-    return shape->rows * shape->width * (int64_t)tkg_score_bytes(shape->dtype);
-}
-
-/* The largest cluster, of at most `most` blocks, with which every row or piece runs at once. */
-static int32_t largest_cluster(const tkg_route *route, int32_t most, const tkg_shape *shape,
-                               const tkg_limits *limits) {
+static int32_t cluster_up_to(const tkg_route *route, int32_t most, const tkg_shape *shape,
+                             const tkg_limits *limits) {
     const int32_t pieces = pieces_of(route);
     const int32_t least_slice = pieces > 1 ? LEAST_SPLIT_SLICE : TKG_LEAST_SLICE;
     for (int32_t blocks = most; blocks > 1; blocks--) {
@@ -87,24 +81,33 @@ static int32_t largest_cluster(const tkg_route *route, int32_t most, const tkg_s
     return 1;
 }
 
+int32_t tkg_largest_cluster(const tkg_route *route, const tkg_shape *shape,
+                            const tkg_limits *limits) {
+    return cluster_up_to(route, TKG_LARGEST_CLUSTER, shape, limits);
+}
+
+int32_t tkg_smaller_cluster(const tkg_route *route, int32_t blocks, const tkg_shape *shape,
+                            const tkg_limits *limits) {
+    return cluster_up_to(route, blocks * 2 / 3, shape, limits);
+}
+
 static void offer_with_and_without_eviction(tkg_route route, tkg_offers *offers) {
     if (!tkg_offer(offers, &route)) return;
     /* Scores that cannot stay in L2 anyway should not push the samples out of it. */
     route.evict_first = 1;
-    if (score_bytes(offers->shape) > offers->limits->l2_bytes) tkg_offer(offers, &route);
+    if (tkg_call_bytes(offers->shape) > offers->limits->l2_bytes) tkg_offer(offers, &route);
 }
 
 /* The largest cluster, and for whole rows a clearly smaller one too. */
 static void offer_clusters(tkg_route route, tkg_offers *offers) {
-    int32_t blocks = largest_cluster(&route, TKG_LARGEST_CLUSTER, offers->shape, offers->limits);
+    int32_t blocks = tkg_largest_cluster(&route, offers->shape, offers->limits);
     offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
     if (blocks == 1 || route.pieces > 1) return;
-    blocks = largest_cluster(&route, blocks * 2 / 3, offers->shape, offers->limits);
+    blocks = tkg_smaller_cluster(&route, blocks, offers->shape, offers->limits);
     offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
 }
 
-/* As many as clusters of `blocks` can do at once. */
-static int32_t useful_pieces(int32_t blocks, const tkg_shape *shape, const tkg_limits *limits) {
+int32_t tkg_useful_pieces(int32_t blocks, const tkg_shape *shape, const tkg_limits *limits) {
     int64_t pieces = limits->clusters[blocks] / shape->rows;
     while (pieces * blocks * LEAST_SPLIT_SLICE > shape->width)
         pieces /= 2;
@@ -117,7 +120,7 @@ static void offer_ring(tkg_route route, tkg_offers *offers) {
     /* Pieces bring in the SMs that one cluster a row cannot reach. */
     for (int32_t blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks *= 4) {
         const bool gains_sms = blocks > 1 || offers->limits->clusters[2] == 0;
-        route.pieces = useful_pieces(blocks, offers->shape, offers->limits);
+        route.pieces = tkg_useful_pieces(blocks, offers->shape, offers->limits);
         if (route.pieces > 1 && gains_sms) offer_clusters(route, offers);
     }
 }

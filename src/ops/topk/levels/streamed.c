@@ -143,7 +143,8 @@ static bool deepen_ring(tkg_route *route, int32_t k, int32_t kernel_k, const tkg
 void tkg_offer_rings(const tkg_kernel *kernel, tkg_offers *offers,
                      void (*offer)(tkg_route route, tkg_offers *offers)) {
     const tkg_shape *shape = offers->shape;
-    if (shape->width <= shape->k || shape->width <= 2 * TKG_LEAST_SLICE) return;
+    /* With a plan, most rows are shorter than the width, and these kernels skip what they lack. */
+    if (shape->width <= shape->k || (tkg_is_narrow(shape) && !shape->planned)) return;
     tkg_route route = tkg_route_for_kernel(kernel, 1);
     route.occupancy = kernel->occupancy;
     for (int32_t offered = 0; route.occupancy >= 1 && offered < 2; route.occupancy--) {
@@ -151,6 +152,26 @@ void tkg_offer_rings(const tkg_kernel *kernel, tkg_offers *offers,
         offer(route, offers);
         offered++;
     }
+}
+
+#define RING_SHAPES(X) X(512, 1) X(384, 1) X(384, 2) X(256, 1) X(256, 2) X(256, 3)
+
+#define NAME(threads, occupancy) #threads "x" #occupancy,
+const char *const tkg_ring_shapes[] = {RING_SHAPES(NAME) NULL};
+#undef NAME
+
+bool tkg_ring_route(const tkg_level *level, int32_t ring_shape, const tkg_question *call,
+                    tkg_route *route) {
+#define KERNEL(count, blocks)                                                                      \
+    {.threads = (count), .vectors = 4, .occupancy = (blocks), .pdl = true},
+    static const tkg_kernel kernels[] = {RING_SHAPES(KERNEL)};
+#undef KERNEL
+    tkg_kernel kernel = kernels[ring_shape];
+    kernel.level = level;
+    *route = tkg_route_for_kernel(&kernel, 1);
+    for (route->occupancy = kernel.occupancy; route->occupancy >= 1; route->occupancy--)
+        if (deepen_ring(route, call->shape.k, call->kernel_k, call->limits)) return true;
+    return false;
 }
 
 tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_shape *shape,

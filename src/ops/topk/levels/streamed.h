@@ -11,6 +11,10 @@ enum {
                                TKG_FREE(solo_max) | TKG_FREE(margin) | TKG_FREE(evict_first),
 };
 
+static inline bool tkg_is_narrow(const tkg_shape *shape) {
+    return shape->width <= 2 * TKG_LEAST_SLICE;
+}
+
 void tkg_streamed_defaults(tkg_route *route);
 bool tkg_streamed_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                        const tkg_limits *limits);
@@ -25,6 +29,14 @@ tkg_route tkg_with_blocks(tkg_route route, int32_t blocks);
  * leaves the survivors enough room. */
 void tkg_offer_rings(const tkg_kernel *kernel, tkg_offers *offers,
                      void (*offer)(tkg_route route, tkg_offers *offers));
+
+/* Launch shapes as tables name them: threads a block, by blocks an SM. The list ends with NULL. */
+extern const char *const tkg_ring_shapes[];
+
+/* The one-block route of one of those shapes, as tkg_offer_rings() makes it, or with fewer blocks
+ * an SM where this k needs their room. False if even one has too little. */
+bool tkg_ring_route(const tkg_level *level, int32_t ring_shape, const tkg_question *call,
+                    tkg_route *route);
 
 tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_shape *shape,
                              const tkg_limits *limits);

@@ -1,0 +1,111 @@
+#include "autotune/samples.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "autotune/grid.h"
+#include "autotune/no_memory.h"
+#include "core/route_text.h"
+
+/* Regrets that stand in for timings. A route is untimed because it was never worth offering, or,
+ * without PDL, because the leaders gained nothing by that. */
+static const double untimed_regret = 0.3;
+static const double untimed_without_pdl = 0.04;
+
+double tkg_regret(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry *best) {
+    double sum = 0;
+    double weights = 0;
+    bool finished = true;
+    for (int heat = 0; heat < TKG_HEAT_COUNT; heat++) {
+        const double weight = tkg_heats[heat].weight[cell->calls.planned];
+        if (best->us[heat] <= 0) continue;
+        finished &= entry->us[heat] > 0;
+        if (entry->us[heat] <= 0) continue;
+        sum += weight * log(entry->us[heat] / best->us[heat]);
+        weights += weight;
+    }
+    if (weights > 0) return fmax(sum / weights, finished ? 0 : TKG_NOISE);
+    if (entry->scout_us <= 0 || best->scout_us <= 0) return untimed_regret;
+    const double scouted = log(entry->scout_us / best->scout_us);
+    /* Scouting sees one of a planned shape's four batches. This line is from routes that ran all.
+     */
+    return fmax(cell->calls.planned ? 0.04 + 0.65 * scouted : scouted, 2 * TKG_NOISE);
+}
+
+/* The square makes one shape far behind worse than many a little behind. Engines pad widths to
+ * powers of two, so those count more. */
+static int32_t cost_of(const tkg_cell *cell, double regret) {
+    const double weight = (cell->width & (cell->width - 1)) == 0 ? 2 : 1;
+    regret = fmin(regret, 3);
+    return (int32_t)lround(weight * regret * (1 + 12 * regret) * 100 * TKG_COST_OF_PERCENT);
+}
+
+static topkgen_status add_sample(const tkg_cell *cell, bool has_workspace, const tkg_limits *limits,
+                                 tkg_samples *samples) {
+    tkg_sample *sample = &samples->at[samples->count++];
+    *sample = (tkg_sample){.cell = cell,
+                           .call = {tkg_cell_shape(cell), limits, cell->calls.k},
+                           .costs = calloc((size_t)cell->count, sizeof *sample->costs),
+                           .untimed = cost_of(cell, untimed_regret)};
+    if (!sample->costs) return tkg_no_memory_to_fit();
+    if (!has_workspace) sample->call.shape.workspace_bytes = 0;
+    const tkg_entry *best = tkg_best_entry(cell, has_workspace);
+    for (int32_t i = 0; i < cell->count; i++) {
+        sample->costs[i] = cost_of(cell, tkg_regret(cell, &cell->entries[i], best));
+    }
+    return TOPKGEN_OK;
+}
+
+topkgen_status tkg_samples_make(const tkg_cell **cells, int32_t count, const tkg_limits *limits,
+                                tkg_samples *samples) {
+    *samples = (tkg_samples){.at = calloc(2 * (size_t)count, sizeof *samples->at)};
+    if (!samples->at) return tkg_no_memory_to_fit();
+    for (int32_t i = 0; i < count; i++) {
+        TKG_TRY(add_sample(cells[i], true, limits, samples));
+        if (tkg_needs_workspace(&tkg_best_entry(cells[i], true)->route))
+            TKG_TRY(add_sample(cells[i], false, limits, samples));
+    }
+    return TOPKGEN_OK;
+}
+
+void tkg_samples_free(tkg_samples *samples) {
+    for (int32_t i = 0; i < samples->count; i++)
+        free(samples->at[i].costs);
+    free(samples->at);
+    *samples = (tkg_samples){0};
+}
+
+int32_t tkg_route_cost(const tkg_sample *sample, const tkg_route *route) {
+    if (tkg_needs_workspace(route) && sample->call.shape.workspace_bytes == 0) return TKG_DECLINED;
+    const tkg_cell *cell = sample->cell;
+    tkg_route timed = *route;
+    timed.pdl &= sample->call.limits->pdl;
+    const tkg_entry *entry = tkg_find_entry(cell, &timed);
+    if (entry) return sample->costs[entry - cell->entries];
+    timed.pdl = sample->call.limits->pdl;
+    timed.evict_first = 0;
+    entry = tkg_find_entry(cell, &timed);
+    if (entry) return sample->costs[entry - cell->entries] + cost_of(cell, untimed_without_pdl);
+    return sample->untimed;
+}
+
+int32_t tkg_gate_cost(const tkg_sample *sample, const tkg_gate *gate, const int32_t *at) {
+    tkg_route route;
+    if (!gate->policy->route(gate->variant, at, &sample->call, &route)) return TKG_DECLINED;
+    return tkg_route_cost(sample, &route);
+}
+
+int32_t tkg_gates_cost(const tkg_sample *sample, const tkg_thresholds *thresholds, int first,
+                       int end) {
+    int32_t cost = TKG_DECLINED;
+    for (int gate = first; gate < end && cost == TKG_DECLINED; gate++)
+        if (tkg_gate_admits(&tkg_topk.gates[gate], thresholds->at[gate], &sample->call.shape))
+            cost = tkg_gate_cost(sample, &tkg_topk.gates[gate], thresholds->at[gate]);
+    return cost;
+}
+
+int32_t tkg_call_cost(const tkg_sample *sample, const tkg_thresholds *thresholds, int first) {
+    const int32_t cost = tkg_gates_cost(sample, thresholds, first, tkg_topk.gate_count);
+    /* The untuned route is no worse than one that is not worth offering. */
+    return cost == TKG_DECLINED ? sample->untimed - 1 : cost;
+}

@@ -10,7 +10,7 @@ from pathlib import Path
 from gen import BuildError
 
 TIMINGS_SUFFIX = ".csv.xz"
-SECONDS = 270  # a table that others will use is worth more shapes than the command's default
+SECONDS = 240  # a table that others will use is worth more shapes than the command's default
 
 
 def _call_tuner(program: Path, *arguments: str | Path) -> None:

@@ -18,7 +18,6 @@ static void add_octaves(tkg_ladder *ladder, int32_t from, int32_t to, int32_t st
 
 /* Mostly where clusters or blocks stop fitting on the GPU at once. */
 static void add_rows(tkg_ladder *ladder, const tkg_limits *limits) {
-    add_octaves(ladder, 1, 128, 2);
     for (int blocks = 2; blocks <= TKG_LARGEST_CLUSTER; blocks++) {
         add(ladder, limits->clusters[blocks]);
         add(ladder, 2 * limits->clusters[blocks]);
@@ -26,6 +25,16 @@ static void add_rows(tkg_ladder *ladder, const tkg_limits *limits) {
     static const int32_t quarter_waves[] = {3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48};
     for (size_t i = 0; i < sizeof quarter_waves / sizeof *quarter_waves; i++)
         add(ladder, limits->sm_count * quarter_waves[i] / 4);
+
+    /* A round number just below one of those gives way to it. Timings seldom fall between the two,
+     * so gates that ended and began there would leave a gap that nothing shows. */
+    const tkg_ladder edges = *ladder;
+    tkg_ladder round = {0};
+    add_octaves(&round, 1, 128, 2);
+    for (const int32_t *rows = round.at; rows < round.at + round.count; rows++) {
+        const int32_t edge = tkg_rung_from(&edges, *rows);
+        if (edge < *rows || edge > *rows + *rows / 20) add(ladder, *rows);
+    }
 }
 
 tkg_ladder tkg_ladder_of(const tkg_gate *gate, int index, const tkg_limits *limits) {

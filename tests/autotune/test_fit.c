@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "autotune/fit.h"
+#include "autotune/ladder.h"
 #include "core/route_text.h"
 #include "support/table_text.h"
 #include "tools/common/random.h"
@@ -126,4 +127,12 @@ Test(fit, noise_alone_makes_one_rule) {
     cr_expect(box.rows == 32 && box.width == 2048 << (CELLS - 1));
     tkg_table_free(&table);
     tkg_timings_free(&timings);
+}
+
+Test(fit, a_round_row_bound_gives_way_to_a_close_one_of_the_gpu) {
+    const tkg_limits limits = {.sm_count = 132, .clusters = {[2] = 66}};
+    const tkg_ladder ladder = tkg_ladder_of(&tkg_topk.gates[0], TKG_MAX_ROWS, &limits);
+    cr_expect_eq(tkg_rung_from(&ladder, 48), 48);
+    cr_expect_eq(tkg_rung_from(&ladder, 49), 66);
+    cr_expect_eq(tkg_rung_from(&ladder, 67), 99);
 }

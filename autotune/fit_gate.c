@@ -80,8 +80,10 @@ static const tkg_shape *draw_badly_served(const contest *field, unsigned short s
     for (int32_t i = 0; i < field->count; i++)
         total += field->stakes[i].otherwise;
     int64_t left = total > 0 ? nrand48(seed) % total : 0;
-    for (int32_t i = 0; i < field->count; i++)
-        if ((left -= field->stakes[i].otherwise) < 0) return &field->stakes[i].sample->call.shape;
+    for (int32_t i = 0; i < field->count; i++) {
+        left -= field->stakes[i].otherwise;
+        if (left < 0) return &field->stakes[i].sample->call.shape;
+    }
     return NULL;
 }
 
@@ -90,9 +92,8 @@ static setting start_around(const contest *field, const tkg_shape *shape, unsign
     setting start = {0};
     for (int index = 0; index < tkg_threshold_count(field->gate); index++) {
         const tkg_threshold *threshold = tkg_gate_threshold(field->gate, index);
-        start.at[index] = threshold->unit == TKG_UNIT_CHOICE
-                              ? (int32_t)(nrand48(seed) % field->ladders[index].count)
-                              : threshold->usual;
+        const int choices = threshold->unit == TKG_UNIT_CHOICE ? field->ladders[index].count : 0;
+        start.at[index] = choices > 0 ? (int32_t)(nrand48(seed) % choices) : threshold->usual;
     }
     start.at[TKG_MIN_ROWS] = tkg_rung_from(&field->ladders[TKG_MIN_ROWS], shape->rows * 2 / 3);
     start.at[TKG_MAX_ROWS] = tkg_rung_from(&field->ladders[TKG_MAX_ROWS], shape->rows * 5 / 4);

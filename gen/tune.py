@@ -1,4 +1,4 @@
-"""`python gen tune PROGRAM FOLDER [--refit]`: writes tables, and keeps their timings beside them."""
+"""`python gen tune PROGRAM FOLDER [--refit]`: writes tables, with their timings beside them."""
 
 import argparse
 import lzma

@@ -77,6 +77,7 @@ static topkgen_status parse_heading(tkg_scan *scan, reader *in) {
         return tkg_add_section(in->part, calls, &in->section);
     }
     if (in->part && tkg_scan_take(scan, "planned")) return parse_planned_heading(scan, in);
+    const char *example = tkg_operators[0]->name;
     for (const tkg_operator *const *op = tkg_operators; *op; op++) {
         if (!tkg_scan_take(scan, (*op)->name)) continue;
         in->at = IN_OPERATOR;
@@ -85,7 +86,7 @@ static topkgen_status parse_heading(tkg_scan *scan, reader *in) {
     }
     char what[96];
     (void)snprintf(what, sizeof what, "%san operator of this release, such as '%s'",
-                   in->part ? "'k', 'planned' or " : "", tkg_operators[0]->name);
+                   in->part ? "'k', 'planned' or " : "", example);
     return tkg_scan_unexpected(scan, what);
 }
 

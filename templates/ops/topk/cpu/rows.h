@@ -10,6 +10,7 @@ static inline void run_rows(const void *params, uint32_t first, uint32_t end,
                             tkg_cpu_row_function *select) {
     topkgen_args args;
     memcpy(&args, params, sizeof args);
+    if (args.k < 1) __builtin_unreachable();
     tkg_cpu_scratch scratch;
     for (uint32_t row = first; row < end; row++) {
         const tkg_cpu_row window = tkg_cpu_window(&args, row);

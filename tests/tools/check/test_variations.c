@@ -6,6 +6,7 @@
 #include "tools/check/variations.h"
 
 enum { DRAWS = 1000, LIVE_LENGTH = 23456, MOST_PIECES = 16 };
+enum { MOST_OCCUPANCY = 4 }; /* with more, a block's share of shared memory holds no ring */
 
 typedef struct seen {
     int32_t least, most;
@@ -33,7 +34,9 @@ static void check_level(const tkg_variation *variation, const tkg_level *level) 
         const tkg_route_field *field = &tkg_topk.fields[i];
         const seen values = draw(variation, start, field);
         const int32_t usual = tkg_route_value(&start, field);
-        const int32_t most = i == TKG_ROUTE_FIELD_pieces ? MOST_PIECES : field->most;
+        int32_t most = field->most;
+        if (i == TKG_ROUTE_FIELD_pieces) most = MOST_PIECES;
+        if (i == TKG_ROUTE_FIELD_occupancy) most = MOST_OCCUPANCY;
         if (level->free_fields >> i & 1) {
             cr_expect(values.least <= 1 && 2 * values.most > most, "%s %s: %d to %d", level->name,
                       field->name, values.least, values.most);

@@ -40,6 +40,7 @@ static void check_level(const tkg_variation *variation, const tkg_level *level) 
         if (level->free_fields >> i & 1) {
             cr_expect(values.least <= 1 && 2 * values.most > most, "%s %s: %d to %d", level->name,
                       field->name, values.least, values.most);
+            if (i == TKG_ROUTE_FIELD_occupancy) cr_expect_eq(values.most, MOST_OCCUPANCY);
             cr_expect_eq(values.near_the_length > DRAWS / 2, field->counts_scores, "%s %s",
                          level->name, field->name);
         } else {

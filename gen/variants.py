@@ -12,7 +12,7 @@ ANY_K = 0
 
 class Shape(NamedTuple):
     threads: int
-    vectors: int  # of 16 bytes, in each thread's registers
+    vectors: int  # how much each thread holds in registers, in the operator's unit
     occupancy: int  # the launch bound, in blocks an SM
 
 
@@ -35,9 +35,14 @@ class Level:
     name: str
     shapes: tuple[Shape, ...] = ()  # a GPU kernel for each
     needs_clusters: bool = False
+    only_for: Arch | None = None  # the one architecture that has its instructions
     specialised: bool = True  # if not, one unit serves every k
     pdl: Pdl = Pdl.BOTH_WAYS
     on_cpu: bool = False
+
+    def is_built_for(self, arch: Arch) -> bool:
+        has_features = arch.clusters or not self.needs_clusters
+        return bool(self.shapes) and has_features and self.only_for in (None, arch)
 
     def pdl_settings(self, arch: Arch) -> tuple[bool, ...]:
         if not arch.pdl or self.pdl is Pdl.WITHOUT:
@@ -65,7 +70,7 @@ class Operator:
         return [
             Unit(self, level, k, arch, pdl)
             for level in self.levels
-            if level.shapes and (arch.clusters or not level.needs_clusters)
+            if level.is_built_for(arch)
             for k in (wanted if level.specialised else [ANY_K])
             for pdl in level.pdl_settings(arch)
         ]

@@ -1,4 +1,5 @@
-/* topkgen: exact, repeatable top-k of score rows, on a GPU or the CPU.
+/* topkgen: exact, repeatable top-k of score rows, and the sparse-attention indexer that scores keys
+ * and selects among them, on a GPU or the CPU.
  *
  * Structs carry their size and only grow at the end, and 0 is every optional field's default,
  * so a program keeps working with later releases. Start from the _INIT macros. */
@@ -14,6 +15,7 @@
 
 #define TOPKGEN_MAX_K 4096
 #define TOPKGEN_MAX_WIDTH (1 << 24)
+#define TOPKGEN_MAX_HEADS 64
 
 #if defined(__GNUC__)
 #define TOPKGEN_API __attribute__((visibility("default")))
@@ -103,6 +105,54 @@ typedef struct topkgen_args {
     size_t workspace_bytes;
 } topkgen_args;
 
+/* score[r, j] = scale[j] * the sum over h of weights[r, h] * max(0, q[r, h] . key[j])
+ *
+ * q and the keys are fp8 e4m3. They, key_scales and the pitches of q and of pages are aligned to 16
+ * bytes. Pitches count elements, and 0 means packed. */
+typedef struct topkgen_index_args {
+    size_t size; /* sizeof(topkgen_index_args) */
+
+    const void *q; /* [rows, heads, head_dim] */
+    int64_t rows;
+    int64_t q_pitch;      /* from row to row */
+    int32_t heads;        /* 1 to TOPKGEN_MAX_HEADS */
+    int32_t head_dim;     /* 128; 0 means that too */
+    const float *weights; /* [rows, heads] */
+    int64_t weights_pitch;
+
+    /* Dense keys are [width, head_dim], with key_scales. With key_table they are key_pages pages,
+     * each of key_page_size keys and then their fp32 scales. */
+    const void *keys;
+    const float *key_scales;  /* [width] */
+    int64_t width;            /* keys that a row can have: at most what key_table's rows hold */
+    const int32_t *key_table; /* [key_table_rows, key_table_width] */
+    int64_t key_table_rows;
+    int64_t key_table_width;
+    int64_t key_table_pitch;
+    int64_t key_pages;
+    int64_t key_page_pitch;      /* in bytes */
+    int64_t key_page_size;       /* 64; 0 means that too */
+    const int32_t *row_to_batch; /* each row's row of key_table, and of select->page_table */
+
+    /* The window of each row, as in topkgen_args. */
+    const int32_t *row_starts;
+    const int32_t *lengths;
+    const int32_t *row_ends;
+    const int32_t *seq_lens;
+    int32_t next_n; /* without row_to_batch, row r has row r / next_n of key_table */
+    int32_t compress_ratio;
+
+    /* For topkgen_index_scores(). */
+    float *scores; /* [rows, width]: only the windows are written */
+    int64_t scores_pitch;
+
+    /* For topkgen_index_topk(). `select` has k, the outputs and every other option of
+     * topkgen_select(), and leaves 0 its scores, shape, window, row_to_batch and workspace. */
+    const topkgen_args *select;
+    void *workspace; /* 16-byte aligned, and not shared by calls that may overlap */
+    size_t workspace_bytes;
+} topkgen_index_args;
+
 #ifdef __cplusplus
 #define TOPKGEN_SIZED_(type)                                                                       \
     ([] {                                                                                          \
@@ -111,10 +161,12 @@ typedef struct topkgen_args {
         return zeroed;                                                                             \
     }())
 #else
-#define TOPKGEN_SIZED_(type) {.size = sizeof(type)}
+#define TOPKGEN_SIZED_(type)                                                                       \
+    { .size = sizeof(type) }
 #endif
 #define TOPKGEN_OPTIONS_INIT TOPKGEN_SIZED_(topkgen_options)
 #define TOPKGEN_ARGS_INIT TOPKGEN_SIZED_(topkgen_args)
+#define TOPKGEN_INDEX_ARGS_INIT TOPKGEN_SIZED_(topkgen_index_args)
 
 /* Loads the kernels and the tuning table; call it outside graph capture. NULL options mean CUDA
  * device 0. A handle serves any number of threads and streams at once. */
@@ -141,6 +193,23 @@ TOPKGEN_API topkgen_status topkgen_workspace_bytes(topkgen_handle *handle, const
 
 /* Columns that a call writes to out: k, or k * pool_size, plus pool_size - 1 with token_lens. */
 TOPKGEN_API int64_t topkgen_columns(const topkgen_args *args);
+
+/* Writes the score of key j at column j, for each key in each row's window. It is called as
+ * topkgen_select() is, and ignores select and the workspace. */
+TOPKGEN_API topkgen_status topkgen_index_scores(topkgen_handle *handle,
+                                                const topkgen_index_args *args, void *stream);
+
+/* Writes what topkgen_select() would for those scores, which pass through the workspace a few rows
+ * at a time. It is called as topkgen_select() is, and ignores scores. */
+TOPKGEN_API topkgen_status topkgen_index_topk(topkgen_handle *handle,
+                                              const topkgen_index_args *args, void *stream);
+
+/* The workspace with which topkgen_index_topk() is fastest: at most 512 MiB. Less will do, down to
+ * one row of scores. Reads only rows, heads, width, next_n, select->k, and whether key_table and
+ * row_to_batch are NULL. */
+TOPKGEN_API topkgen_status topkgen_index_workspace_bytes(topkgen_handle *handle,
+                                                         const topkgen_index_args *args,
+                                                         size_t *bytes);
 
 /* Why this thread's last failed call failed. Never NULL; valid until its next failure. */
 TOPKGEN_API const char *topkgen_last_error(void);

@@ -7,7 +7,7 @@
 #include "core/registry.h"
 #include "topkgen.h"
 
-enum { TKG_LARGEST_CLUSTER = 16, TKG_MAX_PARAMS_BYTES = 512 };
+enum { TKG_LARGEST_CLUSTER = 16, TKG_MAX_PARAMS_BYTES = 640 };
 
 /* What routing knows of a device. */
 typedef struct tkg_limits {
@@ -36,11 +36,27 @@ typedef struct tkg_device {
     size_t memory_bytes;
 } tkg_device;
 
+enum { TKG_TILE_MAP_BYTES = 128 };
+
+/* An array that a GPU's copy engine reads in tiles. Axes start from the innermost. */
+typedef struct tkg_tiling {
+    const void *base;
+    uint64_t extents[3];
+    uint64_t pitches[2]; /* of the outer axes, in bytes */
+    uint32_t tile[3];
+    /* If so, a tile has NaN where it leaves the array. If not, the elements are bytes, that part is
+     * 0, and the tile is swizzled for the tensor cores. */
+    bool of_floats;
+} tkg_tiling;
+
 /* The cluster is (1, grid_y, 1). On the CPU, up to `threads` threads share the blocks. */
 typedef struct tkg_launch {
     const tkg_kernel *kernel; /* one of the device's */
     uint32_t grid_x, grid_y, threads, shared_bytes;
     bool pdl;
+    /* params starts with this many places of TKG_TILE_MAP_BYTES. Each holds a tkg_tiling, which the
+     * kernel receives as a simt_tile_map. */
+    int32_t tilings;
     _Alignas(16) unsigned char params[TKG_MAX_PARAMS_BYTES]; /* its only argument, by value */
 } tkg_launch;
 

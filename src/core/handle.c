@@ -123,7 +123,8 @@ static topkgen_status choose_route(const topkgen_handle *handle, const tkg_opera
 
 static bool same_shape(const tkg_shape *a, const tkg_shape *b) {
     return a->rows == b->rows && a->width == b->width && a->k == b->k && a->dtype == b->dtype &&
-           a->planned == b->planned && a->workspace_bytes == b->workspace_bytes;
+           a->planned == b->planned && a->workspace_bytes == b->workspace_bytes &&
+           memcmp(a->own, b->own, sizeof a->own) == 0;
 }
 
 /* Deriving an untuned route takes microseconds, and a model's layers repeat a few shapes, so each
@@ -169,6 +170,14 @@ topkgen_status tkg_call_route(const topkgen_handle *handle, const tkg_operator *
     return TOPKGEN_OK;
 }
 
+topkgen_status tkg_launch_route(const topkgen_handle *handle, const tkg_route *route,
+                                const void *checked, uint32_t *counters, void *stream) {
+    const tkg_device *device = handle->device;
+    tkg_launch launches[TKG_MAX_LAUNCHES];
+    const int count = tkg_route_launches(route, checked, &device->limits, counters, launches);
+    return device->backend->launch(device, launches, count, stream);
+}
+
 topkgen_status tkg_call(const topkgen_handle *handle, const tkg_operator *op, const void *args,
                         void *checked, tkg_override override, void *stream) {
     TKG_TRY(tkg_check_handle(handle));
@@ -177,11 +186,7 @@ topkgen_status tkg_call(const topkgen_handle *handle, const tkg_operator *op, co
     if (shape.rows == 0) return TOPKGEN_OK;
     tkg_route route;
     TKG_TRY(tkg_call_route(handle, op, &shape, override.route, &route));
-    const tkg_device *device = handle->device;
-    tkg_launch launches[TKG_MAX_LAUNCHES];
-    const int count =
-        tkg_route_launches(&route, checked, &device->limits, override.counters, launches);
-    return device->backend->launch(device, launches, count, stream);
+    return tkg_launch_route(handle, &route, checked, override.counters, stream);
 }
 
 const char *topkgen_warning(const topkgen_handle *handle) {

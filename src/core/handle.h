@@ -46,6 +46,10 @@ typedef struct tkg_override {
 topkgen_status tkg_call_route(const topkgen_handle *handle, const tkg_operator *op,
                               const tkg_shape *shape, const tkg_route *forced, tkg_route *route);
 
+/* Launches a route that fits checked arguments. */
+topkgen_status tkg_launch_route(const topkgen_handle *handle, const tkg_route *route,
+                                const void *checked, uint32_t *counters, void *stream);
+
 /* Checks `args` into `checked`, which is a struct of the operator's, then routes and launches. */
 topkgen_status tkg_call(const topkgen_handle *handle, const tkg_operator *op, const void *args,
                         void *checked, tkg_override override, void *stream);

@@ -6,7 +6,7 @@
 
 #include "core/registry.h"
 
-enum { TKG_OWN_FIELDS = 4, TKG_MAX_ROUTE_FIELDS = 8 + TKG_OWN_FIELDS };
+enum { TKG_OWN_SIZES = 2, TKG_OWN_FIELDS = 4, TKG_MAX_ROUTE_FIELDS = 8 + TKG_OWN_FIELDS };
 
 /* A number that the level does not use is 0. */
 typedef struct tkg_route {
@@ -32,8 +32,9 @@ typedef struct tkg_route_field {
 typedef struct tkg_shape {
     int64_t rows;
     int32_t width, k, dtype;
-    bool planned;           /* a plan was given */
-    size_t workspace_bytes; /* SIZE_MAX when asking what would be best */
+    bool planned;               /* a plan was given */
+    size_t workspace_bytes;     /* SIZE_MAX when asking what would be best */
+    int32_t own[TKG_OWN_SIZES]; /* the operator's */
 } tkg_shape;
 
 static inline int32_t tkg_route_value(const tkg_route *route, const tkg_route_field *field) {

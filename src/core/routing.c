@@ -70,6 +70,8 @@ int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limit
                        uint32_t *counters, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_kernel *kernel = tkg_route_kernel(route, route->level->op->shape(args).k, limits);
     const tkg_routed_call call = {args, route, kernel, limits, counters};
+    for (int at = 0; at < TKG_MAX_LAUNCHES; at++)
+        launches[at].tilings = 0; /* so that only a level with some need say so */
     return route->level->launches(&call, launches);
 }
 

@@ -34,6 +34,10 @@
     X(cuKernelSetAttribute, "", 12000, (CUfunction_attribute, int, CUkernel, CUdevice))            \
     X(cuOccupancyMaxActiveClusters, "", 11070, (int *, CUfunction, const CUlaunchConfig *))        \
     X(cuLaunchKernelEx, "", 11060, (const CUlaunchConfig *, CUfunction, void **, void **))         \
+    X(cuTensorMapEncodeTiled, "", 12000,                                                           \
+      (CUtensorMap *, CUtensorMapDataType, uint32_t, void *, const uint64_t *, const uint64_t *,   \
+       const uint32_t *, const uint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,              \
+       CUtensorMapL2promotion, CUtensorMapFloatOOBfill))                                           \
     X(cuMemAlloc, "_v2", 3020, (CUdeviceptr *, size_t))                                            \
     X(cuMemFree, "_v2", 3020, (CUdeviceptr))                                                       \
     X(cuMemcpyHtoDAsync, "_v2", 3020, (CUdeviceptr, const void *, size_t, CUstream))               \

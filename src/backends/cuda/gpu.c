@@ -190,9 +190,32 @@ static void close_gpu(tkg_device *device) {
     free(gpu);
 }
 
+/* Swaps the tkg_tiling at `place` for the driver's form of it. */
+static topkgen_status encode_tiling(unsigned char *place) {
+    static const uint32_t every_element[3] = {1, 1, 1};
+    tkg_tiling tiling;
+    CUtensorMap map;
+    _Static_assert(sizeof tiling <= sizeof map && sizeof map == TKG_TILE_MAP_BYTES, "one place");
+    memcpy(&tiling, place, sizeof tiling);
+    const bool floats = tiling.of_floats;
+    TKG_TRY(TKG_CUDA(cuTensorMapEncodeTiled, &map,
+                     floats ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT8, 3,
+                     (void *)tiling.base, tiling.extents, tiling.pitches, tiling.tile,
+                     every_element, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                     floats ? CU_TENSOR_MAP_SWIZZLE_NONE : CU_TENSOR_MAP_SWIZZLE_128B,
+                     CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                     floats ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+                            : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    memcpy(place, &map, sizeof map);
+    return TOPKGEN_OK;
+}
+
 static topkgen_status launch_all(const tkg_gpu *gpu, tkg_launch *launches, int count,
                                  CUstream stream) {
     for (tkg_launch *launch = launches; launch < launches + count; launch++) {
+        for (; launch->tilings > 0; launch->tilings--)
+            TKG_TRY(
+                encode_tiling(launch->params + (size_t)(launch->tilings - 1) * TKG_TILE_MAP_BYTES));
         CUlaunchAttribute attributes[2];
         const CUlaunchConfig config = tkg_cuda_config(launch, stream, attributes);
         void *argument = launch->params;

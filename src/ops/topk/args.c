@@ -16,7 +16,7 @@ enum { MAX_COLUMNS = 1 << 24 };
                    #member " is listed as a kind that its type cannot hold");
 TKG_TOPK_FIELDS(ASSERT_TYPE)
 
-static topkgen_status copy_args(const topkgen_args *given, topkgen_args *copy) {
+topkgen_status tkg_copy_args(const topkgen_args *given, topkgen_args *copy) {
     return tkg_copy_sized("args", given, TKG_END_OF(topkgen_args, out_pitch), copy, sizeof *copy);
 }
 
@@ -57,7 +57,7 @@ TKG_FIELD_INLINE topkgen_status check_fields(topkgen_args *args, int groups) {
     return TOPKGEN_OK;
 }
 
-static topkgen_status check_window(topkgen_args *args) {
+topkgen_status tkg_check_window(topkgen_args *args) {
     TKG_REFUSE_IF(args->lengths && args->row_ends, "lengths and row_ends exclude each other");
     TKG_REFUSE_IF(args->seq_lens && (args->lengths || args->row_ends),
                   "%s and seq_lens exclude each other", args->lengths ? "lengths" : "row_ends");
@@ -116,18 +116,14 @@ static int64_t columns_of(const topkgen_args *args) {
     return (args->k * pool_size) + (args->token_lens ? pool_size - 1 : 0);
 }
 
-/* The arrays that a call writes come first. */
-enum { WORKSPACE = TKG_OUTPUT_FIELD_COUNT, SCORES, PAGE_TABLE, REGIONS };
-
-static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[REGIONS]) {
+static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[TKG_REGIONS]) {
     const int64_t rows = args->rows;
     const int64_t columns = columns_of(args);
     const size_t score_bytes = tkg_score_bytes(args->dtype);
-    TKG_REFUSE_IF(!args->scores && rows > 0 && args->width > 0, "scores is NULL");
     TKG_REFUSE_IF(!args->out && rows > 0, "out is NULL");
     TKG_TRY(check_fields(args, TKG_GROUP_HINTS | TKG_GROUP_OUTPUT));
     TKG_TRY(tkg_check_matrix("scores", "scores_pitch", args->scores, score_bytes, rows, args->width,
-                             &args->scores_pitch, &regions[SCORES]));
+                             &args->scores_pitch, &regions[TKG_REGION_SCORES]));
     tkg_region *covered = regions;
 #pragma GCC unroll TKG_FIELD_COUNT
     for (int id = 0; id < TKG_FIELD_COUNT; id++) {
@@ -143,17 +139,23 @@ static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[REGION
     return TOPKGEN_OK;
 }
 
+topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIONS]) {
+    TKG_TRY(check_shape(args));
+    TKG_TRY(check_fields(args, TKG_GROUP_RANKING));
+    TKG_TRY(tkg_check_window(args));
+    TKG_TRY(check_pools(args));
+    TKG_TRY(check_translation(args, &regions[TKG_REGION_PAGE_TABLE]));
+    TKG_TRY(check_arrays(args, regions));
+    return tkg_check_workspace(args->workspace, args->workspace_bytes,
+                               &regions[TKG_REGION_WORKSPACE]);
+}
+
 topkgen_status tkg_check_args(const topkgen_args *given, topkgen_args *checked) {
-    tkg_region regions[REGIONS];
-    TKG_TRY(copy_args(given, checked));
-    TKG_TRY(check_shape(checked));
-    TKG_TRY(check_fields(checked, TKG_GROUP_RANKING));
-    TKG_TRY(check_window(checked));
-    TKG_TRY(check_pools(checked));
-    TKG_TRY(check_translation(checked, &regions[PAGE_TABLE]));
-    TKG_TRY(check_arrays(checked, regions));
-    TKG_TRY(tkg_check_workspace(checked->workspace, checked->workspace_bytes, &regions[WORKSPACE]));
-    return tkg_check_overlaps(regions, SCORES, REGIONS);
+    tkg_region regions[TKG_REGIONS];
+    TKG_TRY(tkg_copy_args(given, checked));
+    TKG_TRY(tkg_check_fields(checked, regions));
+    TKG_REFUSE_IF(!checked->scores && checked->rows > 0 && checked->width > 0, "scores is NULL");
+    return tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS);
 }
 
 /* Copies the shape and the options of these groups. The others take their defaults. */
@@ -178,7 +180,7 @@ TKG_FIELD_INLINE void copy_part(const topkgen_args *all, int groups, topkgen_arg
 
 topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *checked) {
     topkgen_args all;
-    TKG_TRY(copy_args(given, &all));
+    TKG_TRY(tkg_copy_args(given, &all));
     copy_part(&all, 0, checked);
     return check_shape(checked);
 }
@@ -186,16 +188,16 @@ topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *che
 topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *plan,
                                    topkgen_args *checked) {
     topkgen_args all;
-    TKG_TRY(copy_args(given, &all));
+    TKG_TRY(tkg_copy_args(given, &all));
     copy_part(&all, TKG_WINDOW_GROUPS, checked);
     checked->plan = plan;
     TKG_TRY(check_shape(checked));
-    TKG_TRY(check_window(checked));
+    TKG_TRY(tkg_check_window(checked));
     TKG_REFUSE_IF(!plan && all.rows > 0, "plan is NULL");
     return tkg_check_aligned("plan", plan, sizeof(int32_t));
 }
 
 int64_t topkgen_columns(const topkgen_args *args) {
     topkgen_args copy;
-    return copy_args(args, &copy) == TOPKGEN_OK && copy.k > 0 ? columns_of(&copy) : 0;
+    return tkg_copy_args(args, &copy) == TOPKGEN_OK && copy.k > 0 ? columns_of(&copy) : 0;
 }

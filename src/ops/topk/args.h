@@ -3,7 +3,7 @@
 #define TKG_ARGS_H
 
 #include "core/checks.h"
-#include "topkgen.h"
+#include "ops/topk/fields.h"
 
 /* Copies `given` into `checked`, which may be the same struct, and fills in the defaults: pitches,
  * and 1 for next_n, compress_ratio and pool_size. With page_table, page_size is a power of two.
@@ -17,6 +17,23 @@ topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *pla
 
 /* The same for rows, width, dtype and k alone. */
 topkgen_status tkg_check_shape_args(const topkgen_args *given, topkgen_args *checked);
+
+/* The steps of tkg_check_args(), for an operator that ends in a selection. */
+
+/* The outputs come first. */
+enum {
+    TKG_REGION_WORKSPACE = TKG_OUTPUT_FIELD_COUNT,
+    TKG_WRITTEN_REGIONS,
+    TKG_REGION_SCORES = TKG_WRITTEN_REGIONS,
+    TKG_REGION_PAGE_TABLE,
+    TKG_REGIONS
+};
+
+topkgen_status tkg_copy_args(const topkgen_args *given, topkgen_args *copy);
+/* Reads only rows and the window. */
+topkgen_status tkg_check_window(topkgen_args *args);
+/* All but whether there are scores, and whether the regions overlap. */
+topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIONS]);
 
 static inline size_t tkg_score_bytes(int32_t dtype) {
     return dtype == TOPKGEN_F32 ? 4 : 2;

@@ -1,0 +1,37 @@
+/* What the host and every scorer agree on. */
+#ifndef TKG_INDEXER_PARAMS_H
+#define TKG_INDEXER_PARAMS_H
+
+#include <stdint.h>
+
+enum {
+    TKG_HEAD_DIM = 128,
+    TKG_PAGE_KEYS = 64,
+    TKG_PAGE_KEY_BYTES = TKG_PAGE_KEYS * TKG_HEAD_DIM,
+    TKG_PAGE_SCALE_BYTES = TKG_PAGE_KEYS * 4,
+    /* Heads are padded, with zero queries and weights, to this many or to twice as many. */
+    TKG_FEW_HEADS = 32
+};
+
+/* Dense keys are pages too, in order and with no table. Their last page ends at `width`. */
+typedef struct tkg_index_params {
+    const int32_t *row_starts, *lengths, *row_ends, *seq_lens; /* each may be NULL */
+    const int32_t *row_to_batch;                               /* only with a table */
+    const int32_t *table;
+    int64_t table_pitch;
+    uint32_t table_rows, pages;
+    uint32_t first_row, rows; /* of the call: those that this launch scores */
+    uint32_t width, heads;
+    uint32_t next_n, compress_ratio;
+    uint32_t least_length; /* a shorter window needs no scores, and may be left out */
+
+    const float *weights;
+    int64_t weights_pitch;
+    float *scores; /* of first_row */
+    int64_t scores_pitch;
+
+    const uint8_t *q, *keys, *scales;
+    int64_t q_pitch, keys_pitch, scales_pitch; /* in bytes, from row to row or page to page */
+} tkg_index_params;
+
+#endif

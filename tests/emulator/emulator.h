@@ -16,7 +16,8 @@ enum {
     EMU_FAULT_STATUS = 70,
     EMU_MAX_THREADS = 1024,
     EMU_MAX_CLUSTER = 16,
-    EMU_MAX_SHARED = 256 * 1024
+    EMU_MAX_SHARED = 256 * 1024,
+    EMU_MAX_ARGUMENT = 4096
 };
 
 /* ---- For hosts. */
@@ -38,6 +39,19 @@ typedef struct emu_launch {
     uint32_t k, max_k; /* the constants of the unit that the kernel stands in for */
     bool pdl;          /* device memory may fault until the kernel awaits its producers */
 } emu_launch;
+
+/* What a simt_tile_map holds here. Axes start from the innermost. */
+typedef struct emu_tile_map {
+    uint64_t tag; /* EMU_TILE_MAP_TAG */
+    const uint8_t *base;
+    uint64_t extents[3];
+    uint64_t pitches[2]; /* of the outer axes, in bytes */
+    uint32_t tile[3];
+    uint32_t element_bytes;
+    bool swizzled, nan_outside;
+} emu_tile_map;
+
+#define EMU_TILE_MAP_TAG 0x711E711E711E711EULL
 
 void emu_register(emu_kernel *kernel);
 /* The kernel of that name that was compiled for `arch`, or NULL. */

@@ -95,6 +95,9 @@ void emu_run(const emu_launch *launch) {
 
     emu_catch_bad_accesses();
     emu.launch = *launch;
+    /* A host's copy of the argument need not be aligned as its type is. */
+    static _Alignas(64) uint8_t argument[EMU_MAX_ARGUMENT];
+    emu.launch.argument = memcpy(argument, launch->argument, launch->kernel->argument_bytes);
     emu.warps_per_block = (launch->threads + SIMT_LANES - 1) / SIMT_LANES;
     emu_here.grid_x = launch->grid_x;
     emu_here.grid_y = launch->grid_y;

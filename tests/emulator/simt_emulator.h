@@ -8,6 +8,7 @@
 #define TKG_KERNEL(name, type, threads, blocks_per_sm)                                             \
     EMU_KERNEL(name, type, threads, blocks_per_sm)
 #define EMU_KERNEL(symbol, type, threads, blocks_per_sm)                                           \
+    static_assert(sizeof(type) <= EMU_MAX_ARGUMENT, "too large an argument");                      \
     static void symbol(const type params);                                                         \
     static void symbol##_entry(const void *argument) {                                             \
         symbol(*(const type *)argument);                                                           \

@@ -15,7 +15,8 @@ class Isa:
     @property
     def flags(self) -> tuple[str, ...]:
         # Most loops are plain C, and GCC vectorises few of them below -O3.
-        return ("-O3", *(f"-m{feature}" for feature in self.features))
+        # Every set must round alike, so only the code may choose to fuse a multiply and an add.
+        return ("-O3", "-ffp-contract=off", *(f"-m{feature}" for feature in self.features))
 
     @property
     def test(self) -> str:
@@ -23,7 +24,7 @@ class Isa:
         return " && ".join(f'__builtin_cpu_supports("{name}")' for name in self.features) or "true"
 
 
-_AVX2 = ("avx2", "bmi", "bmi2", "popcnt")
+_AVX2 = ("avx2", "bmi", "bmi2", "popcnt", "fma")
 
 # Slowest first.
 ISAS = (

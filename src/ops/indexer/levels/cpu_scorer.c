@@ -1,3 +1,52 @@
-#include "ops/indexer/operator.h"
+/* Scores on the CPU. Threads share the rows, and the keys of each. */
+#include <string.h>
 
-const tkg_level tkg_indexer_cpu_scorer = {.name = "cpu_scorer", .op = &tkg_indexer};
+#include "ops/indexer/operator.h"
+#include "templates/ops/indexer/cpu/blocks.h"
+#include "templates/ops/indexer/window.h"
+
+/* Work is counted in dot products. Starting a thread takes about as long as this many. */
+enum { WORK_PER_THREAD = 1 << 15 };
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    (void)route, (void)kernel, (void)shape, (void)limits;
+    return true;
+}
+
+/* No more threads than the windows can keep busy for longer than they take to start. */
+static uint32_t useful_threads(const tkg_index_params *params, int32_t allowed) {
+    if (allowed <= 1) return 1;
+    const int64_t enough = (int64_t)allowed * WORK_PER_THREAD;
+    int64_t work = 0;
+    for (uint32_t row = 0; row < params->rows; row++) {
+        const tkg_window window = tkg_window_of(params, params->first_row + row);
+        work += (int64_t)(window.end - window.start) * params->heads;
+        if (work >= enough) return (uint32_t)allowed;
+    }
+    return work > WORK_PER_THREAD ? (uint32_t)(work / WORK_PER_THREAD) : 1;
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const tkg_index_params *params = &((const tkg_scoring *)call->args)->params;
+    *launches = (tkg_launch){.kernel = call->kernel,
+                             .grid_x = tkg_cpu_groups(params->rows) * tkg_cpu_parts(params->rows),
+                             .grid_y = 1,
+                             .threads = useful_threads(params, call->limits->sm_count)};
+    _Static_assert(sizeof *params <= sizeof launches->params, "raise TKG_MAX_PARAMS_BYTES");
+    memcpy(launches->params, params, sizeof *params);
+    return 1;
+}
+
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    const tkg_route route = tkg_route_for_kernel(kernel, 1);
+    tkg_offer(offers, &route);
+}
+
+const tkg_level tkg_indexer_cpu_scorer = {
+    .name = "cpu_scorer",
+    .op = &tkg_indexer,
+    .fits = fits,
+    .launches = make_launches,
+    .candidates = candidates,
+};

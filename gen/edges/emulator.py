@@ -16,7 +16,7 @@ DRIVER = "libcuda.so.1"
 # Device code only asks whether it has clusters, so two architectures stand for all.
 WITH_CLUSTERS = ARCHS["sm_90a"]
 WITHOUT_CLUSTERS = ARCHS["sm_80"]
-DEVICE_FLAGS = ("-x", "c", "-DTKG_EMULATOR", "-O1", "-g1", "-fno-strict-aliasing")
+DEVICE_FLAGS = ("-x", "c", "-DTKG_EMULATOR", "-O1", "-g1", "-fno-strict-aliasing", "-Wno-psabi")
 
 
 def plain_driver(graph: Graph) -> str:

@@ -4,6 +4,10 @@
 
 #include "simt/simt.h"
 
+#ifdef TKG_EMULATOR
+#include "call_sites.h"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -12,6 +16,26 @@ extern "C" {
 
 TKG_DEVICE float simt_add(float a, float b);
 TKG_DEVICE float simt_multiply(float a, float b);
+/* Free as an operand of those. */
+TKG_DEVICE float simt_abs(float value);
+
+/* ---- Products of fp16 by one warp. A word holds a pair of them, the first in its low half. */
+
+enum { SIMT_PRODUCT_ROWS = 16, SIMT_PRODUCT_STEPS = 8 };
+
+#if __CUDA_ARCH__ >= 890
+/* The pair of e4m3 in the low 16 bits, exactly; the high 16 are ignored. */
+TKG_DEVICE u32 simt_widen_e4m3(u32 bytes);
+#endif
+/* Both times 2 to the `power`, which is at most 15 and makes neither overflow. */
+TKG_DEVICE u32 simt_scale_halves(u32 pair, u32 power);
+
+/* A whole warp multiplies 16 rows with `count` (a constant multiple of 8, up to 128) columns, all
+ * vectors of 128 fp16. Lane l gives the pair from element 16 * s + 8 * h + 2 * (l % 4) on, of row
+ * 8 * i + l / 4 in rows[s].at[2 * h + i], and of column 8 * n + l / 4 in columns[8 * n + s].at[h].
+ * It gets in sums[4 * n + 2 * i + j] the product of that row with column 8 * n + 2 * (l % 4) + j.
+ */
+TKG_DEVICE void simt_warp_multiply(float *sums, u32 count, const u32x4 *rows, const u32x2 *columns);
 
 /* ---- Warp groups and tile copies, in a unit that defines TKG_WARP_GROUPS: sm_90a alone has them.
  * A group is four warps, from a multiple of four. */

@@ -1,10 +1,8 @@
 /* Gives each primitive that can block or fault a last parameter, `site`, so that a report names the
- * line in the kernel. The macros rewrite simt.h's declarations and the emulator's definitions
- * alike, so the compiler still checks one against the other. After those, simt_emulator.h turns
- * EMU_SITE from the parameter into the argument. */
-#ifndef TKG_EMULATOR_CALL_SITES_H
-#define TKG_EMULATOR_CALL_SITES_H
-
+ * line in the kernel. The macros rewrite the primitives' declarations and the emulator's
+ * definitions alike, so the compiler still checks one against the other. Each header of primitives
+ * includes this before those, and site_arguments.h after them. */
+#undef EMU_SITE
 #define EMU_SITE const char *site
 
 #define simt_sync_block(...) simt_sync_block(EMU_SITE)
@@ -27,4 +25,9 @@
 #define simt_send_u64(...) simt_send_u64(__VA_ARGS__, EMU_SITE)
 #define simt_send_u32x4(...) simt_send_u32x4(__VA_ARGS__, EMU_SITE)
 
-#endif
+#define simt_warp_multiply(...) simt_warp_multiply(__VA_ARGS__, EMU_SITE)
+#define simt_mailbox_init_for(...) simt_mailbox_init_for(__VA_ARGS__, EMU_SITE)
+#define simt_mailbox_arrive(...) simt_mailbox_arrive(__VA_ARGS__, EMU_SITE)
+#define simt_fetch_tile(...) simt_fetch_tile(__VA_ARGS__, EMU_SITE)
+#define simt_group_multiply(...) simt_group_multiply(__VA_ARGS__, EMU_SITE)
+#define simt_group_await(...) simt_group_await(__VA_ARGS__, EMU_SITE)

@@ -97,7 +97,7 @@ void emu_sync_block(const char *site);
 void emu_cluster_arrive(const char *site);
 void emu_cluster_wait(const char *site);
 void emu_await_producers(const char *site);
-void emu_mailbox_init(uint64_t *box, const char *site);
+void emu_mailbox_init(uint64_t *box, uint32_t arrivals, const char *site);
 void emu_mailbox_expect(const uint64_t *box, uint32_t bytes, const char *site);
 void emu_mailbox_wait(const uint64_t *box, uint32_t parity, const char *site);
 void emu_fetch_bulk(void *shared, const void *global, uint32_t bytes, const uint64_t *box,
@@ -106,5 +106,17 @@ void emu_fetch_by_lanes(void *shared, const void *global, uint32_t bytes, const 
                         const char *site);
 void emu_send(uint32_t peer, const void *to, const void *value, uint32_t bytes, const uint64_t *box,
               const char *site);
+
+/* ---- For matrix_emulator.h. */
+
+uint32_t emu_widen_e4m3(uint32_t bytes);
+uint32_t emu_scale_halves(uint32_t pair, uint32_t power);
+void emu_warp_multiply(float *sums, uint32_t count, const void *rows, const void *columns,
+                       const char *site);
+void emu_fetch_tile(void *shared, const void *map, const int32_t corner[3], const uint64_t *box,
+                    const char *site);
+void emu_group_multiply(float *sums, uint32_t count, const void *rows, const void *columns,
+                        const char *site);
+void emu_group_await(float *sums, uint32_t count, bool one_later, const char *site);
 
 #endif

@@ -46,6 +46,7 @@ static void thread_main(void) {
     warp->ready &= ~(1U << emu.lane);
     warp->block->alive--;
     emu.alive--;
+    emu_groups_thread_exits();
     emu_sync_thread_exits();
     if (warp->block->alive == 0) emu_mailboxes_block_exits(warp->block);
     emu_yield(false);
@@ -55,6 +56,9 @@ static void start_warp(emu_warp *warp, emu_block *block, uint32_t first_thread, 
     const uint32_t left = emu.launch.threads - first_thread;
     warp->block = block;
     warp->first_thread = first_thread;
+    warp->index =
+        ((uint32_t)(block - emu.blocks) * emu.warps_per_block) + (first_thread / SIMT_LANES);
+    warp->at_product = warp->products_started = warp->products_awaited = 0;
     warp->alive = warp->ready = left < SIMT_LANES ? (1U << left) - 1 : SIMT_ALL_LANES;
     for (size_t lane = 0; lane < SIMT_LANES; lane++) {
         emu_thread *thread = &warp->lanes[lane];

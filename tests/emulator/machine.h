@@ -14,6 +14,7 @@ typedef enum emu_wait {
     EMU_WAIT_CLUSTER,
     EMU_WAIT_MAILBOX,
     EMU_WAIT_PRODUCERS,
+    EMU_WAIT_GROUP,
     EMU_WAIT_KINDS
 } emu_wait;
 
@@ -27,12 +28,15 @@ typedef struct emu_thread {
 typedef struct emu_warp {
     struct emu_block *block;
     uint32_t first_thread;
-    uint32_t rank; /* its place in the scheduler's order */
+    uint32_t index; /* in the cluster */
+    uint32_t rank;  /* its place in the scheduler's order */
     simt_mask alive, ready, waiting[EMU_WAIT_KINDS];
     /* The collective that lanes are gathering at. */
     emu_operation operation;
     const char *site;
     uint32_t values[SIMT_LANES], operands[SIMT_LANES], results[SIMT_LANES];
+    uint32_t at_product;                         /* lanes */
+    uint32_t products_started, products_awaited; /* with its group */
     emu_thread lanes[SIMT_LANES];
 } emu_warp;
 
@@ -76,19 +80,59 @@ void emu_wake_block(emu_block *block, emu_wait kind);
 void emu_yield(bool reconsider);
 
 /* sync.c */
+bool emu_same_site(const char *a, const char *b);
 void emu_sync_thread_exits(void);
 
 /* mailbox.c */
+/* Faults unless the bytes are in the running block's shared memory, and aligned. */
+uint32_t emu_shared_offset(const void *at, uint32_t bytes, uint32_t alignment, const char *site);
 void emu_mailboxes_reset(void);
 void emu_mailboxes_block_exits(const emu_block *block);
 /* Lands a random delivery; false if none is in flight. */
 bool emu_land_one(void);
 void emu_land_some(void);
 
+/* tiles.c */
+enum { EMU_SWIZZLED_ROW = 128, EMU_SWIZZLE_ALIGNMENT = 1024 };
+typedef struct emu_tile {
+    emu_tile_map map;
+    int32_t corner[3];
+} emu_tile;
+/* Where the byte at this offset of a tile lies once the tile is swizzled. */
+static inline size_t emu_swizzle(size_t offset) {
+    return offset ^ (offset / EMU_SWIZZLED_ROW % 8 * 16);
+}
+/* Faults unless the tile can be copied to `shared`. Returns its size in bytes. */
+uint32_t emu_check_tile(const emu_tile *tile, const void *shared, const char *site);
+void emu_copy_tile(const emu_tile *tile, uint8_t *to);
+
+/* products.c */
+enum { EMU_DEPTH = 128, EMU_WARP_ROWS = 16, EMU_MOST_COLUMNS = 128 };
+/* What the lanes of a warp gave to a product. */
+typedef struct emu_operands {
+    float *sums[SIMT_LANES];
+    const void *rows[SIMT_LANES], *columns[SIMT_LANES];
+    uint32_t count;
+} emu_operands;
+/* Notes the running lane's operands. The last lane to come gets all of them, and the others NULL.
+ * Each must then call emu_leave_product(). */
+const emu_operands *emu_join_product(float *sums, uint32_t count, const void *rows,
+                                     const void *columns, const char *site);
+void emu_leave_product(const char *site);
+/* Of swizzled tiles of e4m3. */
+void emu_multiply_tiles(const uint8_t *rows, uint32_t row_count, const uint8_t *columns,
+                        uint32_t count, float products[][EMU_MOST_COLUMNS]);
+/* Gives each lane its part of a warp's products. */
+void emu_deal_sums(const emu_operands *to, float products[][EMU_MOST_COLUMNS]);
+
+/* groups.c */
+void emu_groups_thread_exits(void);
+
 /* memory.c */
 void *emu_map(size_t bytes);
 void emu_fill_garbage(void *memory, size_t bytes);
-/* Memory for a block of the cluster, of which exactly `bytes` may be touched. */
+/* Memory for a block of the cluster, of which exactly `bytes` may be touched. It is aligned to
+ * EMU_SWIZZLE_ALIGNMENT. */
 uint8_t *emu_shared_memory(uint32_t rank, uint32_t bytes);
 void emu_hide_device_memory(bool hidden);
 bool emu_is_readable(const void *start, size_t bytes);

@@ -8,6 +8,7 @@
 enum {
     MAX_MAILBOXES = 512,
     MAX_PHASE_BYTES = (1 << 20) - 1,
+    MAX_ARRIVALS = (1 << 20) - 1,
     FETCH_UNIT = 16,
     SPOILED = 0x7B /* a large score in every type, and a huge count */
 };
@@ -19,14 +20,18 @@ typedef struct mailbox {
     emu_block *block;
     uint32_t offset, parity, in_flight;
     int64_t bytes_due;
-    bool arrived;
+    uint32_t arrivals, arrivals_due; /* of each phase, and of this one */
 } mailbox;
 
 typedef struct delivery {
     mailbox *box;
     uint8_t *to;
     const void *from; /* NULL for a send */
-    uint8_t value[16];
+    bool is_tile;
+    union {
+        uint8_t value[16];
+        emu_tile tile;
+    };
     uint32_t bytes;
     const char *site;
 } delivery;
@@ -46,8 +51,7 @@ void emu_mailboxes_reset(void) {
     flight.haste = hastes[emu_below(4)];
 }
 
-static uint32_t shared_offset(const void *at, uint32_t bytes, uint32_t alignment,
-                              const char *site) {
+uint32_t emu_shared_offset(const void *at, uint32_t bytes, uint32_t alignment, const char *site) {
     const uintptr_t offset = (uintptr_t)at - (uintptr_t)emu_here.shared;
     if (offset > emu.launch.shared_bytes || bytes > emu.launch.shared_bytes - offset)
         emu_fault(site, "%u bytes at offset %td are outside the %u bytes of shared memory", bytes,
@@ -68,12 +72,14 @@ static mailbox *mailbox_at(const emu_block *block, uint32_t offset, const char *
 }
 
 static mailbox *find_mailbox(const emu_block *block, const uint64_t *box, const char *site) {
-    return mailbox_at(block, shared_offset(box, sizeof *box, sizeof *box, site), site);
+    return mailbox_at(block, emu_shared_offset(box, sizeof *box, sizeof *box, site), site);
 }
 
-void emu_mailbox_init(uint64_t *box, const char *site) {
+void emu_mailbox_init(uint64_t *box, uint32_t arrivals, const char *site) {
+    if (arrivals == 0 || arrivals > MAX_ARRIVALS)
+        emu_fault(site, "a mailbox for %u arrivals", arrivals);
     const ptrdiff_t rank = emu.warp->block - emu.blocks;
-    const uint32_t offset = shared_offset(box, sizeof *box, sizeof *box, site);
+    const uint32_t offset = emu_shared_offset(box, sizeof *box, sizeof *box, site);
     uint32_t index = 0;
     while (index < mailbox_counts[rank] && mailboxes[rank][index].offset != offset)
         index++;
@@ -82,15 +88,16 @@ void emu_mailbox_init(uint64_t *box, const char *site) {
         mailbox_counts[rank]++;
     else if (mailboxes[rank][index].in_flight)
         emu_fault(site, "a mailbox is initialised again with deliveries in flight");
-    mailboxes[rank][index] = (mailbox){.block = emu.warp->block, .offset = offset};
+    mailboxes[rank][index] = (mailbox){
+        .block = emu.warp->block, .offset = offset, .arrivals = arrivals, .arrivals_due = arrivals};
     *box = mailbox_tag ^ index;
 }
 
 static void settle(mailbox *box, const char *site) {
     if (llabs(box->bytes_due) > MAX_PHASE_BYTES)
         emu_fault(site, "a mailbox's byte count overflows");
-    if (!box->arrived || box->bytes_due != 0) return;
-    box->arrived = false;
+    if (box->arrivals_due > 0 || box->bytes_due != 0) return;
+    box->arrivals_due = box->arrivals;
     box->parity ^= 1;
     for (uint32_t i = 0; i < emu.warps_per_block; i++) {
         emu_warp *warp = &box->block->warps[i];
@@ -102,8 +109,9 @@ static void settle(mailbox *box, const char *site) {
 
 void emu_mailbox_expect(const uint64_t *box, uint32_t bytes, const char *site) {
     mailbox *found = find_mailbox(emu.warp->block, box, site);
-    if (found->arrived) emu_fault(site, "a second arrival in one phase of a mailbox");
-    found->arrived = true;
+    if (found->arrivals_due == 0)
+        emu_fault(site, "more than %u arrivals in one phase of a mailbox", found->arrivals);
+    found->arrivals_due--;
     found->bytes_due += bytes;
     settle(found, site);
 }
@@ -123,7 +131,10 @@ void emu_mailbox_wait(const uint64_t *box, uint32_t parity, const char *site) {
 
 static void land(const delivery *item) {
     mailbox *box = mailbox_at(item->box->block, item->box->offset, item->site);
-    memcpy(item->to, item->from ? item->from : item->value, item->bytes);
+    if (item->is_tile)
+        emu_copy_tile(&item->tile, item->to);
+    else
+        memcpy(item->to, item->from ? item->from : item->value, item->bytes);
     box->in_flight--;
     box->bytes_due -= item->bytes;
     settle(box, item->site);
@@ -156,7 +167,7 @@ static void issue(const delivery *item) {
 }
 
 static void check_fetch(const void *shared, const void *global, uint32_t bytes, const char *site) {
-    shared_offset(shared, bytes, FETCH_UNIT, site);
+    emu_shared_offset(shared, bytes, FETCH_UNIT, site);
     if ((uintptr_t)global % FETCH_UNIT || bytes % FETCH_UNIT)
         emu_fault(site, "misaligned fetch of %u bytes from %p", bytes, global);
     if (emu.producers_running) emu_fault(site, "a fetch before simt_await_producers");
@@ -180,11 +191,24 @@ void emu_fetch_bulk(void *shared, const void *global, uint32_t bytes, const uint
 void emu_fetch_by_lanes(void *shared, const void *global, uint32_t bytes, const uint64_t *box,
                         const char *site) {
     find_mailbox(emu.warp->block, box, site);
-    if (bytes > 0) shared_offset(shared, bytes, FETCH_UNIT, site);
+    if (bytes > 0) emu_shared_offset(shared, bytes, FETCH_UNIT, site);
     for (uint32_t at = emu.lane * FETCH_UNIT; at < bytes; at += SIMT_LANES * FETCH_UNIT)
         memset((uint8_t *)shared + at, SPOILED, FETCH_UNIT);
     emu_collective(EMU_BALLOT, 0, 0, site);
     emu_fetch_bulk(shared, global, bytes, box, site);
+}
+
+void emu_fetch_tile(void *shared, const void *map, const int32_t corner[3], const uint64_t *box,
+                    const char *site) {
+    delivery item = {.box = find_mailbox(emu.warp->block, box, site),
+                     .to = shared,
+                     .is_tile = true,
+                     .site = site};
+    memcpy(&item.tile.map, map, sizeof item.tile.map);
+    memcpy(item.tile.corner, corner, sizeof item.tile.corner);
+    item.from = item.tile.map.base;
+    item.bytes = emu_check_tile(&item.tile, shared, site);
+    issue(&item);
 }
 
 void emu_send(uint32_t peer, const void *to, const void *value, uint32_t bytes, const uint64_t *box,
@@ -194,7 +218,7 @@ void emu_send(uint32_t peer, const void *to, const void *value, uint32_t bytes, 
     const emu_block *block = &emu.blocks[peer];
     if (block->alive == 0) emu_fault(site, "a send to block %u, which has exited", peer);
     delivery item = {.box = find_mailbox(block, box, site),
-                     .to = block->shared + shared_offset(to, bytes, bytes, site),
+                     .to = block->shared + emu_shared_offset(to, bytes, bytes, site),
                      .bytes = bytes,
                      .site = site};
     memcpy(item.value, value, bytes);

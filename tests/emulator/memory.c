@@ -19,6 +19,8 @@ typedef struct allocation {
     struct allocation *next;
 } allocation;
 
+_Static_assert(GUARD % EMU_SWIZZLE_ALIGNMENT == 0, "shared memory starts a guard into its pages");
+
 static allocation *allocations;
 
 static void set_poison(const void *start, size_t bytes, bool poisoned) {

@@ -117,7 +117,7 @@ TKG_DEVICE void simt_release_consumers(void) {
 /* ---- Mailboxes and clusters. */
 
 TKG_DEVICE void simt_mailbox_init(simt_mailbox *box) {
-    emu_mailbox_init(&box->state, site);
+    emu_mailbox_init(&box->state, 1, site);
 }
 TKG_DEVICE void simt_mailbox_wait(simt_mailbox *box, u32 parity) {
     emu_mailbox_wait(&box->state, parity, site);
@@ -245,11 +245,6 @@ TKG_DEVICE u32 simt_half_below(float value) {
     return 0x8000 | (truncated + (simt_half(truncated) != size));
 }
 
-/* ---- From here on, every use of a primitive is a call. */
-
-#undef EMU_SITE
-#define EMU_TEXT_(line) #line
-#define EMU_TEXT(line) EMU_TEXT_(line)
-#define EMU_SITE __FILE__ ":" EMU_TEXT(__LINE__)
+#include "site_arguments.h"
 
 #endif

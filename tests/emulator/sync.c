@@ -6,7 +6,7 @@
 
 #include "machine.h"
 
-static bool same_site(const char *a, const char *b) {
+bool emu_same_site(const char *a, const char *b) {
     return a == b || strcmp(a, b) == 0;
 }
 
@@ -70,7 +70,7 @@ uint32_t emu_collective(emu_operation operation, uint32_t value, uint32_t operan
     if (!warp->waiting[EMU_WAIT_COLLECTIVE]) {
         warp->operation = operation;
         warp->site = site;
-    } else if (warp->operation != operation || !same_site(warp->site, site)) {
+    } else if (warp->operation != operation || !emu_same_site(warp->site, site)) {
         emu_fault(site, "divergent collective: other lanes are at %s", warp->site);
     }
     warp->values[lane] = value;
@@ -100,7 +100,7 @@ static bool is_skipped(const char *site) {
     static const char *seen[MAX_SITES];
     static int count;
     for (int i = 0; i < count; i++)
-        if (same_site(seen[i], site)) return i + 1 == skipped_number;
+        if (emu_same_site(seen[i], site)) return i + 1 == skipped_number;
     if (count == MAX_SITES) return false;
     seen[count++] = site;
     if (count != skipped_number) return false;
@@ -118,7 +118,7 @@ void emu_sync_block(const char *site) {
     if (skipped_number && is_skipped(site)) return;
     emu_block *block = emu.warp->block;
     if (block->at_barrier++ == 0) block->barrier_site = site;
-    if (!same_site(block->barrier_site, site))
+    if (!emu_same_site(block->barrier_site, site))
         emu_fault(site, "divergent barrier: other threads are at %s", block->barrier_site);
     emu_mark_waiting(EMU_WAIT_BLOCK, site);
     const bool warp_arrived = !emu.warp->ready;

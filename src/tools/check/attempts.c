@@ -35,12 +35,21 @@ static void append(listing *list, tkg_attempt attempt) {
     if (list->count < TKG_MOST_ATTEMPTS) list->attempts[list->count++] = attempt;
 }
 
+/* Gives the attempt what the public calls ask for. False if they cannot serve the problem. */
+static bool ask_for_workspace(const listing *list, tkg_attempt *attempt) {
+    const tkg_checker *checker = list->session->checker;
+    topkgen_handle *handle = list->session->views[attempt->view].handle;
+    return !checker->workspace_bytes ||
+           checker->workspace_bytes(handle, list->problem, &attempt->workspace_bytes) == TOPKGEN_OK;
+}
+
 /* Lists the attempt if its route fits, and says whether it did. */
 static bool offer_forced(listing *list, tkg_attempt attempt) {
     const tkg_shape shape = forced_shape(list);
     if (!tkg_route_fits(&attempt.route, &shape, limits_of(list, attempt.view))) return false;
     attempt.forced = true;
     attempt.workspace_bytes = tkg_route_workspace(&attempt.route, &shape);
+    if (list->session->checker->needs_workspace && !ask_for_workspace(list, &attempt)) return false;
     append(list, attempt);
     return true;
 }
@@ -55,9 +64,7 @@ static void offer_tuned(listing *list, tkg_attempt attempt, bool with_workspace)
     const tkg_checker *checker = list->session->checker;
     topkgen_handle *handle = list->session->views[attempt.view].handle;
     if (!checker->plans) attempt.plan = TKG_PLAN_NONE;
-    if (with_workspace && checker->workspace_bytes &&
-        checker->workspace_bytes(handle, list->problem, &attempt.workspace_bytes) != TOPKGEN_OK)
-        return;
+    if ((with_workspace || checker->needs_workspace) && !ask_for_workspace(list, &attempt)) return;
     tkg_shape shape = list->problem->shape;
     shape.planned = attempt.plan != TKG_PLAN_NONE;
     shape.workspace_bytes = attempt.workspace_bytes;

@@ -1,6 +1,7 @@
 #include "tools/check/coverage.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/error.h"
 
@@ -37,14 +38,24 @@ void tkg_count_run(tkg_session *session, const tkg_attempt *attempt) {
 }
 
 /* Whether this GPU has room for it, on a row of some width. */
-static bool can_run(const tkg_kernel *kernel, const tkg_limits *limits) {
+static bool can_run_with(const tkg_kernel *kernel, const tkg_limits *limits,
+                         const int32_t own[TKG_OWN_SIZES]) {
     tkg_shape shape = {
         .rows = 1, .k = kernel->k ? kernel->k : 1, .planned = true, .workspace_bytes = SIZE_MAX};
+    memcpy(shape.own, own, sizeof shape.own);
     for (int32_t blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks++) {
         const tkg_route route = tkg_route_for_kernel(kernel, blocks);
         for (shape.width = 1; shape.width <= TOPKGEN_MAX_WIDTH; shape.width *= 2)
             if (tkg_route_fits(&route, &shape, limits)) return true;
     }
+    return false;
+}
+
+static bool can_run(const tkg_checker *checker, const tkg_kernel *kernel,
+                    const tkg_limits *limits) {
+    if (!checker->own_sizes) return can_run_with(kernel, limits, (int32_t[TKG_OWN_SIZES]){0});
+    for (int32_t i = 0; i < checker->own_size_count; i++)
+        if (can_run_with(kernel, limits, checker->own_sizes[i])) return true;
     return false;
 }
 
@@ -56,7 +67,7 @@ static void count_kernels(const tkg_session *session) {
         const int64_t *runs = session->kernel_runs[i];
         const bool ran = runs[0] > 0 || runs[1] > 0;
         if (kernel->level->op != session->checker->op ||
-            !(ran || makes_plans(session, kernel) || can_run(kernel, limits)))
+            !(ran || makes_plans(session, kernel) || can_run(session->checker, kernel, limits)))
             continue;
         report->kernels++;
         report->kernels_run += ran;

@@ -68,6 +68,7 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
         attempt->plan == TKG_PLAN_FRESH)
         status = tkg_device_check_plan(device, &fault);
     tkg_session_running(session, of, NULL);
+    device->problem->gpu_level = attempt->route.level;
     if (route) tkg_count_run(session, attempt);
     if (status != TOPKGEN_OK)
         fault = topkgen_last_error();

@@ -204,6 +204,7 @@ static topkgen_status check_results(stage *run, lane *on, int calls) {
                                                     on->stream));
         TKG_TRY(run->session->runtime->await_stream(on->stream));
         run->session->report->stream_runs[run->kind]++;
+        problem->gpu_level = on->attempt.route.level;
         run->failed = !run->session->checker->is_solved(problem, difference);
         if (run->failed)
             tkg_session_failed(run->session, problem->of, how, &on->attempt.route, difference);

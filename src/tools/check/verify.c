@@ -35,7 +35,8 @@ static bool is_wanted(const tkg_session *session, tkg_case *item) {
     const tkg_verify_options *options = session->options;
     return (options->kinds == 0 || (options->kinds >> item->kind & 1)) &&
            (options->number == 0 || options->number == item->number) &&
-           (options->most_scores == 0 || session->checker->trim_case(item, options->most_scores));
+           (options->most_scores == 0 || session->checker->trim_case(item, options->most_scores)) &&
+           (options->gpu || !item->gpu_only);
 }
 
 static void list_cases(const tkg_session *session, tkg_case_list *list) {
@@ -61,7 +62,8 @@ static void list_cases(const tkg_session *session, tkg_case_list *list) {
 static topkgen_status check_problem(tkg_session *session, tkg_problem *problem,
                                     tkg_outcome *outcome) {
     *outcome = (tkg_outcome){.rows = problem->shape.rows, .ran = !session->options->gpu};
-    if (session->options->on_cpu) TKG_TRY(tkg_check_on_cpu(session, problem));
+    if (session->options->on_cpu && !problem->of->gpu_only)
+        TKG_TRY(tkg_check_on_cpu(session, problem));
     return session->options->gpu ? tkg_check_on_gpu(session, problem, outcome) : TOPKGEN_OK;
 }
 

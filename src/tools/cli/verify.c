@@ -63,6 +63,20 @@ static int refuse_only(const char *only) {
     return tkg_cli_usage_error("--only '%s' is not KIND or KIND:N; the kinds are%s", only, kinds);
 }
 
+static const tkg_checker *checker_named(const char *name) {
+    const tkg_checker *const *checker = tkg_checkers;
+    while (*checker && strcmp((*checker)->op->name, name) != 0)
+        checker++;
+    return *checker;
+}
+
+static int refuse_operator(const char *name) {
+    char names[TKG_CASE_TEXT_SIZE] = "";
+    for (const tkg_checker *const *checker = tkg_checkers; *checker; checker++)
+        tkg_add_word(names, true, (*checker)->op->name);
+    return tkg_cli_usage_error("--operator '%s' is unknown; the operators are%s", name, names);
+}
+
 /* As a route of the operator that has its level. If none has, the first one's message stands. */
 static topkgen_status parse_route(const char *text, tkg_route *route) {
     const tkg_operator *op = tkg_operators[0];
@@ -117,10 +131,12 @@ static topkgen_status verify_operator(const tkg_checker *checker, tkg_verify_opt
     return status;
 }
 
-static int verify(const tkg_verify_options *options, const char *only) {
+/* `chosen` is the only checker to run, or NULL. */
+static int verify(const tkg_verify_options *options, const tkg_checker *chosen, const char *only) {
     totals sum = {0};
     for (const tkg_checker *const *checker = tkg_checkers; *checker; checker++)
-        if (verify_operator(*checker, *options, only, &sum) != TOPKGEN_OK)
+        if ((!chosen || *checker == chosen) &&
+            verify_operator(*checker, *options, only, &sum) != TOPKGEN_OK)
             return tkg_cli_error("checking stopped at %s", topkgen_last_error());
     if (sum.failures > 0)
         return tkg_cli_error("%" PRId64 " of %" PRId64 " runs differ from the reference",
@@ -168,7 +184,7 @@ int tkg_command_verify(int argc, char **argv) {
     int backend = BACKEND_AUTO;
     int64_t device = 0, seed = 1, threads = tkg_usable_cores(), timeout = 60;
     int64_t random_rows = UNSET, replays = UNSET, routes = UNSET;
-    const char *only = NULL, *route_text = NULL;
+    const char *only = NULL, *route_text = NULL, *operator_name = NULL;
     const tkg_option table[] = {
         {"--backend", "auto|cpu|cuda", "what to check; auto is the CPU and any GPU",
          .choice = &backend},
@@ -187,6 +203,8 @@ int tkg_command_verify(int argc, char **argv) {
         {"--verbose", .help = "name each GPU run before it starts", .flag = &options.verbose},
         {"--small", .help = "only tiny cases of every level, for compute-sanitizer",
          .heading = "Checking less", .flag = &options.small},
+        {"--operator", "NAME", "only this operator, such as topk or indexer",
+         .text = &operator_name},
         {"--only", "KIND[:N]", "only these kinds (a list with commas), or one case", .text = &only},
         {"--route", "ROUTE", "only this GPU route, as 'topkgen info' prints it",
          .text = &route_text},
@@ -199,6 +217,8 @@ int tkg_command_verify(int argc, char **argv) {
     if (!tkg_parse_options(argc, argv, "Compares every back end and kernel with the reference.",
                            table, &status))
         return status;
+    const tkg_checker *chosen = operator_name ? checker_named(operator_name) : NULL;
+    if (operator_name && !chosen) return refuse_operator(operator_name);
     if (only && !parse_only(only, tkg_checkers[0], &options)) return refuse_only(only);
     tkg_route route;
     if (route_text) {
@@ -223,7 +243,7 @@ int tkg_command_verify(int argc, char **argv) {
     options.progress = isatty(STDERR_FILENO) && !options.verbose;
     handle_options.device = (int32_t)device;
     status = open_gpu(backend, &handle_options, &options.gpu);
-    if (status == TKG_EXIT_OK) status = verify(&options, only);
+    if (status == TKG_EXIT_OK) status = verify(&options, chosen, only);
     topkgen_destroy(options.gpu);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "tools/common/case_list.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,4 +32,14 @@ void tkg_case_list_free(tkg_case_list *list) {
         free(list->items[i]);
     free((void *)list->items);
     *list = (tkg_case_list){0};
+}
+
+void tkg_add_word(char *text, bool wanted, const char *word) {
+    const size_t used = strlen(text);
+    if (wanted) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s", word);
+}
+
+void tkg_add_number(char *text, const char *name, int64_t value) {
+    const size_t used = strlen(text);
+    if (value) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s=%" PRId64, name, value);
 }

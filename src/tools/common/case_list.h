@@ -4,13 +4,14 @@
 
 #include "core/route.h"
 
-enum { TKG_MOST_KINDS = 32 };
+enum { TKG_MOST_KINDS = 32, TKG_CASE_TEXT_SIZE = 480 };
 
 /* An operator's own case starts with this. */
 typedef struct tkg_case {
     int32_t kind;
     int32_t number; /* within its kind, from 1 */
 
+    bool gpu_only;   /* it would take the CPU too long */
     bool tuned_only; /* no other route is forced */
     bool few_routes; /* it is one of very many, so a few routes are drawn for it */
     bool for_table;  /* it was built against the table's route, which always runs */
@@ -29,5 +30,9 @@ typedef struct tkg_case_list {
 /* Numbers and appends a copy of an operator's case, which has `bytes` bytes. */
 void tkg_add_case(tkg_case_list *list, int32_t kind, const void *item, size_t bytes);
 void tkg_case_list_free(tkg_case_list *list);
+
+/* Each appends to a case's description, of TKG_CASE_TEXT_SIZE bytes, unless given false or 0. */
+void tkg_add_word(char *text, bool wanted, const char *word);
+void tkg_add_number(char *text, const char *name, int64_t value);
 
 #endif

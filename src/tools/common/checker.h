@@ -15,7 +15,7 @@ typedef enum tkg_stream_kind {
     TKG_STREAM_KIND_COUNT
 } tkg_stream_kind;
 
-enum { TKG_MOST_OWN_KINDS = TKG_MOST_KINDS - TKG_STREAM_KIND_COUNT, TKG_CASE_TEXT_SIZE = 480 };
+enum { TKG_MOST_OWN_KINDS = TKG_MOST_KINDS - TKG_STREAM_KIND_COUNT };
 
 typedef struct tkg_case_request {
     const topkgen_handle *gpu; /* or NULL */
@@ -94,7 +94,11 @@ typedef struct tkg_checker {
     /* What the public calls ask for. */
     topkgen_status (*workspace_bytes)(topkgen_handle *handle, const tkg_problem *problem,
                                       size_t *bytes);
+    bool needs_workspace; /* every call gets that much, on a forced route too */
     const tkg_plan_checker *plans;
+    /* Values of tkg_shape.own. Each kernel serves one of them, if the GPU has room for it. */
+    const int32_t (*own_sizes)[TKG_OWN_SIZES];
+    int32_t own_size_count;
 } tkg_checker;
 
 #define TKG_DECLARE_CHECKER(name) extern const tkg_checker tkg_##name##_checker;

@@ -121,17 +121,21 @@ static void describe_difference(const tkg_problem *problem, int id, size_t at, c
                    offset % array->pitch_bytes / array->element_bytes, actual, right);
 }
 
-bool tkg_problem_is_solved(const tkg_problem *problem, char difference[TKG_DIFFERENCE_SIZE]) {
-    for (int id = 0; id < TKG_MOST_ARRAYS; id++) {
-        const tkg_array *array = &problem->arrays[id];
-        for (size_t span = 0; array->is_output && span < array->spans; span++) {
-            const size_t at = span * array->pitch_bytes;
-            if (memcmp(problem->host.at[id] + at, problem->actual.at[id] + at, array->span_bytes) ==
-                0)
-                continue;
-            describe_difference(problem, id, at, difference);
-            return false;
-        }
+bool tkg_problem_array_is_right(const tkg_problem *problem, int id,
+                                char difference[TKG_DIFFERENCE_SIZE]) {
+    const tkg_array *array = &problem->arrays[id];
+    for (size_t span = 0; array->is_output && span < array->spans; span++) {
+        const size_t at = span * array->pitch_bytes;
+        if (memcmp(problem->host.at[id] + at, problem->actual.at[id] + at, array->span_bytes) == 0)
+            continue;
+        describe_difference(problem, id, at, difference);
+        return false;
     }
+    return true;
+}
+
+bool tkg_problem_is_solved(const tkg_problem *problem, char difference[TKG_DIFFERENCE_SIZE]) {
+    for (int id = 0; id < TKG_MOST_ARRAYS; id++)
+        if (!tkg_problem_array_is_right(problem, id, difference)) return false;
     return true;
 }

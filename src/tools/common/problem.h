@@ -36,8 +36,9 @@ typedef struct tkg_problem {
     tkg_shape shape;
     tkg_array arrays[TKG_MOST_ARRAYS]; /* the operator numbers them */
     tkg_memory host;                   /* the inputs, and the right outputs */
-    tkg_memory actual;     /* room for a back end's outputs; its inputs are those of `host` */
-    int32_t *live_lengths; /* of each row, in scores */
+    tkg_memory actual;          /* room for a back end's outputs; its inputs are those of `host` */
+    int32_t *live_lengths;      /* of each row, in scores */
+    const tkg_level *gpu_level; /* that wrote `actual`; NULL for the CPU and for an empty batch */
 } tkg_problem;
 
 /* Gives the problem an array, and fills in what follows from its description. */
@@ -57,5 +58,8 @@ void tkg_problem_poison_actual(tkg_problem *problem);
 
 /* Whether `actual` has the right bytes, padding included. If not, says where it first differs. */
 bool tkg_problem_is_solved(const tkg_problem *problem, char difference[TKG_DIFFERENCE_SIZE]);
+/* The same for one array. */
+bool tkg_problem_array_is_right(const tkg_problem *problem, int id,
+                                char difference[TKG_DIFFERENCE_SIZE]);
 
 #endif

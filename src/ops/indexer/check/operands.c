@@ -18,11 +18,15 @@ static float power_of_two(tkg_random *random, int32_t widest_exponent, int32_t o
 }
 
 /* One in `odds` is drawn, and the rest are zeros of either sign. */
-static void draw_integers(tkg_random *random, int32_t largest, int32_t odds, uint8_t *vector) {
+static void draw_integers(tkg_operands kind, tkg_random *random, int32_t largest, int32_t odds,
+                          uint8_t *vector) {
+    /* From e4m3's subnormals to its largest exponent. */
+    const int32_t exponent = kind == TKG_OPERANDS_ORDERED ? tkg_random_between(random, -9, 6) : 0;
+    const float unit = ldexpf(1, exponent);
     for (int i = 0; i < TKG_KEY_DIM; i++) {
         const int32_t size =
             tkg_random_one_in(random, odds) ? tkg_random_between(random, 0, largest) : 0;
-        vector[i] = tkg_e4m3_bits(any_sign(random, (float)size, 2));
+        vector[i] = tkg_e4m3_bits(any_sign(random, (float)size * unit, 2));
     }
 }
 
@@ -48,19 +52,18 @@ void tkg_draw_query(tkg_operands kind, tkg_random *random, int32_t heads, uint8_
         return;
     }
     const bool tied = kind == TKG_OPERANDS_TIED;
-    const int32_t widest_exponent = kind == TKG_OPERANDS_ORDERED ? 12 : 2;
     /* A score is -0 only if every term is, so some rows have no positive weight. */
     const int32_t odds_of_negative = tkg_random_one_in(random, 5) ? 1 : 3;
     for (ptrdiff_t head = 0; head < heads; head++) {
-        draw_integers(random, tied ? 1 : LARGEST_QUERY, 1, q + (head * TKG_KEY_DIM));
-        weights[head] = power_of_two(random, tied ? 0 : widest_exponent, odds_of_negative);
+        draw_integers(kind, random, tied ? 1 : LARGEST_QUERY, 1, q + (head * TKG_KEY_DIM));
+        weights[head] = power_of_two(random, tied ? 0 : 2, odds_of_negative);
     }
 }
 
 float tkg_draw_key(tkg_operands kind, tkg_random *random, uint8_t key[TKG_KEY_DIM]) {
     if (kind == TKG_OPERANDS_NORMAL) return draw_quantised(random, key);
     const bool tied = kind == TKG_OPERANDS_TIED;
-    draw_integers(random, tied ? 1 : LARGEST_KEY, tied ? TIED_KEY_ODDS : 1, key);
+    draw_integers(kind, random, tied ? 1 : LARGEST_KEY, tied ? TIED_KEY_ODDS : 1, key);
     return tkg_draw_scale(kind, random);
 }
 

@@ -6,11 +6,11 @@
 #include "tools/common/random.h"
 
 /* On all but the last, every back end gives the bits of tkg_true_score.ordered: dot products are
- * whole and below 2^11, and weights are 0 or powers of two, of either sign. */
+ * below 2^11 of their unit, and weights are 0 or powers of two, of either sign. */
 typedef enum tkg_operands {
     TKG_OPERANDS_EXACT,   /* no sum is rounded */
     TKG_OPERANDS_TIED,    /* the same, with few distinct scores and many zeros of both signs */
-    TKG_OPERANDS_ORDERED, /* weights far apart, and any scales: the order of the sums shows */
+    TKG_OPERANDS_ORDERED, /* heads far apart in size, and any scales: the sums' order shows */
     TKG_OPERANDS_NORMAL,  /* normal draws, quantised as engines do it */
     TKG_OPERANDS_COUNT
 } tkg_operands;

@@ -1,8 +1,6 @@
 #include "ops/topk/check/cases.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 /* What a row costs however short it is, in scores. */
 enum { ROW_COST = 16384 };
@@ -19,42 +17,37 @@ bool tkg_trim_topk_case(tkg_case *base, int64_t most_scores) {
     return true;
 }
 
-static void add_word(char *text, bool wanted, const char *word) {
-    const size_t used = strlen(text);
-    if (wanted) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s", word);
-}
-
-static void add_number(char *text, const char *name, int64_t value) {
-    const size_t used = strlen(text);
-    if (value) (void)snprintf(text + used, TKG_CASE_TEXT_SIZE - used, " %s=%" PRId64, name, value);
-}
-
 void tkg_describe_topk_case(const tkg_case *base, char text[TKG_CASE_TEXT_SIZE]) {
     const tkg_topk_case *item = (const tkg_topk_case *)base;
     static const char *const dtypes[] = {"fp32", "bf16", "fp16"};
+    (void)snprintf(text, TKG_CASE_TEXT_SIZE, "%d x %d %s %s,", item->rows, item->width,
+                   tkg_pattern_name(&item->pattern), dtypes[item->dtype]);
+    tkg_describe_topk_options(item, text);
+}
+
+void tkg_describe_topk_options(const tkg_topk_case *item, char text[TKG_CASE_TEXT_SIZE]) {
     static const char *const forms[] = {"lengths", "row_ends", "seq_lens", "no-lengths"};
-    (void)snprintf(text, TKG_CASE_TEXT_SIZE, "%d x %d %s %s, k=%d %s", item->rows, item->width,
-                   tkg_pattern_name(&item->pattern), dtypes[item->dtype], item->k,
-                   forms[item->form]);
-    add_number(text, "next_n", item->next_n);
-    add_number(text, "compress_ratio", item->compress_ratio);
-    add_word(text, item->starts, "row_starts");
-    add_word(text, item->ties == TOPKGEN_TIES_HIGH, "ties=high");
-    add_word(text, item->zeros == TOPKGEN_ZEROS_ORDERED, "zeros=ordered");
-    add_word(text, item->wild, "wild");
-    add_word(text, item->translation == TKG_TRANSLATE_OFFSETS, "offsets");
-    add_word(text, item->translation == TKG_TRANSLATE_PAGES, "paged");
-    add_number(text, "page_size", item->page_size);
-    add_word(text, item->row_to_batch, "row_to_batch");
-    add_word(text, item->table_starts, "table_starts");
-    add_number(text, "pool_size", item->pool_size);
-    add_word(text, item->token_lens, "token_lens");
-    add_word(text, item->tail == TOPKGEN_TAIL_FIXED, "tail=fixed");
-    add_word(text, item->out_indices, "out_indices");
-    add_word(text, item->out_values, "out_values");
-    add_number(text, "scores_pitch", item->scores_pitch);
-    add_number(text, "out_pitch", item->out_pitch);
-    add_number(text, "table_pitch", item->table_pitch);
-    add_number(text, "scores_shift", item->scores_shift);
-    add_number(text, "out_shift", item->out_shift);
+    tkg_add_number(text, "k", item->k);
+    tkg_add_word(text, true, forms[item->form]);
+    tkg_add_number(text, "next_n", item->next_n);
+    tkg_add_number(text, "compress_ratio", item->compress_ratio);
+    tkg_add_word(text, item->starts, "row_starts");
+    tkg_add_word(text, item->ties == TOPKGEN_TIES_HIGH, "ties=high");
+    tkg_add_word(text, item->zeros == TOPKGEN_ZEROS_ORDERED, "zeros=ordered");
+    tkg_add_word(text, item->wild, "wild");
+    tkg_add_word(text, item->translation == TKG_TRANSLATE_OFFSETS, "offsets");
+    tkg_add_word(text, item->translation == TKG_TRANSLATE_PAGES, "paged");
+    tkg_add_number(text, "page_size", item->page_size);
+    tkg_add_word(text, item->row_to_batch, "row_to_batch");
+    tkg_add_word(text, item->table_starts, "table_starts");
+    tkg_add_number(text, "pool_size", item->pool_size);
+    tkg_add_word(text, item->token_lens, "token_lens");
+    tkg_add_word(text, item->tail == TOPKGEN_TAIL_FIXED, "tail=fixed");
+    tkg_add_word(text, item->out_indices, "out_indices");
+    tkg_add_word(text, item->out_values, "out_values");
+    tkg_add_number(text, "scores_pitch", item->scores_pitch);
+    tkg_add_number(text, "out_pitch", item->out_pitch);
+    tkg_add_number(text, "table_pitch", item->table_pitch);
+    tkg_add_number(text, "scores_shift", item->scores_shift);
+    tkg_add_number(text, "out_shift", item->out_shift);
 }

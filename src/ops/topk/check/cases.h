@@ -92,9 +92,14 @@ void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool s
 /* Adds cases until they hold `rows` rows; none has more than `most_scores` scores. */
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
 
+/* Draws the window and the outputs of a case that has its shape, and may add a few rows. */
+void tkg_choose_topk_options(tkg_random *random, tkg_topk_case *item);
+
 /* Drops rows until the case costs at most `most_scores`; false if even one row is far too long. */
 bool tkg_trim_topk_case(tkg_case *base, int64_t most_scores);
 
 void tkg_describe_topk_case(const tkg_case *base, char text[TKG_CASE_TEXT_SIZE]);
+/* Appends all but the shape and the scores. */
+void tkg_describe_topk_options(const tkg_topk_case *item, char text[TKG_CASE_TEXT_SIZE]);
 
 #endif

@@ -14,8 +14,7 @@ static int32_t clamped(int64_t value, int32_t least, int32_t most) {
     return value > most ? most : (int32_t)value;
 }
 
-/* In a wild case, a third of the values are replaced by ones that no caller should pass. */
-static int32_t maybe_wild(const tkg_topk_case *of, tkg_random *random, int32_t value) {
+int32_t tkg_maybe_wild(const tkg_topk_case *of, tkg_random *random, int32_t value) {
     if (!of->wild || !tkg_random_one_in(random, 3)) return value;
     const int32_t nonsense[] = {
         INT32_MIN, INT32_MIN + 1, INT32_MAX, INT32_MAX - 1, -1,
@@ -53,15 +52,18 @@ static int32_t fill_window(tkg_topk_problem *problem, tkg_random *random, int32_
     const tkg_topk_case *of = &problem->of;
     int32_t start = 0;
     if (of->starts) {
-        const int32_t given = maybe_wild(of, random, tkg_random_between(random, 0, of->width / 3));
+        const int32_t given =
+            tkg_maybe_wild(of, random, tkg_random_between(random, 0, of->width / 3));
         list_of(problem, TKG_FIELD_row_starts)[row] = given;
         start = clamped(given, 0, of->width);
     }
     int64_t length = choose_length(of, random, row, of->width - start);
     if (of->form == TKG_FORM_LENGTHS) {
-        length = list_of(problem, TKG_FIELD_lengths)[row] = maybe_wild(of, random, (int32_t)length);
+        length = list_of(problem, TKG_FIELD_lengths)[row] =
+            tkg_maybe_wild(of, random, (int32_t)length);
     } else if (of->form == TKG_FORM_ENDS) {
-        const int32_t end = maybe_wild(of, random, clamped(start + length, INT32_MIN, INT32_MAX));
+        const int32_t end =
+            tkg_maybe_wild(of, random, clamped(start + length, INT32_MIN, INT32_MAX));
         list_of(problem, TKG_FIELD_row_ends)[row] = end;
         length = (int64_t)end - start;
     } else if (of->form == TKG_FORM_SEQ_LENS) {
@@ -70,7 +72,7 @@ static int32_t fill_window(tkg_topk_problem *problem, tkg_random *random, int32_
         int32_t *tokens = &list_of(problem, TKG_FIELD_seq_lens)[row / next_n];
         if (row % next_n == 0) {
             const int64_t wanted = (length * ratio) + tkg_random_between(random, 0, ratio);
-            *tokens = maybe_wild(of, random, clamped(wanted, INT32_MIN, INT32_MAX));
+            *tokens = tkg_maybe_wild(of, random, clamped(wanted, INT32_MIN, INT32_MAX));
         }
         length = ((int64_t)*tokens - next_n + (row % next_n) + 1) / ratio;
     } else {
@@ -94,11 +96,11 @@ static void fill_translation(tkg_topk_problem *problem, tkg_random *random, int3
     for (int32_t i = 0; i < TKG_COUNT_OF(lists); i++) {
         int32_t *list = list_of(problem, lists[i].id);
         if (list)
-            list[row] =
-                maybe_wild(of, random, tkg_random_between(random, lists[i].least, lists[i].most));
+            list[row] = tkg_maybe_wild(of, random,
+                                       tkg_random_between(random, lists[i].least, lists[i].most));
     }
     if (of->token_lens)
-        list_of(problem, TKG_FIELD_token_lens)[row] = maybe_wild(
+        list_of(problem, TKG_FIELD_token_lens)[row] = tkg_maybe_wild(
             of, random,
             (problem->base.live_lengths[row] * args->pool_size) + (row % args->pool_size));
 }
@@ -109,7 +111,15 @@ static void fill_table(tkg_topk_problem *problem, tkg_random *random) {
     for (int64_t row = 0; row < args->table_rows; row++)
         for (int64_t column = 0; column < args->table_width; column++)
             table[(row * args->table_pitch) + column] =
-                maybe_wild(&problem->of, random, tkg_random_between(random, 0, 1 << 22));
+                tkg_maybe_wild(&problem->of, random, tkg_random_between(random, 0, 1 << 22));
+}
+
+void tkg_fill_options(tkg_topk_problem *problem, tkg_random *random) {
+    for (int32_t row = 0; row < problem->of.rows; row++) {
+        fill_window(problem, random, row);
+        fill_translation(problem, random, row);
+    }
+    fill_table(problem, random);
 }
 
 /* +inf would win if it were read; NaN would spoil a range or a comparison. */

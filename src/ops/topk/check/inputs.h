@@ -10,4 +10,10 @@ enum { TKG_MOST_TABLE_START = 5 };
  * window is +inf or NaN. */
 bool tkg_fill_inputs(tkg_topk_problem *problem);
 
+/* The same without the scores. */
+void tkg_fill_options(tkg_topk_problem *problem, tkg_random *random);
+
+/* In a wild case, a third of the values are replaced by ones that no caller should pass. */
+int32_t tkg_maybe_wild(const tkg_topk_case *of, tkg_random *random, int32_t value);
+
 #endif

@@ -44,7 +44,7 @@ static void describe_table(tkg_topk_problem *problem) {
             sizeof(int32_t), 0);
 }
 
-static void describe_call(tkg_topk_problem *problem) {
+void tkg_topk_problem_declare(tkg_topk_problem *problem) {
     const tkg_topk_case *of = &problem->of;
     const size_t score_bytes = tkg_score_bytes(of->dtype);
     const int32_t pool = of->pool_size ? of->pool_size : 1;
@@ -98,7 +98,7 @@ topkgen_args tkg_topk_problem_args(const tkg_problem *problem, const tkg_memory 
 topkgen_status tkg_topk_problem_create(const tkg_topk_case *of, uint64_t seed,
                                        tkg_topk_problem *problem) {
     *problem = (tkg_topk_problem){.base = {.of = &problem->of.base, .seed = seed}, .of = *of};
-    describe_call(problem);
+    tkg_topk_problem_declare(problem);
     if (tkg_problem_allocate(&problem->base, of->rows) && tkg_fill_inputs(problem)) {
         const topkgen_args args = tkg_topk_problem_args(&problem->base, &problem->base.host);
         TKG_TRY(tkg_check_args(&args, &problem->args));

@@ -19,6 +19,9 @@ typedef struct tkg_topk_problem {
 topkgen_status tkg_topk_problem_create(const tkg_topk_case *of, uint64_t seed,
                                        tkg_topk_problem *problem);
 
+/* Its first step, for operators that select too: the arrays and the unchecked arguments of `of`. */
+void tkg_topk_problem_declare(tkg_topk_problem *problem);
+
 /* The call, on other memory. */
 topkgen_args tkg_topk_problem_args(const tkg_problem *problem, const tkg_memory *memory);
 

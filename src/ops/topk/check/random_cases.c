@@ -60,6 +60,12 @@ static void choose_layout(tkg_random *random, tkg_topk_case *item) {
     }
 }
 
+void tkg_choose_topk_options(tkg_random *random, tkg_topk_case *item) {
+    choose_window(random, item);
+    choose_outputs(random, item);
+    choose_layout(random, item);
+}
+
 static tkg_topk_case random_case(tkg_random *random, int64_t most_scores) {
     const int32_t budget = most_scores < MOST_CASE_SCORES ? (int32_t)most_scores : MOST_CASE_SCORES;
     const int32_t widest = budget < MOST_WIDTH ? budget : MOST_WIDTH;
@@ -73,9 +79,7 @@ static tkg_topk_case random_case(tkg_random *random, int64_t most_scores) {
     item.ties = tkg_random_between(random, 0, 1);
     item.zeros = tkg_random_between(random, 0, 1);
     item.pattern = random_pattern(random, item.k);
-    choose_window(random, &item);
-    choose_outputs(random, &item);
-    choose_layout(random, &item);
+    tkg_choose_topk_options(random, &item);
     tkg_trim_topk_case(&item.base, most_scores);
     return item;
 }

@@ -1,49 +1,17 @@
-/* The functions that topkgen/_native.py calls, in tvm-ffi's C calling convention. */
-#include <tvm/ffi/extra/c_env_api.h>
-
+/* Top-k's calls, and those that set the package up. */
+#include "python/calls.h"
 #include "python/handles.h"
 #include "python/schema.h"
 #include "python/topk_args.h"
 #include "python/values.h"
 
-/* Exports `static bool call_NAME(values, count, result)` under the symbol that tvm-ffi looks up. */
-#define EXPORT(name, least_count)                                                                  \
-    TOPKGEN_API int __tvm_ffi_##name(void *, const TVMFFIAny *, int32_t, TVMFFIAny *);             \
-    TOPKGEN_API int __tvm_ffi_##name(void *self, const TVMFFIAny *values, int32_t count,           \
-                                     TVMFFIAny *result) {                                          \
-        (void)self;                                                                                \
-        const bool done = count >= (least_count)                                                   \
-                              ? call_##name(values, count, result)                                 \
-                              : tkg_raise("TypeError", #name " lacks arguments");                  \
-        return done ? 0 : -1;                                                                      \
-    }
-
-/* select and plan return None when done. Otherwise they have launched nothing, and return this or
- * the size of the workspace that they want. */
-enum { NEEDS_HANDLE = -1 };
-
 /* Both calls begin with the array that decides the device, and k. select goes on with every option
  * of the list, and plan with the window's, among which WIDTH and DTYPE keep their places. */
 enum { LEAD, K, OPTIONS, SELECT_COUNT = OPTIONS + TKG_FIELD_COUNT };
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a term of a sum */
-#define COUNT_WINDOW(member, kind, group, ...) +(((group) & TKG_WINDOW_GROUPS) != 0)
-enum { WIDTH = 8, DTYPE, PLAN_COUNT = OPTIONS + 2 + TKG_TOPK_FIELDS(COUNT_WINDOW) };
+enum { WIDTH = 8, DTYPE, PLAN_COUNT = OPTIONS + 2 + TKG_WINDOW_FIELD_COUNT };
 
-/* Either call may end with these. Without a stream it takes the one that tvm-ffi got from the
- * arrays; without a workspace it may ask for one, and None declines. */
+/* select may end with these. Without a workspace it may ask for one, and None declines. */
 enum { STREAM, WORKSPACE };
-
-static bool answer(TVMFFIAny *result, int64_t value) {
-    *result = (TVMFFIAny){.type_index = kTVMFFIInt, .v_int64 = value};
-    return true;
-}
-
-static void *stream_of(const TVMFFIAny *extras, int32_t count, int32_t device) {
-    if (count > STREAM && extras[STREAM].type_index == kTVMFFIInt) {
-        return extras[STREAM].v_ptr;
-    }
-    return device == TKG_HOST ? NULL : TVMFFIEnvGetStream(kDLCUDA, device);
-}
 
 static bool read_workspace(const TVMFFIAny *value, const tkg_matrix *scores, topkgen_args *args) {
     tkg_matrix workspace;
@@ -89,7 +57,7 @@ static bool select_with(const TVMFFIAny *values, tkg_passed options, const TVMFF
     }
     topkgen_handle *handle = tkg_find_handle(scores.device);
     if (!handle) {
-        return answer(result, NEEDS_HANDLE);
+        return tkg_answer(result, TKG_NEEDS_HANDLE);
     }
     size_t wanted = 0;
     if (!(extra_count > WORKSPACE ? read_workspace(&extras[WORKSPACE], &scores, &args)
@@ -97,10 +65,10 @@ static bool select_with(const TVMFFIAny *values, tkg_passed options, const TVMFF
         return false;
     }
     if (wanted > 0) {
-        return answer(result, (int64_t)wanted);
+        return tkg_answer(result, (int64_t)wanted);
     }
     return tkg_succeeded(
-        topkgen_select(handle, &args, stream_of(extras, extra_count, scores.device)));
+        topkgen_select(handle, &args, tkg_stream_of(extras, extra_count, scores.device)));
 }
 
 static bool call_select(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -148,9 +116,9 @@ static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
     args.width = width;
     topkgen_handle *handle = tkg_find_handle(out.device);
     if (!handle) {
-        return answer(result, NEEDS_HANDLE);
+        return tkg_answer(result, TKG_NEEDS_HANDLE);
     }
-    void *stream = stream_of(values + PLAN_COUNT, count - PLAN_COUNT, out.device);
+    void *stream = tkg_stream_of(values + PLAN_COUNT, count - PLAN_COUNT, out.device);
     return tkg_succeeded(topkgen_plan(handle, &args, out.data, stream));
 }
 
@@ -194,10 +162,10 @@ static bool call_declare(const TVMFFIAny *values, int32_t count, TVMFFIAny *resu
     return answer_text(result, text);
 }
 
-EXPORT(select, SELECT_COUNT)
-EXPORT(select_usual, USUAL_COUNT)
-EXPORT(plan, PLAN_COUNT)
-EXPORT(open, 4)
-EXPORT(forget, 0)
-EXPORT(version, 0)
-EXPORT(declare, 1)
+TKG_EXPORT(select, SELECT_COUNT)
+TKG_EXPORT(select_usual, USUAL_COUNT)
+TKG_EXPORT(plan, PLAN_COUNT)
+TKG_EXPORT(open, 4)
+TKG_EXPORT(forget, 0)
+TKG_EXPORT(version, 0)
+TKG_EXPORT(declare, 1)

@@ -106,18 +106,6 @@ static bool read_table(const TVMFFIAny *values, const tkg_matrix *scores, topkge
     return true;
 }
 
-static bool read_output(const char *name, const TVMFFIAny *value, const tkg_matrix *scores,
-                        DLDataType dtype, int64_t columns, tkg_matrix *output) {
-    if (!tkg_read_matrix_like(name, value, scores, dtype, output)) {
-        return false;
-    }
-    return (output->rows == scores->rows && output->columns >= columns) ||
-           tkg_raise("ValueError",
-                     "%s has %" PRId64 " rows of %" PRId64 ", but needs %" PRId64
-                     " rows of at least %" PRId64,
-                     name, output->rows, output->columns, scores->rows, columns);
-}
-
 static bool read_outputs(const TVMFFIAny *values, const tkg_matrix *scores, topkgen_args *args) {
     const int64_t columns = topkgen_columns(args);
 #pragma GCC unroll TKG_FIELD_COUNT
@@ -128,8 +116,9 @@ static bool read_outputs(const TVMFFIAny *values, const tkg_matrix *scores, topk
         }
         const bool holds_scores = field->kind == TKG_OUT_VALUES;
         tkg_matrix output;
-        if (!read_output(field->name, &values[id], scores, holds_scores ? scores->dtype : TKG_INT32,
-                         holds_scores ? args->k : columns, &output)) {
+        if (!tkg_read_output(field->name, &values[id], scores,
+                             holds_scores ? scores->dtype : TKG_INT32,
+                             holds_scores ? args->k : columns, &output)) {
             return false;
         }
         tkg_set_field_array(args, field, output.data);

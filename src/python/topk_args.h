@@ -5,6 +5,10 @@
 #include "ops/topk/fields.h"
 #include "python/values.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a term of a sum */
+#define TKG_COUNT_WINDOW(member, kind, group, ...) +(((group) & TKG_WINDOW_GROUPS) != 0)
+enum { TKG_WINDOW_FIELD_COUNT = TKG_TOPK_FIELDS(TKG_COUNT_WINDOW) };
+
 /* The options that a call was given. */
 typedef struct tkg_passed {
     const TVMFFIAny *values; /* one for each of tkg_fields */

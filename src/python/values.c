@@ -7,6 +7,9 @@
 
 #include "core/error.h"
 
+/* Each caller gets a copy for its own number of dimensions. */
+#define READER_INLINE static inline __attribute__((always_inline))
+
 typedef struct label {
     char text[48];
 } label;
@@ -83,8 +86,13 @@ static label dtype_label(DLDataType dtype) {
     static const char *const families[] = {[kDLInt] = "int",         [kDLUInt] = "uint",
                                            [kDLFloat] = "float",     [kDLBfloat] = "bfloat",
                                            [kDLComplex] = "complex", [kDLBool] = "bool"};
+    static const char *const fp8_formats[] = {"e3m4",     "e4m3", "e4m3b11fnuz", "e4m3fn",
+                                              "e4m3fnuz", "e5m2", "e5m2fnuz",    "e8m0fnu"};
     label name;
-    if (dtype.code < sizeof families / sizeof *families && families[dtype.code]) {
+    if (dtype.code >= kDLFloat8_e3m4 && dtype.code <= kDLFloat8_e8m0fnu) {
+        snprintf(name.text, sizeof name.text, "float8_%s",
+                 fp8_formats[dtype.code - kDLFloat8_e3m4]);
+    } else if (dtype.code < sizeof families / sizeof *families && families[dtype.code]) {
         snprintf(name.text, sizeof name.text, "%s%.0d", families[dtype.code],
                  dtype.code == kDLBool ? 0 : dtype.bits);
     } else {
@@ -105,11 +113,15 @@ static bool same_dtype(DLDataType a, DLDataType b) {
     return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
 
-static const DLTensor *tensor_of(const TVMFFIAny *value) {
+const DLTensor *tkg_read_tensor(const char *name, const TVMFFIAny *value) {
     if (value->type_index == kTVMFFITensor) {
         return (const DLTensor *)(value->v_obj + 1);
     }
-    return value->type_index == kTVMFFIDLTensorPtr ? value->v_ptr : NULL;
+    if (value->type_index == kTVMFFIDLTensorPtr) {
+        return value->v_ptr;
+    }
+    tkg_raise("TypeError", "%s must be a PyTorch, NumPy or CuPy array", name);
+    return NULL;
 }
 
 static bool read_device(const DLTensor *tensor, tkg_matrix *matrix) {
@@ -130,16 +142,25 @@ static bool read_device(const DLTensor *tensor, tkg_matrix *matrix) {
 }
 
 /* A dimension of one element may have any stride. */
-static bool read_pitch(const DLTensor *tensor, tkg_matrix *matrix) {
+READER_INLINE bool read_pitch(const DLTensor *tensor, int row_dims, tkg_matrix *matrix) {
     const int last = tensor->ndim - 1;
-    if (matrix->columns > 1 && tensor->strides[last] != 1) {
+    if (tensor->shape[last] > 1 && tensor->strides[last] != 1) {
         return tkg_raise("ValueError",
                          "%s has stride %" PRId64 " in its last dimension, but needs 1: pass a "
                          "contiguous copy",
                          matrix->name, tensor->strides[last]);
     }
+    int64_t packed = tensor->shape[last];
+    for (int axis = last - 1; axis > last - row_dims; packed *= tensor->shape[axis--]) {
+        if (tensor->shape[axis] > 1 && tensor->strides[axis] != packed) {
+            return tkg_raise("ValueError",
+                             "%s has stride %" PRId64 " in dimension %d, but needs %" PRId64
+                             ": pass a contiguous copy",
+                             matrix->name, tensor->strides[axis], axis, packed);
+        }
+    }
     int64_t inner_rows = 1;
-    for (int axis = last - 1; axis >= 0; inner_rows *= tensor->shape[axis--]) {
+    for (int axis = last - row_dims; axis >= 0; inner_rows *= tensor->shape[axis--]) {
         if (tensor->shape[axis] == 1) {
             continue;
         }
@@ -157,21 +178,22 @@ static bool read_pitch(const DLTensor *tensor, tkg_matrix *matrix) {
     return true;
 }
 
-bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix) {
+READER_INLINE bool read_rows(const char *name, const DLTensor *tensor, int row_dims,
+                             tkg_matrix *matrix) {
     /* An empty array may have no address, which the library would take for an absent argument. */
-    static int64_t never_touched;
+    static _Alignas(TKG_ALIGNMENT) char never_touched;
     *matrix = (tkg_matrix){.name = name, .data = &never_touched, .rows = 1, .columns = 1};
-    const DLTensor *tensor = tensor_of(value);
-    if (!tensor) {
-        return tkg_raise("TypeError", "%s must be a PyTorch, NumPy or CuPy array", name);
-    }
-    if (tensor->ndim < 1) {
+    const int first = tensor->ndim - row_dims;
+    if (first < 0) {
         return tkg_raise("ValueError", "%s must have at least one dimension", name);
     }
-    for (int axis = 0; axis < tensor->ndim - 1; axis++) {
+    for (int axis = 0; axis < first; axis++) {
         matrix->rows *= tensor->shape[axis];
     }
-    matrix->columns = matrix->pitch = tensor->shape[tensor->ndim - 1];
+    for (int axis = 0; axis < row_dims; axis++) {
+        matrix->columns *= tensor->shape[first + axis];
+    }
+    matrix->pitch = matrix->columns;
     matrix->dtype = tensor->dtype;
     if (!read_device(tensor, matrix)) {
         return false;
@@ -183,7 +205,23 @@ bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matri
         return tkg_raise("ValueError", "%s has no memory behind it", name);
     }
     matrix->data = (char *)tensor->data + tensor->byte_offset;
-    return !tensor->strides || read_pitch(tensor, matrix);
+    return !tensor->strides || read_pitch(tensor, row_dims, matrix);
+}
+
+bool tkg_read_rows(const char *name, const DLTensor *tensor, int row_dims, tkg_matrix *matrix) {
+    return read_rows(name, tensor, row_dims, matrix);
+}
+
+bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix) {
+    const DLTensor *tensor = tkg_read_tensor(name, value);
+    return tensor && read_rows(name, tensor, 1, matrix);
+}
+
+bool tkg_check_device(const tkg_matrix *matrix, const tkg_matrix *lead) {
+    return matrix->device == lead->device ||
+           tkg_raise("ValueError", "%s is on %s, but %s is on %s", matrix->name,
+                     device_label(matrix->device).text, lead->name,
+                     device_label(lead->device).text);
 }
 
 bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
@@ -195,12 +233,30 @@ bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_ma
         return tkg_raise("TypeError", "%s is %s, but must be %s", name,
                          dtype_label(matrix->dtype).text, dtype_label(dtype).text);
     }
-    if (matrix->device != lead->device) {
-        return tkg_raise("ValueError", "%s is on %s, but %s is on %s", name,
-                         device_label(matrix->device).text, lead->name,
-                         device_label(lead->device).text);
+    return tkg_check_device(matrix, lead);
+}
+
+bool tkg_read_output(const char *name, const TVMFFIAny *value, const tkg_matrix *scores,
+                     DLDataType dtype, int64_t columns, tkg_matrix *output) {
+    if (!tkg_read_matrix_like(name, value, scores, dtype, output)) {
+        return false;
     }
-    return true;
+    return (output->rows == scores->rows && output->columns >= columns) ||
+           tkg_raise("ValueError",
+                     "%s has %" PRId64 " rows of %" PRId64 ", but needs %" PRId64
+                     " rows of at least %" PRId64,
+                     name, output->rows, output->columns, scores->rows, columns);
+}
+
+bool tkg_check_entries(const tkg_matrix *matrix, int64_t count) {
+    if (matrix->pitch != matrix->columns) {
+        return tkg_raise("ValueError", "%s has gaps between its rows: pass a contiguous copy",
+                         matrix->name);
+    }
+    const int64_t size = matrix->rows * matrix->columns;
+    return count < 0 || size == count ||
+           tkg_raise("ValueError", "%s has %" PRId64 " entries, but needs %" PRId64, matrix->name,
+                     size, count);
 }
 
 bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *lead, int64_t *count,
@@ -209,19 +265,11 @@ bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *l
         return true;
     }
     tkg_matrix ints;
-    if (!tkg_read_matrix_like(name, value, lead, TKG_INT32, &ints)) {
+    if (!(tkg_read_matrix_like(name, value, lead, TKG_INT32, &ints) &&
+          tkg_check_entries(&ints, *count))) {
         return false;
     }
-    if (ints.pitch != ints.columns) {
-        return tkg_raise("ValueError", "%s has gaps between its rows: pass a contiguous copy",
-                         name);
-    }
-    const int64_t size = ints.rows * ints.columns;
-    if (*count >= 0 && size != *count) {
-        return tkg_raise("ValueError", "%s has %" PRId64 " entries, but needs %" PRId64, name, size,
-                         *count);
-    }
-    *count = size;
+    *count = ints.rows * ints.columns;
     *result = ints.data;
     return true;
 }
@@ -237,4 +285,11 @@ bool tkg_read_score_type(const tkg_matrix *scores, int32_t *dtype) {
     }
     return tkg_raise("TypeError", "%s is %s, but must be float32, bfloat16 or float16",
                      scores->name, dtype_label(scores->dtype).text);
+}
+
+bool tkg_check_fp8(const char *name, DLDataType dtype) {
+    return same_dtype(dtype, (DLDataType){kDLFloat8_e4m3fn, 8, 1}) ||
+           same_dtype(dtype, (DLDataType){kDLUInt, 8, 1}) ||
+           tkg_raise("TypeError", "%s is %s, but must be float8_e4m3fn, or its bits as uint8", name,
+                     dtype_label(dtype).text);
 }

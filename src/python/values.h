@@ -9,7 +9,8 @@
 
 #include "topkgen.h"
 
-enum { TKG_HOST = -1 }; /* a device: the CPU, or else a CUDA ordinal */
+enum { TKG_HOST = -1 };      /* a device: the CPU, or else a CUDA ordinal */
+enum { TKG_ALIGNMENT = 16 }; /* the most that the library asks of an array */
 
 /* An array seen as rows: its last dimension is contiguous, and the others step by one pitch. */
 typedef struct tkg_matrix {
@@ -44,9 +45,24 @@ bool tkg_read_choice(const char *name, const TVMFFIAny *value, const char *const
 /* Any array on the CPU or a CUDA device. */
 bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix);
 
+/* NULL, with an error raised, if the value is no array. */
+const DLTensor *tkg_read_tensor(const char *name, const TVMFFIAny *value);
+
+/* An array whose last `row_dims` dimensions make one contiguous row. */
+bool tkg_read_rows(const char *name, const DLTensor *tensor, int row_dims, tkg_matrix *matrix);
+
+bool tkg_check_device(const tkg_matrix *matrix, const tkg_matrix *lead);
+
 /* An array of this dtype, on the device of `lead`. */
 bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
                           DLDataType dtype, tkg_matrix *matrix);
+
+/* Such an array with a row for each of the scores', of at least `columns`. */
+bool tkg_read_output(const char *name, const TVMFFIAny *value, const tkg_matrix *scores,
+                     DLDataType dtype, int64_t columns, tkg_matrix *output);
+
+/* That the array is contiguous, and has `count` entries unless that is negative. */
+bool tkg_check_entries(const tkg_matrix *matrix, int64_t count);
 
 /* None, or contiguous int32 of any shape on the device of `lead`. A negative `*count` takes the
  * array's size; any other must match it. */
@@ -55,6 +71,10 @@ bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *l
 
 bool tkg_read_score_type(const tkg_matrix *scores, int32_t *dtype);
 
+/* e4m3, or its bits as uint8. */
+bool tkg_check_fp8(const char *name, DLDataType dtype);
+
 #define TKG_INT32 ((DLDataType){kDLInt, 32, 1})
+#define TKG_FLOAT32 ((DLDataType){kDLFloat, 32, 1})
 
 #endif

@@ -1,6 +1,7 @@
 """The public calls. They are on an engine's critical path, so the binding does the checking."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from topkgen import _arrays, _native
@@ -25,8 +26,10 @@ if _arrays.torch is not None:
     _dispatch_modes = _arrays.torch._C._len_torch_dispatch_stack
 
 
-def _new_output(name: str, like: Any, shape: tuple[int, ...]) -> Any:
-    out = _arrays.new_ints(like, shape)
+def _new_output(
+    name: str, like: Any, shape: tuple[int, ...], new: Callable[..., Any] = _arrays.new_ints
+) -> Any:
+    out = new(like, shape)
     if out is None:
         raise TypeError(
             f"{name} is a {type(like).__name__}, but must be a PyTorch, NumPy or CuPy array"
@@ -44,6 +47,16 @@ def _columns(k: int, pool_size: int | None, has_tail: bool) -> int:
     except (TypeError, ValueError):
         return 0
     return int(k) * int(pool) + (int(pool) - 1 if has_tail else 0) if valid else 0
+
+
+def _run(call: _native.Call, op: str, args: tuple[Any, ...]) -> None:
+    """Makes the call directly, or through the PyTorch op of that name while tracing."""
+    if type(args[0]) is _Tensor and not _is_compiling() and not _dispatch_modes():
+        call.run_on_tensors(args)
+    elif _arrays.is_torch(args[0]):
+        getattr(_torch_ops, op)(*args)
+    else:
+        call.run(args)
 
 
 def topk(
@@ -189,10 +202,5 @@ def plan(
     args = (
         out, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio, width, dtype_name,
     )  # fmt: skip
-    if type(out) is _Tensor and not _is_compiling() and not _dispatch_modes():
-        _native.PLAN.run_on_tensors(args)
-    elif _arrays.is_torch(out):
-        _torch_ops.plan_out(*args)
-    else:
-        _native.PLAN.run(args)
+    _run(_native.PLAN, "plan_out", args)
     return out

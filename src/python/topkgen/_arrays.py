@@ -1,5 +1,6 @@
 """What differs between array libraries: allocation, streams and export."""
 
+import math
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +12,7 @@ _NO_SYNC = -1  # DLPack's stream argument: we launch on the producer's own strea
 # tvm_ffi imports PyTorch wherever it is installed.
 torch: Any = sys.modules.get("torch")
 
-_captured_workspaces: list[Any] = []
+_captured_scratch: list[Any] = []
 
 
 def is_torch(array: object) -> bool:
@@ -34,6 +35,30 @@ def new_ints(like: Any, shape: tuple[int, ...]) -> Any:
         with like.device:
             return cupy.empty(shape, "int32")
     return None
+
+
+def new_scores(like: Any, shape: tuple[int, ...]) -> Any:
+    """As `new_ints`, but float32 and filled with -inf."""
+    if is_torch(like):
+        return torch.full(shape, -math.inf, dtype=torch.float32, device=like.device)
+    if numpy := _library(like, "numpy"):
+        return numpy.full(shape, -math.inf, "float32")
+    if cupy := _library(like, "cupy"):
+        with like.device:
+            return cupy.full(shape, -math.inf, "float32")
+    return None
+
+
+def fp8_as_bits(name: str, value: Any) -> Any:
+    """A uint8 view of an array of ml_dtypes' e4m3, which most NumPy releases cannot export."""
+    if not (_library(value, "numpy") or _library(value, "cupy")):
+        return value
+    scalar = value.dtype.type
+    if scalar.__module__ != "ml_dtypes":
+        return value
+    if scalar.__name__ != "float8_e4m3fn":
+        raise TypeError(f"{name} is {value.dtype}, but must be float8_e4m3fn, or its bits as uint8")
+    return value.view("uint8")
 
 
 def current_stream(array: Any) -> int | None:
@@ -69,15 +94,28 @@ def export(name: str, value: Any, *, written: bool) -> Any:
     return tvm_ffi.from_dlpack(capsule)
 
 
-def new_workspace(like: Any, size: int) -> Any:
-    """Exported scratch of `size` bytes, or None, that may be dropped once its launch is queued.
+def _scratch(name: str, array: Any) -> Any:
+    """Exports a new array, or None, that may be dropped once its launch is queued.
 
     Both GPU libraries reuse freed memory in stream order. PyTorch also sets aside what a graph has
     captured; CuPy would hand it out again, for the next replay to overwrite.
     """
-    ints = new_ints(like, ((size + 3) // 4,))
-    if cupy := _library(like, "cupy"):
-        stream = cupy.cuda.get_current_stream(like.device.id)
+    if cupy := _library(array, "cupy"):
+        stream = cupy.cuda.get_current_stream(array.device.id)
         if stream.ptr and stream.is_capturing():
-            _captured_workspaces.append(ints)
-    return export("workspace", ints, written=True)
+            _captured_scratch.append(array)
+    return export(name, array, written=True)
+
+
+def new_workspace(like: Any, size: int) -> Any:
+    """Exported scratch of `size` bytes, or None if the library of `like` is unknown."""
+    return _scratch("workspace", new_ints(like, ((size + 3) // 4,)))
+
+
+def aligned_copy(name: str, array: Any, lead: Any) -> Any:
+    """Exported scratch that holds `array`. A GPU's copy must be made on the stream of `lead`."""
+    if is_torch(array) and is_torch(lead):
+        return array.detach().clone()
+    if _library(array, "numpy") or (_library(array, "cupy") and _library(lead, "cupy")):
+        return _scratch(name, array.copy())
+    raise ValueError(f"{name} is not aligned to 16 bytes: pass a copy")

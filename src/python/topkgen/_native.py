@@ -10,7 +10,7 @@ import tvm_ffi
 
 from topkgen import _arrays
 
-_NEEDS_HANDLE = -1
+_NEEDS_HANDLE, _NEEDS_ALIGNED_SCALES = -1, -2
 _PDL = {None: 0, False: 1, True: 2}
 
 _binding = tvm_ffi.load_module(os.path.join(os.path.dirname(__file__), "_binding.so"))
@@ -22,7 +22,7 @@ select_usual: Callable[..., int | None] = _binding["select_usual"]
 
 
 class Call:
-    """A function of the binding. `parameters` are in binding.c's order, as PyTorch declares them.
+    """A function of the binding. `parameters` are in the C code's order, as PyTorch declares them.
 
     Its first argument decides the device.
     """
@@ -43,7 +43,7 @@ class Call:
             if args[at] is not None:
                 exported[at] = _arrays.export(name, args[at], written=written)
         exported.append(_arrays.current_stream(args[0]))
-        self._supply(self._function(*exported), args[0], exported)
+        self._supply(self._function(*exported), args, exported)
 
     def run_on_tensors(self, args: Sequence[Any]) -> None:
         """The quick way for PyTorch, whose tensors and stream tvm_ffi reads by itself."""
@@ -61,16 +61,50 @@ class Call:
 
     def resume_on_tensors(self, need: int, args: Sequence[Any]) -> None:
         """Completes a call that asked for a handle or a workspace."""
-        self._supply(need, args[0], [*args, None])
+        self._supply(need, args, [*args, None])
 
-    def _supply(self, need: int | None, lead: Any, args: list[Any]) -> None:
+    def _supply(self, need: int | None, given: Sequence[Any], args: list[Any]) -> None:
         workspace = []
         while need is not None:
             if need == _NEEDS_HANDLE:
                 _open(args[0])
             else:
-                workspace = [_arrays.new_workspace(lead, need)]
+                workspace = [_arrays.new_workspace(given[0], need)]
             need = self._function(*args, *workspace)
+
+
+class IndexCall(Call):
+    """A call of the indexer. Its arrays may be fp8, and its workspace is a parameter."""
+
+    _WEIGHTS, _KEY_SCALES, _WORKSPACE = 2, 3, 6
+
+    def __init__(self, name: str, own: Sequence[str], options: Sequence[str]) -> None:
+        inputs = ("Tensor q", "Tensor keys", "Tensor weights")
+        keys = ("Tensor? key_scales=None", "Tensor? key_table=None")
+        # The shape of q may give next_n.
+        options = ["int? next_n=None" if " next_n=" in option else option for option in options]
+        super().__init__(_binding[name], (*inputs, *keys, *own, *options))
+
+    def run(self, args: Sequence[Any]) -> None:
+        q, keys, *others = args
+        super().run((_arrays.fp8_as_bits("q", q), _arrays.fp8_as_bits("keys", keys), *others))
+
+    def _supply(self, need: int | None, given: Sequence[Any], args: list[Any]) -> None:
+        q, scales = given[0], given[self._KEY_SCALES]
+        while need is not None:
+            if need == _NEEDS_HANDLE:
+                _open(args[self._WEIGHTS])  # unlike q, always a matrix
+            elif need == _NEEDS_ALIGNED_SCALES:
+                args[self._KEY_SCALES] = _arrays.aligned_copy("key_scales", scales, q)
+                scales = None  # a second copy would do no better
+            elif (workspace := _arrays.new_workspace(q, need)) is not None:
+                args[self._WORKSPACE] = workspace
+            else:
+                raise TypeError(
+                    f"workspace is needed, at best of {need} bytes, since q is a "
+                    f"{type(q).__name__} and not a PyTorch, NumPy or CuPy array"
+                )
+            need = self._function(*args)
 
 
 _OPTIONS: list[str] = _binding["declare"](False).splitlines()
@@ -81,6 +115,8 @@ PLAN = Call(
     _binding["plan"],
     ("Tensor(a!) out", "SymInt k", *_WINDOW[:6], "SymInt width", "str dtype", *_WINDOW[6:]),
 )
+INDEX_SCORES = IndexCall("index_scores", ("Tensor? row_to_batch=None", "Tensor(a!) out"), _WINDOW)
+INDEX_TOPK = IndexCall("index_topk", ("SymInt k", "Tensor(w!)? workspace=None"), _OPTIONS)
 
 
 def _open(array: Any) -> None:

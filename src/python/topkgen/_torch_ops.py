@@ -36,3 +36,7 @@ def _define(name: str, call: _native.Call, required: int) -> Any:
 
 topk_out: Callable[..., None] = _define("topk_out", _native.SELECT, required=22)
 plan_out: Callable[..., None] = _define("plan_out", _native.PLAN, required=10)
+index_scores_out: Callable[..., None] = _define(
+    "index_scores_out", _native.INDEX_SCORES, required=13
+)
+index_topk_out: Callable[..., None] = _define("index_topk_out", _native.INDEX_TOPK, required=27)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 
-def _window(row, width, o):
+def window_of(row, width, o):
     start = min(max(int(o["row_starts"][row]), 0), width) if "row_starts" in o else 0
     length = width
     if "lengths" in o:
@@ -45,7 +45,7 @@ def expect(scores, k, **o):
     indices = np.full((rows, k * pool + (pool - 1) * ("token_lens" in o)), -1, np.int32)
     out, values = indices.copy(), np.full((rows, k), -np.inf, scores.dtype)
     for row in range(rows):
-        start, length = _window(row, width, o)
+        start, length = window_of(row, width, o)
         best = _winners(scores[row, start : start + length], k, o)
         values[row, : len(best)] = scores[row, start + best]
         indices[row, : len(best) * pool] = (best[:, None] * pool + np.arange(pool)).ravel()

@@ -22,12 +22,32 @@ RELEASED_WINDOW = (
     "SymInt k, Tensor? lengths, Tensor? row_starts, Tensor? row_ends, Tensor? seq_lens, "
     "int next_n, int compress_ratio"
 )
-RELEASED_SCHEMAS = {
-    "topk_out": f"Tensor scores, {RELEASED_WINDOW}, Tensor? offsets, Tensor? page_table, "
+RELEASED_OPTIONS = (
+    "Tensor? offsets, Tensor? page_table, "
     "int? page_size, Tensor? row_to_batch, Tensor? table_starts, int? pool_size, "
     "Tensor? token_lens, str tail, str ties, str zeros, Tensor? plan, Tensor(a!) out, "
-    "Tensor(b!)? out_indices, Tensor(c!)? out_values",
+    "Tensor(b!)? out_indices, Tensor(c!)? out_values"
+)
+RELEASED_INDEX_INPUTS = (
+    "Tensor q, Tensor keys, Tensor weights, Tensor? key_scales, Tensor? key_table"
+)
+RELEASED_INDEX_WINDOW = (
+    "Tensor? lengths, Tensor? row_starts, Tensor? row_ends, Tensor? seq_lens, int? next_n, "
+    "int compress_ratio"
+)
+RELEASED_SCHEMAS = {
+    "topk_out": f"Tensor scores, {RELEASED_WINDOW}, {RELEASED_OPTIONS}",
     "plan_out": f"Tensor(a!) out, {RELEASED_WINDOW}, SymInt width, str dtype",
+    "index_scores_out": f"{RELEASED_INDEX_INPUTS}, Tensor? row_to_batch, Tensor(a!) out, "
+    f"{RELEASED_INDEX_WINDOW}",
+    "index_topk_out": f"{RELEASED_INDEX_INPUTS}, SymInt k, Tensor(w!)? workspace, "
+    f"{RELEASED_INDEX_WINDOW}, {RELEASED_OPTIONS}",
+}
+CALLS = {
+    topkgen.topk: _native.SELECT,
+    topkgen.plan: _native.PLAN,
+    topkgen.index_scores: _native.INDEX_SCORES,
+    topkgen.index_topk: _native.INDEX_TOPK,
 }
 
 
@@ -46,17 +66,24 @@ def test_every_member_of_the_struct_is_listed_or_follows_from_an_array():
     assert set(members) - derived == set(listed(_native.SELECT))
 
 
-def test_topk_takes_the_listed_options():
-    assert set(SIGNATURE) == set(listed(_native.SELECT))
+@pytest.mark.parametrize(("function", "call"), CALLS.items())
+def test_a_function_takes_the_listed_options(function, call):
+    assert set(inspect.signature(function).parameters) == set(listed(call))
 
 
-def test_plan_takes_the_listed_window():
-    assert set(inspect.signature(topkgen.plan).parameters) == set(listed(_native.PLAN))
+def test_index_topk_takes_every_option_of_topk():
+    assert set(SIGNATURE) - set(inspect.signature(topkgen.index_topk).parameters) == {"scores"}
 
 
-@pytest.mark.parametrize(
-    ("function", "call"), [(topkgen.topk, _native.SELECT), (topkgen.plan, _native.PLAN)]
-)
+@pytest.mark.parametrize("function", [topkgen.index_scores, topkgen.index_topk])
+def test_the_indexer_passes_each_keyword_in_its_listed_place(function, monkeypatch):
+    passed, names = [], list(listed(CALLS[function]))
+    monkeypatch.setattr(CALLS[function], "run", passed.extend)
+    function(**{name: name for name in names})
+    assert passed == names
+
+
+@pytest.mark.parametrize(("function", "call"), CALLS.items())
 def test_defaults_are_the_listed_ones(function, call):
     parameters = inspect.signature(function).parameters
     defaults = {name: default for name, default in listed(call).items() if default}

@@ -7,6 +7,7 @@ ON_THE_FAKE_DRIVER = (
     "tests/autotune/test_sweep.c",
     "tests/backends/test_gpu.c",
     "tests/core/test_gates.c",
+    "tests/ops/indexer/test_gpu.c",
     "tests/tools/check",
 )
 

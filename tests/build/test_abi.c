@@ -8,9 +8,10 @@
               "%s.%s moved or changed size", #type, #name)
 #define OPTION(name, offset, bytes) FIELD(topkgen_options, name, offset, bytes)
 #define ARGUMENT(name, offset, bytes) FIELD(topkgen_args, name, offset, bytes)
+#define INDEX_ARGUMENT(name, offset, bytes) FIELD(topkgen_index_args, name, offset, bytes)
 #define CONSTANT(name, value) cr_expect_eq(name, value, "%s changed", #name)
 #define FUNCTION(name, ...)                                                                        \
-    cr_expect(_Generic(&(name), __VA_ARGS__: 1, default: 0), "%s changed type", #name)
+    cr_expect(_Generic(&(name), __VA_ARGS__ : 1, default : 0), "%s changed type", #name)
 
 Test(abi, options_layout) {
     OPTION(size, 0, 8);
@@ -61,6 +62,40 @@ Test(abi, args_layout) {
     CONSTANT(sizeof(topkgen_args), 248);
 }
 
+Test(abi, index_args_layout) {
+    INDEX_ARGUMENT(size, 0, 8);
+    INDEX_ARGUMENT(q, 8, 8);
+    INDEX_ARGUMENT(rows, 16, 8);
+    INDEX_ARGUMENT(q_pitch, 24, 8);
+    INDEX_ARGUMENT(heads, 32, 4);
+    INDEX_ARGUMENT(head_dim, 36, 4);
+    INDEX_ARGUMENT(weights, 40, 8);
+    INDEX_ARGUMENT(weights_pitch, 48, 8);
+    INDEX_ARGUMENT(keys, 56, 8);
+    INDEX_ARGUMENT(key_scales, 64, 8);
+    INDEX_ARGUMENT(width, 72, 8);
+    INDEX_ARGUMENT(key_table, 80, 8);
+    INDEX_ARGUMENT(key_table_rows, 88, 8);
+    INDEX_ARGUMENT(key_table_width, 96, 8);
+    INDEX_ARGUMENT(key_table_pitch, 104, 8);
+    INDEX_ARGUMENT(key_pages, 112, 8);
+    INDEX_ARGUMENT(key_page_pitch, 120, 8);
+    INDEX_ARGUMENT(key_page_size, 128, 8);
+    INDEX_ARGUMENT(row_to_batch, 136, 8);
+    INDEX_ARGUMENT(row_starts, 144, 8);
+    INDEX_ARGUMENT(lengths, 152, 8);
+    INDEX_ARGUMENT(row_ends, 160, 8);
+    INDEX_ARGUMENT(seq_lens, 168, 8);
+    INDEX_ARGUMENT(next_n, 176, 4);
+    INDEX_ARGUMENT(compress_ratio, 180, 4);
+    INDEX_ARGUMENT(scores, 184, 8);
+    INDEX_ARGUMENT(scores_pitch, 192, 8);
+    INDEX_ARGUMENT(select, 200, 8);
+    INDEX_ARGUMENT(workspace, 208, 8);
+    INDEX_ARGUMENT(workspace_bytes, 216, 8);
+    CONSTANT(sizeof(topkgen_index_args), 224);
+}
+
 Test(abi, constants) {
     CONSTANT(TOPKGEN_OK, 0);
     CONSTANT(TOPKGEN_INVALID_ARGUMENT, 1);
@@ -86,14 +121,20 @@ Test(abi, constants) {
 }
 
 Test(abi, function_types) {
-    FUNCTION(topkgen_create, topkgen_status (*)(const topkgen_options *, topkgen_handle **));
+    FUNCTION(topkgen_create, topkgen_status(*)(const topkgen_options *, topkgen_handle **));
     FUNCTION(topkgen_destroy, void (*)(topkgen_handle *));
-    FUNCTION(topkgen_select, topkgen_status (*)(topkgen_handle *, const topkgen_args *, void *));
+    FUNCTION(topkgen_select, topkgen_status(*)(topkgen_handle *, const topkgen_args *, void *));
     FUNCTION(topkgen_plan,
-             topkgen_status (*)(topkgen_handle *, const topkgen_args *, int32_t *, void *));
+             topkgen_status(*)(topkgen_handle *, const topkgen_args *, int32_t *, void *));
     FUNCTION(topkgen_workspace_bytes,
-             topkgen_status (*)(topkgen_handle *, const topkgen_args *, size_t *));
-    FUNCTION(topkgen_columns, int64_t (*)(const topkgen_args *));
+             topkgen_status(*)(topkgen_handle *, const topkgen_args *, size_t *));
+    FUNCTION(topkgen_columns, int64_t(*)(const topkgen_args *));
+    FUNCTION(topkgen_index_scores,
+             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, void *));
+    FUNCTION(topkgen_index_topk,
+             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, void *));
+    FUNCTION(topkgen_index_workspace_bytes,
+             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, size_t *));
     FUNCTION(topkgen_last_error, const char *(*)(void));
     FUNCTION(topkgen_warning, const char *(*)(const topkgen_handle *));
     FUNCTION(topkgen_status_name, const char *(*)(topkgen_status));

@@ -19,6 +19,7 @@ API = {
     for name in (
         *("columns", "create", "destroy", "last_error", "plan", "select", "status_name"),
         *("version", "warning", "workspace_bytes"),
+        *("index_scores", "index_topk", "index_workspace_bytes"),
     )
 }
 C_LIBRARY = re.compile(r"(lib(c|m|dl|pthread)|ld-linux.*)\.so\.\d+")

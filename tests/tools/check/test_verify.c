@@ -125,7 +125,7 @@ Test(verify, an_operator_needs_no_plans_workspace_or_rare_paths) {
 }
 
 Test(verify, small_runs_reach_every_level) {
-    const child_result result = VERIFY("--small");
+    const child_result result = VERIFY("--small", "--operator", "topk");
     expect(result, TKG_EXIT_OK, "OK: ");
     const char *counts = strstr(result.text, "plan\n  runs");
     cr_assert_not_null(counts);
@@ -144,7 +144,17 @@ Test(verify, a_failure_says_where_and_how_to_rerun) {
     expect(VERIFY("--small", "--only", "replays"), TKG_EXIT_FAILURE, "FAILED replays:1");
 }
 
+Test(verify, one_operator_runs_alone) {
+    const child_result both = VERIFY("--backend", "cpu", "--small");
+    expect(both, TKG_EXIT_OK, "topk:\n");
+    expect(both, TKG_EXIT_OK, "indexer:\n");
+    const child_result one = VERIFY("--backend", "cpu", "--small", "--operator", "indexer");
+    expect(one, TKG_EXIT_OK, "indexer:\n");
+    cr_expect_null(strstr(one.text, "topk:"));
+}
+
 Test(verify, fails_if_nothing_ran) {
+    expect(VERIFY("--operator", "indexer", "--only", "plateau"), TKG_EXIT_FAILURE, "nothing ran");
     expect(VERIFY("--backend", "cpu", "--only", "sampler"), TKG_EXIT_FAILURE, "nothing ran");
     expect(VERIFY("--small", "--route", "sieve threads=7"), TKG_EXIT_FAILURE, "nothing ran");
 }
@@ -161,4 +171,5 @@ Test(verify, bad_options_are_named) {
     expect(VERIFY("--only", "plateaus"), TKG_EXIT_USAGE, "the kinds are wide crowded");
     expect(VERIFY("--only", "plateau:0"), TKG_EXIT_USAGE, "--only");
     expect(VERIFY("--route", "sift"), TKG_EXIT_USAGE, "--route");
+    expect(VERIFY("--operator", "sort"), TKG_EXIT_USAGE, "the operators are topk indexer");
 }

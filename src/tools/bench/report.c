@@ -1,10 +1,10 @@
 #include "tools/bench/report.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "core/route_text.h"
+#include "tools/bench/figures.h"
 
 enum { LARGE_INPUT_BYTES = 256 << 20, LABEL_SIZE = 96 };
 
@@ -16,16 +16,8 @@ void tkg_gpu_label(const char *device_name, char label[TKG_GPU_LABEL_SIZE]) {
     snprintf(label, TKG_GPU_LABEL_SIZE, "%.*s", (int)length, device_name);
 }
 
-static double ratio(double a, double b) {
-    return b > 0 ? a / b : 0;
-}
-
 static double gb_per_s(const tkg_result *result) {
-    return ratio((double)result->live_bytes / 1e3, result->timing.us);
-}
-
-static const char *cache_name(const tkg_result *result) {
-    return result->cold ? "cold" : "warm";
+    return tkg_ratio((double)result->live_bytes / 1e3, result->timing.us);
 }
 
 /* What sets a case apart from others of its shape. */
@@ -34,14 +26,6 @@ static const char *input_name(const tkg_bench_case *of) {
     if (of->dtype != TOPKGEN_F32 && of->scores == TKG_SCORES_NORMAL)
         return tkg_bench_dtype_names[of->dtype];
     return tkg_distribution_names[of->scores];
-}
-
-static void print_figure(FILE *stream, int width, double figure) {
-    if (figure > 0) {
-        fprintf(stream, " %*.2f", width, figure);
-    } else {
-        fprintf(stream, " %*s", width, "-");
-    }
 }
 
 void tkg_print_table_header(FILE *stream) {
@@ -55,10 +39,10 @@ void tkg_print_table_line(FILE *stream, const tkg_result *result) {
     char route[TKG_ROUTE_TEXT_SIZE];
     fprintf(stream, "%5" PRId64 " %8" PRId32 " %-7s %-13s %4" PRId32 " %-5s %8.2f %5.0f", of->rows,
             of->width, tkg_length_pattern_names[of->lengths], input_name(of), result->k,
-            cache_name(result), result->timing.us, gb_per_s(result));
-    print_figure(stream, 7, ratio(result->timing.us, result->floor_us));
-    print_figure(stream, 6, result->relative);
-    print_figure(stream, 7, ratio(result->peer_us, result->timing.us));
+            tkg_cache_name(result->cold), result->timing.us, gb_per_s(result));
+    tkg_print_figure(stream, 7, tkg_ratio(result->timing.us, result->floor_us));
+    tkg_print_figure(stream, 6, result->relative);
+    tkg_print_figure(stream, 7, tkg_ratio(result->peer_us, result->timing.us));
     fprintf(stream, "  %s%s\n", result->timing.right ? "" : "WRONG OUTPUT: ",
             tkg_route_text(&result->timing.route, route));
     if (result->best_gain > 1)
@@ -72,23 +56,18 @@ void tkg_print_csv_header(FILE *stream) {
           stream);
 }
 
-static void print_cell(FILE *stream, double figure) {
-    if (figure > 0) fprintf(stream, "%.3f", figure);
-    fputc(',', stream);
-}
-
 void tkg_print_csv_line(FILE *stream, const char *gpu, const tkg_result *result,
                         const char *picked_by) {
     const tkg_bench_case *of = &result->of;
     fprintf(stream, "%s,%s,%" PRId64 ",%" PRId32 ",%s,%s,%" PRId32 ",%s,%s,%s,%d,", gpu,
             result->suite, of->rows, of->width, tkg_length_pattern_names[of->lengths],
-            tkg_distribution_names[of->scores], result->k, cache_name(result),
+            tkg_distribution_names[of->scores], result->k, tkg_cache_name(result->cold),
             tkg_bench_dtype_names[of->dtype], tkg_variation_names[of->variation], of->planned);
-    print_cell(stream, result->timing.us);
-    print_cell(stream, gb_per_s(result));
-    print_cell(stream, result->floor_us);
-    print_cell(stream, result->relative);
-    print_cell(stream, result->peer_us);
+    tkg_print_cell(stream, result->timing.us);
+    tkg_print_cell(stream, gb_per_s(result));
+    tkg_print_cell(stream, result->floor_us);
+    tkg_print_cell(stream, result->relative);
+    tkg_print_cell(stream, result->peer_us);
     char route[TKG_ROUTE_TEXT_SIZE];
     fprintf(stream, "%d,%s,%s\n", result->timing.right, picked_by,
             tkg_route_text(&result->timing.route, route));
@@ -99,13 +78,13 @@ typedef double figure_of(const tkg_result *result, const char *input);
 
 static double speedup(const tkg_result *result, const char *input) {
     (void)input;
-    return ratio(result->peer_us, result->timing.us);
+    return tkg_ratio(result->peer_us, result->timing.us);
 }
 
 static double over_floor(const tkg_result *result, const char *input) {
     (void)input;
-    return ratio(result->timing.us,
-                 result->floor_us > 0 ? result->floor_us : result->recorded_floor_us);
+    return tkg_ratio(result->timing.us,
+                     result->floor_us > 0 ? result->floor_us : result->recorded_floor_us);
 }
 
 static double large_over_floor(const tkg_result *result, const char *input) {
@@ -114,7 +93,7 @@ static double large_over_floor(const tkg_result *result, const char *input) {
 
 static double floor_over_recorded(const tkg_result *result, const char *input) {
     (void)input;
-    return ratio(result->floor_us, result->recorded_floor_us);
+    return tkg_ratio(result->floor_us, result->recorded_floor_us);
 }
 
 static double over_best_route(const tkg_result *result, const char *input) {
@@ -140,21 +119,14 @@ typedef struct span {
 
 static void print_mean(FILE *stream, span results, const char *label, figure_of *figure,
                        const char *input) {
-    const double worse = figure == speedup ? -1 : 1;
+    tkg_mean mean = {.more_is_better = figure == speedup};
     const tkg_result *worst = NULL;
-    double log_sum = 0;
-    int count = 0;
-    for (const tkg_result *result = results.first; result < results.end; result++) {
-        const double value = figure(result, input);
-        if (value <= 0 || !result->timing.right) continue;
-        log_sum += log(value);
-        count++;
-        if (!worst || worse * value > worse * figure(worst, input)) worst = result;
-    }
+    for (const tkg_result *result = results.first; result < results.end; result++)
+        if (result->timing.right && tkg_mean_add(&mean, figure(result, input))) worst = result;
     if (!worst) return;
     fprintf(stream, "%-11s %-34s %5d %7.3f %7.3f  %" PRId64 " x %" PRId32 " %s k=%" PRId32 " %s\n",
-            results.name, label, count, exp(log_sum / count), figure(worst, input), worst->of.rows,
-            worst->of.width, input_name(&worst->of), worst->k, cache_name(worst));
+            results.name, label, mean.count, tkg_mean_value(&mean), mean.worst, worst->of.rows,
+            worst->of.width, input_name(&worst->of), worst->k, tkg_cache_name(worst->cold));
 }
 
 static void print_suite(FILE *stream, span suite) {

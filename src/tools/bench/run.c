@@ -1,10 +1,10 @@
 #include "tools/bench/run.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "core/error.h"
 #include "core/handle.h"
+#include "tools/bench/progress.h"
 
 /* A time that later cases are compared with. */
 typedef struct anchor {
@@ -50,18 +50,14 @@ static topkgen_status sweep_route(bench *run, tkg_trial trial, const tkg_route *
 /* Brief timings carry more of the graph's own cost, so the result's route is timed again. */
 static topkgen_status sweep_routes(bench *run, const tkg_trial *trial, tkg_result *result) {
     const tkg_shape shape = tkg_timer_shape(run->timer, trial->planned);
-    tkg_route routes[TKG_MAX_CANDIDATES];
-    const int count = tkg_candidate_routes(&tkg_topk, &shape, run->limits, routes);
+    tkg_route routes[TKG_MAX_SWEPT_ROUTES];
+    const int count = tkg_routes_to_sweep(&result->timing.route, &shape, run->limits, routes);
     tkg_timing own;
-    TKG_TRY(sweep_route(run, *trial, &result->timing.route, result, &own));
+    TKG_TRY(sweep_route(run, *trial, &routes[0], result, &own));
     tkg_timing best = own;
-    for (int i = 0; i < 2 * count; i++) {
-        tkg_route route = routes[i / 2];
-        route.pdl = i % 2;
-        if (tkg_route_equal(&route, &own.route) || !tkg_route_fits(&route, &shape, run->limits))
-            continue;
+    for (int i = 1; i < count; i++) {
         tkg_timing timing;
-        TKG_TRY(sweep_route(run, *trial, &route, result, &timing));
+        TKG_TRY(sweep_route(run, *trial, &routes[i], result, &timing));
         if (timing.right && timing.us < best.us) best = timing;
     }
     result->best_route = best.route;
@@ -141,27 +137,16 @@ static topkgen_status run_case(bench *run, const tkg_bench_list *list, const tkg
 
 static topkgen_status run_lists(bench *run, int case_count) {
     const tkg_bench_request *request = run->request;
-    const bool live = request->progress && isatty(fileno(request->progress));
-    int done = 0;
+    tkg_progress progress = {.request = request, .count = case_count};
     for (const tkg_bench_list *list = request->lists; list < request->lists + request->list_count;
          list++) {
-        if (request->table) {
-            fprintf(request->table, "\n%s (cases %d to %d of %d)\n", list->suite, done + 1,
-                    done + list->cases.count, case_count);
-            tkg_print_table_header(request->table);
-        }
+        tkg_begin_list(&progress, list->suite, list->cases.count, tkg_print_table_header);
         for (int i = 0; i < list->cases.count; i++) {
-            done++;
-            if (live || (request->progress && i == 0))
-                fprintf(request->progress, "%s: case %d of %d%s", list->suite, done, case_count,
-                        live ? "\033[K\r" : "\n");
+            tkg_begin_case(&progress, i == 0);
             TKG_TRY(run_case(run, list, &list->cases.at[i]));
-            /* So that an interrupted run keeps what it measured. */
-            if (request->csv) fflush(request->csv);
-            if (request->table) fflush(request->table);
+            tkg_end_case(&progress);
         }
     }
-    if (live) fputs("\033[K", request->progress);
     return TOPKGEN_OK;
 }
 

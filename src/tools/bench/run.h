@@ -13,9 +13,19 @@ typedef struct tkg_bench_list {
     tkg_bench_cases cases;
 } tkg_bench_list;
 
+typedef struct tkg_index_list {
+    const char *suite;
+    tkg_index_cases cases;
+} tkg_index_list;
+
+/* It has lists of one operator. */
 typedef struct tkg_bench_request {
     tkg_bench_list lists[TKG_SUITE_COUNT];
     int list_count;
+    tkg_index_list index_lists[TKG_INDEX_SUITE_COUNT];
+    int index_list_count;
+    bool index_floor;
+    bool only_topk; /* of the indexer's calls */
     int32_t ks[TKG_MAX_BENCH_KS];
     int k_count;
     bool warm, cold;
@@ -38,5 +48,7 @@ typedef struct tkg_bench_counts {
 /* What was measured before a failure is still reported. */
 topkgen_status tkg_bench_run(topkgen_handle *handle, const tkg_bench_request *request,
                              tkg_bench_counts *counts);
+topkgen_status tkg_index_bench_run(topkgen_handle *handle, const tkg_bench_request *request,
+                                   tkg_bench_counts *counts);
 
 #endif

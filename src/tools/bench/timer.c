@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/handle.h"
 
-enum { COLD_BYTES = 256 << 20, MAX_COPIES = 128 };
+enum { COLD_BYTES = 256 << 20, MAX_COPIES = 128, MOST_WARM_UP_REPLAYS = 200 };
 
 static topkgen_status create_stream_and_events(tkg_timer *timer) {
     TKG_TRY(timer->runtime->create_stream(&timer->stream));
@@ -45,6 +45,7 @@ void tkg_timer_destroy(tkg_timer *timer) {
         &timer->device.scores,     &timer->device.copies, &timer->device.lengths,
         &timer->device.page_table, &timer->device.out,    &timer->device.plan,
         &timer->device.workspace,  &timer->device.shares, &timer->device.flush,
+        &timer->device.row,
     };
     for (size_t i = 0; i < sizeof on_device / sizeof *on_device; i++)
         runtime->release(on_device[i]->data);
@@ -119,6 +120,17 @@ static topkgen_status time_one_replay(tkg_timer *timer, void *graph, bool cold, 
     return runtime->elapsed_ms(timer->begin, timer->end, ms);
 }
 
+/* The first replay also uploads the graph, so there is always one. */
+static topkgen_status warm_up(tkg_timer *timer, void *graph, int32_t least_ms) {
+    float total_ms = 0;
+    for (int i = 0; i == 0 || (total_ms < (float)least_ms && i < MOST_WARM_UP_REPLAYS); i++) {
+        float ms = 0;
+        TKG_TRY(time_one_replay(timer, graph, false, &ms));
+        total_ms += ms;
+    }
+    return TOPKGEN_OK;
+}
+
 static int compare_floats(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
@@ -137,8 +149,7 @@ topkgen_status tkg_timer_replay(tkg_timer *timer, const tkg_trial *trial, tkg_en
 
     void *graph = NULL;
     TKG_TRY(capture(timer, launches, copies, enqueue, context, &graph));
-    /* The first replay also uploads the graph, so its time is overwritten. */
-    topkgen_status status = time_one_replay(timer, graph, false, &ms[0]);
+    topkgen_status status = warm_up(timer, graph, trial->warm_up_ms);
     for (int32_t i = 0; i < replays && status == TOPKGEN_OK; i++)
         status = time_one_replay(timer, graph, trial->cold, &ms[i]);
     timer->runtime->destroy_graph(graph);

@@ -1,4 +1,4 @@
-/* The inside of a timer, which timer.c gives to workload.c, timing.c and floor.c. */
+/* The inside of a timer, which timer.c gives to the code that loads and times each operator. */
 #ifndef TKG_TIMER_H
 #define TKG_TIMER_H
 
@@ -17,7 +17,7 @@ struct tkg_timer {
         tkg_buffer scores, lengths, page_table, expected, out, shares, times;
     } host;
     struct {
-        tkg_buffer scores, copies, lengths, page_table, out, plan, workspace, shares, flush;
+        tkg_buffer scores, copies, lengths, page_table, out, plan, workspace, shares, flush, row;
     } device;
 
     bool loaded;
@@ -36,5 +36,18 @@ typedef topkgen_status tkg_enqueue(tkg_timer *timer, const char *copy, const voi
 /* The median time of one such call. */
 topkgen_status tkg_timer_replay(tkg_timer *timer, const tkg_trial *trial, tkg_enqueue *enqueue,
                                 const void *context, double *us);
+
+/* What the floor reads in each copy, and the integers that it writes for a row. */
+typedef struct tkg_floor_rows {
+    int64_t count, pitch;   /* in items */
+    const int32_t *lengths; /* on the host */
+    size_t item_bytes;
+    int64_t live_bytes;
+    int64_t columns;
+} tkg_floor_rows;
+
+/* tkg_timer_floor() of any rows. */
+topkgen_status tkg_timer_read(tkg_timer *timer, const tkg_trial *trial, const tkg_floor_rows *rows,
+                              double *us);
 
 #endif

@@ -66,3 +66,18 @@ topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_t
     timing->right = memcmp(timer->host.out.data, timer->host.expected.data, timer->out_bytes) == 0;
     return TOPKGEN_OK;
 }
+
+int tkg_routes_to_sweep(const tkg_route *own, const tkg_shape *shape, const tkg_limits *limits,
+                        tkg_route routes[TKG_MAX_SWEPT_ROUTES]) {
+    tkg_route candidates[TKG_MAX_CANDIDATES];
+    const int candidate_count = tkg_candidate_routes(own->level->op, shape, limits, candidates);
+    int count = 0;
+    routes[count++] = *own;
+    for (int i = 0; i < 2 * candidate_count; i++) {
+        tkg_route route = candidates[i / 2];
+        route.pdl = i % 2;
+        if (!tkg_route_equal(&route, own) && tkg_route_fits(&route, shape, limits))
+            routes[count++] = route;
+    }
+    return count;
+}

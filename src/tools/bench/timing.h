@@ -36,6 +36,7 @@ typedef struct tkg_trial {
     bool cold;              /* rotate over copies of the scores, and flush L2 before a replay */
     int32_t replays;        /* of the graph, whose median counts; 0 means 7 */
     int32_t launches;       /* in the graph; 0 means as many as suit the workload's size */
+    int32_t warm_up_ms;     /* of replays before those that count */
     bool brief;             /* a shorter graph and 3 replays, for ranking many routes */
 } tkg_trial;
 
@@ -44,6 +45,12 @@ typedef struct tkg_timing {
     bool right;      /* the output, poisoned beforehand, equals the CPU back end's */
     tkg_route route; /* the one that ran */
 } tkg_timing;
+
+enum { TKG_MAX_SWEPT_ROUTES = 2 * TKG_MAX_CANDIDATES + 1 };
+
+/* `own`, and then every other candidate of its operator, with and without PDL; returns how many. */
+int tkg_routes_to_sweep(const tkg_route *own, const tkg_shape *shape, const tkg_limits *limits,
+                        tkg_route routes[TKG_MAX_SWEPT_ROUTES]);
 
 /* Owns a stream and buffers, which only grow. For use by the thread that created it. */
 typedef struct tkg_timer tkg_timer;

@@ -34,7 +34,11 @@ TKG_DEVICE u32 simt_clock(void) {
 
 /* ---- Shared memory. */
 
+#ifdef TKG_WARP_GROUPS
+extern __shared__ __align__(1024) u8 simt_shared_bytes[];
+#else
 extern __shared__ __align__(128) u8 simt_shared_bytes[];
+#endif
 #ifdef TKG_PINS_SHARED
 /* Where there are clusters, the address of shared memory comes from a slow special register, which
  * nvcc reads anew all over a kernel. This keeps it in a register instead. */

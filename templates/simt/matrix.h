@@ -48,10 +48,19 @@ typedef struct __attribute__((aligned(64))) simt_tile_map {
     u64 opaque[16];
 } simt_tile_map;
 
+/* A whole warp calls it, and it is true in one lane. */
+TKG_DEVICE bool simt_elect(void);
+
 /* As simt_mailbox_init(), for a mailbox whose phases take this many arrivals. */
 TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals);
 /* One arrival. A thread that then sees the phase end sees this thread's earlier stores. */
 TKG_DEVICE void simt_mailbox_arrive(simt_mailbox *box);
+
+/* One thread starts to copy 16 or 4 aligned bytes, or zeros in their place, and waits for all its
+ * copies. The tensor cores see them only after simt_fence_fetches(). */
+TKG_DEVICE void simt_copy_quad(void *shared, const void *global, bool is_real);
+TKG_DEVICE void simt_copy_word(void *shared, const void *global, bool is_real);
+TKG_DEVICE void simt_await_copies(void);
 
 /* A hint that the map will be used. It may come before simt_await_producers(). */
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map);
@@ -61,8 +70,8 @@ TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map);
 TKG_DEVICE void simt_fetch_tile(void *shared, const simt_tile_map *map, u32 x, u32 y, u32 z,
                                 simt_mailbox *box, bool evict_first);
 
-/* A whole group starts the products of 64 `rows` with `count` (32, 64 or 128) `columns`. Both are
- * swizzled tiles of vectors of 128 e4m3, which must not change until the products are awaited.
+/* A whole group starts the products of 64 `rows` with `count` (32, 64, 128 or 256) `columns`. Both
+ * are swizzled tiles of vectors of 128 e4m3, which must not change until the products are awaited.
  * Lane l of the group's warp w gets in sums[4 * n + 2 * i + j] the product of row
  * 16 * w + 8 * i + l / 4 with column 8 * n + 2 * (l % 4) + j. */
 TKG_DEVICE void simt_group_multiply(float *sums, u32 count, const void *rows, const void *columns);

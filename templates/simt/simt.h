@@ -56,7 +56,7 @@ TKG_DEVICE u32 simt_clock(void);
 
 /* Every thread calls it once, before simt_shared(), in a unit that defines TKG_PINS_SHARED. */
 TKG_DEVICE void simt_start(void);
-/* Its first byte, aligned to 128. */
+/* Its first byte, aligned to 128, or with TKG_WARP_GROUPS to 1024. */
 TKG_DEVICE void *simt_shared(void);
 /* Atomic. */
 TKG_DEVICE void simt_shared_add(u32 *to, u32 value);

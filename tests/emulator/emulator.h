@@ -115,6 +115,8 @@ void emu_warp_multiply(float *sums, uint32_t count, const void *rows, const void
                        const char *site);
 void emu_fetch_tile(void *shared, const void *map, const int32_t corner[3], const uint64_t *box,
                     const char *site);
+void emu_copy(void *shared, const void *global, uint32_t bytes, bool is_real, const char *site);
+void emu_await_copies(void);
 void emu_group_multiply(float *sums, uint32_t count, const void *rows, const void *columns,
                         const char *site);
 void emu_group_await(float *sums, uint32_t count, bool one_later, const char *site);

@@ -61,7 +61,7 @@ static void check_not_in_flight(const float *sums, const char *site) {
 
 static void compute(product *item, const emu_operands *operands, const char *site) {
     const uint32_t count = operands->count;
-    if (count != 32 && count != 64 && count != 128)
+    if (count != 32 && count != 64 && count != 128 && count != 256)
         emu_fault(site, "a product of %u columns", count);
     item->site = site;
     item->rows = operands->rows[0];

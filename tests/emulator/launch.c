@@ -47,6 +47,7 @@ static void thread_main(void) {
     warp->block->alive--;
     emu.alive--;
     emu_groups_thread_exits();
+    emu_copies_thread_exits();
     emu_sync_thread_exits();
     if (warp->block->alive == 0) emu_mailboxes_block_exits(warp->block);
     emu_yield(false);

@@ -107,7 +107,7 @@ uint32_t emu_check_tile(const emu_tile *tile, const void *shared, const char *si
 void emu_copy_tile(const emu_tile *tile, uint8_t *to);
 
 /* products.c */
-enum { EMU_DEPTH = 128, EMU_WARP_ROWS = 16, EMU_MOST_COLUMNS = 128 };
+enum { EMU_DEPTH = 128, EMU_WARP_ROWS = 16, EMU_MOST_COLUMNS = 256 };
 /* What the lanes of a warp gave to a product. */
 typedef struct emu_operands {
     float *sums[SIMT_LANES];
@@ -127,6 +127,9 @@ void emu_deal_sums(const emu_operands *to, float products[][EMU_MOST_COLUMNS]);
 
 /* groups.c */
 void emu_groups_thread_exits(void);
+
+/* copies.c */
+void emu_copies_thread_exits(void);
 
 /* memory.c */
 void *emu_map(size_t bytes);

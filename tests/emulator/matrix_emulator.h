@@ -26,12 +26,27 @@ TKG_DEVICE void simt_warp_multiply(float *sums, u32 count, const u32x4 *rows,
 }
 
 #ifdef TKG_WARP_GROUPS
+TKG_DEVICE bool simt_elect(void) {
+    emu_collective(EMU_SYNC, 0, 0, site);
+    return emu_here.thread % SIMT_LANES == 0;
+}
+
 TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals) {
     emu_mailbox_init(&box->state, arrivals, site);
 }
 TKG_DEVICE void simt_mailbox_arrive(simt_mailbox *box) {
     emu_mailbox_expect(&box->state, 0, site);
     emu_maybe_preempt();
+}
+
+TKG_DEVICE void simt_copy_quad(void *shared, const void *global, bool is_real) {
+    emu_copy(shared, global, 16, is_real, site);
+}
+TKG_DEVICE void simt_copy_word(void *shared, const void *global, bool is_real) {
+    emu_copy(shared, global, 4, is_real, site);
+}
+TKG_DEVICE void simt_await_copies(void) {
+    emu_await_copies();
 }
 
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map) {

@@ -4,6 +4,7 @@
 #define TKG_DEVICE_BLOCK_H
 
 #include "blocks/bounds.h"
+#include "blocks/pdl.h"
 #include "blocks/search.h"
 #include "ops/topk/layout.h"
 #include "ops/topk/params.h"
@@ -116,14 +117,6 @@ TKG_DEVICE tkg_bounder bounder_of(const tkg_block *block) {
 
 TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {
     if (params->rare_counts && simt_thread() == 0) simt_global_add(params->rare_counts + path, 1);
-}
-
-/* With PDL, what comes before this overlaps the previous kernel and must not touch its output. */
-TKG_DEVICE void await_inputs(void) {
-#if TKG_PDL
-    simt_await_producers();
-    simt_release_consumers();
-#endif
 }
 
 TKG_DEVICE u32 param_word(const tkg_params *params, u32 word) {

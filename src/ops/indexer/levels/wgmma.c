@@ -1,0 +1,149 @@
+#include "ops/indexer/levels/wgmma.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "templates/ops/indexer/wgmma_params.h"
+
+enum { TILINGS = 2, LEAST_STAGES = 2 };
+
+bool tkg_has_warp_groups(const tkg_limits *limits) {
+    return limits->clusters[2] > 0 && tkg_level_kernel(&tkg_indexer_wgmma, limits);
+}
+
+static int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int32_t group_rows(const tkg_route *route, const tkg_shape *shape) {
+    return route->vectors * TKG_VECTOR_COLUMNS / shape->own[TKG_PADDED_HEADS];
+}
+
+/* The most rows that read a page of keys together. */
+static int32_t capacity(const tkg_route *route, const tkg_shape *shape) {
+    return (int32_t)least(shape->own[TKG_SHARING_ROWS],
+                          (int64_t)TKG_SCORING_GROUPS * group_rows(route, shape));
+}
+
+static int32_t slot_bytes(const tkg_route *route, const tkg_shape *shape) {
+    int32_t rows = 1;
+    while (rows < capacity(route, shape))
+        rows *= 2;
+    return rows * shape->own[TKG_PADDED_HEADS] * TKG_HEAD_DIM;
+}
+
+static int32_t queries_offset(const tkg_route *route) {
+    return TKG_KEYS_OFFSET + route->stages / TKG_STAGE_PAGES * TKG_STAGE_KEY_BYTES;
+}
+
+static int32_t shared_bytes(const tkg_route *route, const tkg_shape *shape) {
+    return queries_offset(route) + TKG_QUERY_SLOTS * slot_bytes(route, shape);
+}
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    const int32_t stages = route->stages / TKG_STAGE_PAGES, bytes = shared_bytes(route, shape);
+    return limits->clusters[2] > 0 && stages >= LEAST_STAGES && stages <= TKG_MOST_STAGES &&
+           route->occupancy >= 1 && route->occupancy <= kernel->occupancy &&
+           bytes <= limits->shared_per_block &&
+           route->occupancy * (bytes + limits->shared_reserved) <= limits->shared_per_sm;
+}
+
+/* Each thread measures whole requests, or whole segments where a request fills several. */
+static uint32_t span_of(const tkg_index_params *call, uint32_t capacity, uint32_t threads) {
+    const uint32_t step =
+        call->next_n <= capacity ? capacity / call->next_n * call->next_n : capacity;
+    return (call->rows + threads * step - 1) / (threads * step) * step;
+}
+
+/* The start of the table, as far as it is known to be needed. */
+static uint32_t table_bytes(const tkg_index_params *call) {
+    enum { MOST = 1 << 20 };
+    const int64_t rows =
+        call->row_to_batch ? 0 : least(call->rows / call->next_n, call->table_rows);
+    const int64_t entries = (rows - 1) * call->table_pitch + call->width / TKG_PAGE_KEYS;
+    return rows > 0 && entries * 4 <= MOST ? (uint32_t)entries * 4 : 0;
+}
+
+static void set_tilings(const tkg_index_params *call, tkg_launch *launch) {
+    const uint64_t keys = call->table ? TKG_PAGE_KEYS : call->width;
+    const uint64_t outer = call->table ? call->pages : 1;
+    const uint64_t pitch = call->table ? (uint64_t)call->keys_pitch : keys * TKG_HEAD_DIM;
+    const tkg_tiling tilings[TILINGS] = {
+        {call->keys,
+         {TKG_HEAD_DIM, keys, outer},
+         {TKG_HEAD_DIM, pitch},
+         {TKG_HEAD_DIM, TKG_PAGE_KEYS, 1},
+         .of_floats = false},
+        {call->scales, {keys, 1, outer}, {pitch, pitch}, {TKG_PAGE_KEYS, 1, 1}, .of_floats = true}};
+    launch->tilings = TILINGS;
+    for (size_t at = 0; at < TILINGS; at++)
+        memcpy(launch->params + at * TKG_TILE_MAP_BYTES, &tilings[at], sizeof *tilings);
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const tkg_scoring *scoring = call->args;
+    const tkg_route *route = call->route;
+    const uint32_t rows = (uint32_t)capacity(route, &scoring->shape);
+    const tkg_wgmma_launch own = {.call = scoring->params,
+                                  .span = span_of(&scoring->params, rows, (uint32_t)route->threads),
+                                  .capacity = rows,
+                                  .group_rows = (uint32_t)group_rows(route, &scoring->shape),
+                                  .stages = (uint32_t)route->stages / TKG_STAGE_PAGES,
+                                  .evict_first = (uint32_t)route->evict_first,
+                                  .queries_offset = (uint32_t)queries_offset(route),
+                                  .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
+                                  .table_bytes = table_bytes(&scoring->params)};
+    const int64_t pages = (int64_t)own.call.rows * (own.call.width / TKG_PAGE_KEYS + 1);
+    *launches = (tkg_launch){
+        .kernel = call->kernel,
+        .grid_x = (uint32_t)least(pages, (int64_t)call->limits->sm_count * route->occupancy),
+        .grid_y = 1,
+        .threads = (uint32_t)route->threads,
+        .shared_bytes = (uint32_t)shared_bytes(route, &scoring->shape),
+        .pdl = route->pdl != 0};
+    enum { OWN_OFFSET = TILINGS * TKG_TILE_MAP_BYTES };
+    _Static_assert(OWN_OFFSET + sizeof own <= sizeof launches->params,
+                   "raise TKG_MAX_PARAMS_BYTES");
+    memcpy(launches->params + OWN_OFFSET, &own, sizeof own);
+    set_tilings(&own.call, launches);
+    return 1;
+}
+
+static void set_defaults(tkg_route *route) {
+    route->stages = LEAST_STAGES * TKG_STAGE_PAGES;
+    route->occupancy = 1;
+}
+
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    static const int32_t pages_in_flight[] = {4, 6, 10, 16};
+    tkg_route route = tkg_route_for_kernel(kernel, 1);
+    for (route.occupancy = 1; route.occupancy <= kernel->occupancy; route.occupancy++) {
+        for (size_t at = 0; at < sizeof pages_in_flight / sizeof *pages_in_flight; at++) {
+            route.stages = pages_in_flight[at];
+            for (route.evict_first = 0; route.evict_first <= 1; route.evict_first++)
+                tkg_offer(offers, &route);
+        }
+    }
+}
+
+static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
+    (void)limits;
+    const int32_t sharing = shape->own[TKG_SHARING_ROWS], together = capacity(route, shape);
+    const int32_t reads = (sharing + together - 1) / together;
+    const bool streams = sharing * shape->own[TKG_PADDED_HEADS] <= TKG_MOST_COLUMNS;
+    return reads * (1 + 0.001 * route->vectors + 0.01 * abs(route->stages * route->occupancy - 10) +
+                    0.01 * route->occupancy + 0.01 * (route->evict_first != streams));
+}
+
+const tkg_level tkg_indexer_wgmma = {
+    .name = "wgmma",
+    .op = &tkg_indexer,
+    .fits = fits,
+    .launches = make_launches,
+    .candidates = candidates,
+    .set_defaults = set_defaults,
+    .rough_time = rough_time,
+    .free_fields = 1U << TKG_INDEX_FIELD_stages | 1U << TKG_INDEX_FIELD_occupancy |
+                   1U << TKG_INDEX_FIELD_evict_first,
+};

@@ -1,0 +1,110 @@
+/* The warps that bring keys and queries into shared memory, ahead of those that score them. */
+#ifndef TKG_INDEXER_WGMMA_FEED_H
+#define TKG_INDEXER_WGMMA_FEED_H
+
+#include "ops/indexer/wgmma_share.h"
+
+/* Each lane gives the page of one of the task's columns, from `first` on. */
+TKG_DEVICE u32 look_up_pages(const tkg_index_params *call, tkg_task task, u32 request, u32 first) {
+    const u32 own = first + lane_id();
+    return own < task.pages ? tkg_page_of(call, request, task.first_page + own) : 0;
+}
+
+/* The maps put zeros for the keys of a missing page, and NaN for its scales. */
+TKG_DEVICE void fetch_page(const tkg_wgmma_params *params, u32 stage, u32 place, u32 page) {
+    const tkg_wgmma_launch *launch = &params->launch;
+    simt_mailbox *box = &state()->of_stages[stage].filled;
+    const u32 key = launch->call.table ? 0 : page * TKG_PAGE_KEYS;
+    const u32 outer = launch->call.table ? min_u32(page, launch->call.pages) : 0;
+    simt_fetch_tile(stage_keys(stage, place), &params->keys, 0, key, outer, box,
+                    launch->evict_first);
+    simt_fetch_tile(stage_scales(stage, place), &params->scales, key, 0, outer, box,
+                    launch->evict_first);
+}
+
+static_assert(TKG_STAGE_PAGES == 2 && SIMT_LANES % 2 == 0,
+              "a stage's pages are looked up together");
+
+/* One warp calls it. */
+TKG_DEVICE void feed_keys(const tkg_wgmma_params *params, tkg_share share) {
+    const tkg_wgmma_launch *launch = &params->launch;
+    tkg_turn turn = {0, 0};
+    for (;;) {
+        u32 request = 0;
+        const tkg_task task = next_task(launch, &share, &request);
+        if (task.pages == 0) return;
+        u32 pages = 0, later_pages = look_up_pages(&launch->call, task, request, 0);
+        TKG_UNROLL_BY(1)
+        for (u32 done = 0; done < task.pages; done += TKG_STAGE_PAGES) {
+            if (done % SIMT_LANES == 0) {
+                pages = later_pages;
+                later_pages = look_up_pages(&launch->call, task, request, done + SIMT_LANES);
+            }
+            const u32 first = simt_shuffle(pages, done), second = simt_shuffle(pages, done + 1);
+            const bool is_full = done + 1 < task.pages;
+            await_emptied(state()->of_stages, turn);
+            if (simt_elect()) {
+                simt_mailbox_expect(&state()->of_stages[turn.at].filled,
+                                    (TKG_PAGE_KEY_BYTES + TKG_PAGE_SCALE_BYTES) << is_full);
+                fetch_page(params, turn.at, 0, first);
+                if (is_full) fetch_page(params, turn.at, 1, second);
+            }
+            next_turn(&turn, launch->stages);
+        }
+    }
+}
+
+/* The tensor cores deal each eight columns to four lanes, so a score is the sum of four parts. Here
+ * the parts are put in such an order that a lane gets neighbouring ones: with four queries or more
+ * it has whole scores, and needs no shuffle. */
+TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task task,
+                             tkg_hand hand) {
+    enum { QUAD = 16, QUADS = TKG_HEAD_DIM / QUAD, PAIRS = TKG_QUERY_THREADS / 2 };
+    const tkg_index_params *call = &launch->call;
+    const u32 thread = simt_thread() - (TKG_WGMMA_THREADS - TKG_QUERY_THREADS);
+    const u32 heads = padded_heads(launch), head_bits = simt_top_bit(heads);
+    const u32 first_row = call->first_row + task.first_row + hand.first_row;
+    TKG_UNROLL_BY(1)
+    for (u32 column = thread / 2; column < hand.queries * heads; column += PAIRS) {
+        const u32 part = column / 2 % 4 * hand.queries + (column >> head_bits);
+        const u32 head = (column & (heads - 1) & ~6U) + part % 4 * 2;
+        const bool is_real = part / 4 < hand.rows && head < call->heads;
+        const u32 row = first_row + (is_real ? part / 4 : 0), real_head = is_real ? head : 0;
+        const u8 *from = call->q + row * call->q_pitch + real_head * TKG_HEAD_DIM;
+        u8 *to = slot_queries(launch, slot) + (hand.first_column + column) * TKG_HEAD_DIM;
+        TKG_UNROLL
+        for (u32 pair = 0; pair < QUADS; pair += 2) {
+            const u32 quad = pair + thread % 2;
+            simt_copy_quad(to + (quad ^ column % QUADS) * QUAD, from + quad * QUAD, is_real);
+        }
+        if (thread % 2 == 0)
+            simt_copy_word(&state()->slots[slot].weights[hand.first_column + column],
+                           call->weights + row * call->weights_pitch + real_head, is_real);
+    }
+}
+
+/* The last TKG_QUERY_THREADS call it. */
+TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, tkg_share share) {
+    const u32 thread = simt_thread() - (TKG_WGMMA_THREADS - TKG_QUERY_THREADS);
+    for (tkg_turn turn = {0, 0};; next_turn(&turn, TKG_QUERY_SLOTS)) {
+        u32 request = 0;
+        const tkg_task task = next_task(launch, &share, &request);
+        tkg_query_slot *slot = &state()->slots[turn.at];
+        await_emptied(state()->of_slots, turn);
+        for (u32 group = 0; task.pages > 0 && group * launch->group_rows < task.rows; group++)
+            copy_queries(launch, turn.at, task, hand_of(launch, task.rows, group));
+        if (thread == 0) slot->task = task;
+        if (thread < task.rows) {
+            const tkg_window window =
+                tkg_window_of(&launch->call, launch->call.first_row + task.first_row + thread);
+            const u32x2 start_and_length = {{window.start, window.end - window.start}};
+            slot->windows[thread] = start_and_length;
+        }
+        simt_await_copies();
+        simt_fence_fetches();
+        simt_mailbox_arrive(&state()->of_slots[turn.at].filled);
+        if (task.pages == 0) return;
+    }
+}
+
+#endif

@@ -32,7 +32,7 @@ Test(e4m3, known_values) {
 }
 
 Test(e4m3, rounds_to_nearest_then_even_and_saturates) {
-    for (uint8_t low = 0; low < TKG_E4M3_LARGEST; low++) {
+    for (int low = 0; low < TKG_E4M3_LARGEST; low++) {
         const float middle = (tkg_e4m3_value(low) + tkg_e4m3_value(low + 1)) / 2;
         cr_expect_eq(tkg_e4m3_bits(-tkg_e4m3_value(low)), MINUS | low);
         cr_expect_eq(tkg_e4m3_bits(nextafterf(middle, 0)), low);

@@ -223,7 +223,7 @@ static void add_chunks(tkg_case_list *list) {
     static const int32_t workspace_rows[] = {1, 2, 3, 5, 7, 11, 0};
     for (int32_t i = 0; i < 3 * TKG_COUNT_OF(options); i++) {
         tkg_index_case item = {.select = options[i / 3],
-                               .heads = either_heads(i),
+                               .heads = 1 + (i % 5),
                                .operands = i < 6 ? TKG_OPERANDS_TIED : TKG_OPERANDS_EXACT,
                                .paged = i % 3 != 2,
                                .workspace_rows = workspace_rows[i % TKG_COUNT_OF(workspace_rows)],

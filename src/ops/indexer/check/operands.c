@@ -5,7 +5,7 @@
 #include "tools/common/scores.h"
 
 enum { LARGEST_QUERY = 3, LARGEST_KEY = 5, TIED_KEY_ODDS = 64 };
-_Static_assert(TKG_KEY_DIM *LARGEST_QUERY *LARGEST_KEY < 1 << 11, "tensor cores would round");
+_Static_assert((1 << 11) > TKG_KEY_DIM * LARGEST_QUERY * LARGEST_KEY, "tensor cores would round");
 
 static float any_sign(tkg_random *random, float value, int32_t odds_of_negative) {
     return tkg_random_one_in(random, odds_of_negative) ? -value : value;

@@ -42,9 +42,9 @@ typedef struct tkg_index_problem {
 topkgen_status tkg_index_problem_create(const tkg_index_case *of, uint64_t seed,
                                         tkg_index_problem *problem);
 
-tkg_index_calls tkg_index_problem_calls(const tkg_problem *problem, const tkg_memory *memory);
+tkg_index_calls tkg_index_problem_calls(const tkg_problem *base, const tkg_memory *memory);
 
 /* For tkg_checker.is_solved. */
-bool tkg_index_problem_is_solved(const tkg_problem *problem, char difference[TKG_DIFFERENCE_SIZE]);
+bool tkg_index_problem_is_solved(const tkg_problem *base, char difference[TKG_DIFFERENCE_SIZE]);
 
 #endif

@@ -32,6 +32,12 @@ static void declare_selection(tkg_index_problem *problem) {
     tkg_problem_declare(base, TKG_SCORES_ARRAY, scores);
     for (int id = 0; id < TKG_FIELD_COUNT && of->k == 0; id++)
         if (base->arrays[id].is_output) base->arrays[id] = (tkg_array){0};
+    /* So that a chunk may start past the page table's last row. */
+    tkg_array table = base->arrays[TKG_FIELD_page_table];
+    if (table.bytes > 0 && of->wild) {
+        problem->selection.args.table_rows = table.rows -= table.rows / 3;
+        tkg_problem_declare(base, TKG_FIELD_page_table, table);
+    }
     if (problem->of.planned)
         DECLARE(TKG_FIELD_plan, select, plan, int32_t, FLAT(2 * ((int64_t)of->rows + 1)));
 }

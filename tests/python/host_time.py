@@ -27,7 +27,22 @@ def problem(rows, width, k):
         return torch.full(shape, value, dtype=torch.int32, device=DEVICE)
 
     scores = torch.randn(rows, width, device=DEVICE)
-    return scores, ints(width, rows), ints(1, rows, width // 64 + 1), ints(0, rows, k)
+    return scores, ints(width, rows), ints(1, rows, (width + 63) // 64), ints(0, rows, k)
+
+
+def index_calls(topkgen, scores, lengths, table, out):
+    rows, k = out.shape
+    q = torch.zeros(rows, 64, 128, dtype=torch.uint8, device=DEVICE)
+    inputs = q, q.new_zeros(2, 64, 1, 132), scores.new_zeros(rows, 64)
+    # With nothing to score, the CPU's figures too are the host's alone.
+    paged = {"key_table": table, "lengths": torch.zeros_like(lengths)}
+    workspace = scores.new_empty(rows, 64 * table.shape[1])
+    index_topk = partial(topkgen.index_topk, *inputs, k, **paged, out=out)
+    return {
+        "index_scores, out=": partial(topkgen.index_scores, *inputs, **paged, out=scores.clone()),
+        "index_topk, out=, workspace=": partial(index_topk, workspace=workspace),
+        "index_topk, out=": index_topk,
+    }
 
 
 def report(topkgen, rows, width, k):
@@ -46,6 +61,7 @@ def report(topkgen, rows, width, k):
         "new output, lengths": lambda: topk(scores, k, lengths=lengths),
         "plan, out=": lambda: topkgen.plan(lengths, out=plan),
         "torch's fill_, for scale": partial(out.fill_, 0),
+        **index_calls(topkgen, scores, lengths, table, out),
     }
     for name, call in calls.items():
         print(f"{microseconds(call):6.2f} us  {DEVICE} {rows} x {width}, k = {k}: {name}")

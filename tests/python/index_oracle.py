@@ -37,7 +37,9 @@ def pages_of(keys, scales):
 def row_scores(q, keys, weights, scales):
     """One row of exact operands. The order of the sum decides only the signs of zeros."""
     padding = -len(q) % 32
-    relu = np.maximum(E4M3[q] @ E4M3[keys].T, 0) + 0.0
+    values = E4M3.astype(np.float32)
+    # Not `@`, whose threads make such small products slow on a busy machine.
+    relu = np.maximum(np.einsum("hd,jd->hj", values[q], values[keys]), 0) + 0.0
     terms = np.pad(relu * weights[:, None], ((0, padding), (0, 0))).reshape(-1, 4, 2, len(keys))
     parts = terms.sum((0, 2), initial=-0.0) * scales
     scores = parts.sum(0, initial=-0.0).astype(np.float32)
@@ -171,6 +173,7 @@ def check_compiled(device, backend):
         high = topkgen.index_topk(q, cache, weights, 16, ties="high", workspace=workspace, **paged)
         return dense, best, high
 
+    torch.compiler.reset()
     compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
     rng = np.random.default_rng(0)
     with torch._dynamo.config.patch(error_on_recompile=device == "cpu"):

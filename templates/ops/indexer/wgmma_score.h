@@ -71,7 +71,7 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
     const tkg_query_slot *slot = &state()->slots[slot_at];
     const u8 *columns = slot_queries(launch, slot_at) + hand.first_column * TKG_HEAD_DIM;
     const u32 count = queries * heads, outlet_count = (queries + 3) / 4;
-    float sums[TKG_GROUP_COLUMNS / 2], half_weights[TKG_GROUP_COLUMNS / 4];
+    float sums[TKG_GROUP_COLUMNS / 2] = {0}, half_weights[TKG_GROUP_COLUMNS / 4];
     tkg_outlet outlets[TKG_GROUP_QUERIES / 4];
     const float *weights = slot->weights + hand.first_column + lane_id() % 4 * 2;
     TKG_UNROLL
@@ -119,10 +119,14 @@ TKG_DEVICE void score_tasks(const tkg_wgmma_launch *launch, u32 group, u32 heads
         const u32 rows = simt_shuffle(state()->slots[slot.at].task.rows, 0);
         if (pages == 0) return;
         const tkg_hand hand = hand_of(launch, rows, group);
-        TKG_UNROLL
-        for (u32 bits = 0; heads << bits <= most_columns; bits++)
-            if (hand.queries == 1U << bits)
-                score_task(launch, slot.at, hand, pages, heads, 1U << bits, &stage);
+        if (8 * heads <= most_columns && hand.queries == 8)
+            score_task(launch, slot.at, hand, pages, heads, 8, &stage);
+        else if (4 * heads <= most_columns && hand.queries == 4)
+            score_task(launch, slot.at, hand, pages, heads, 4, &stage);
+        else if (2 * heads <= most_columns && hand.queries == 2)
+            score_task(launch, slot.at, hand, pages, heads, 2, &stage);
+        else
+            score_task(launch, slot.at, hand, pages, heads, 1, &stage);
         mark_emptied(state()->of_slots, slot);
     }
 }

@@ -15,7 +15,8 @@ def sources(graph: Graph) -> None:
 
 
 def targets(graph: Graph) -> None:
-    own = [Source(graph.src(f"src/tools/bench/{name}.c")) for name in ("peers/inputs", "suites")]
+    names = ("peers/inputs", "suites", "index_cases")
+    own = [Source(graph.src(f"src/tools/bench/{name}.c")) for name in names]
     graph.defaults.append(graph.alias("peer-inputs", [_shared_object(graph, PEER_INPUTS, own)]))
 
     rows = Source(graph.src("src/tools/bench/cpu/rows.c"), ("-O3",))

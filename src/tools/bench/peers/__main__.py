@@ -2,24 +2,15 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from . import contenders
+from .arguments import list_of
 from .cases import CACHES, POOL_K, all_suites, choose_cases
 from .inputs import NotBuiltError
 from .results import Results
 from .worker import Job, SetupError, run_jobs
-
-
-def _list_of(known: Sequence[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        for word in text.split(","):
-            if word not in known:
-                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(known)}")
-        return text.split(",")
-
-    return parse
 
 
 def _ks(text: str) -> list[int]:
@@ -34,19 +25,19 @@ def _parse(arguments: Sequence[str] | None, suites: list[str]) -> argparse.Names
     libraries = list(dict.fromkeys(map(contenders.library_of, peers)))
     parser.add_argument(
         "--suite",
-        type=_list_of(("quick", "all", *suites)),
+        type=list_of(("quick", "all", *suites)),
         default=["quick"],
         help=f"comma-separated: {', '.join(suites)}, all, or quick for a sample (default)",
     )
     parser.add_argument(
         "--peers",
-        type=_list_of(list(dict.fromkeys(libraries + peers))),
+        type=list_of(list(dict.fromkeys(libraries + peers))),
         default=libraries,
         help=f"comma-separated libraries or single ones of: {', '.join(peers)} (default all)",
     )
     parser.add_argument("-k", type=_ks, default=[512, 2048], help="default 512,2048")
     parser.add_argument(
-        "--cache", type=_list_of(CACHES), default=list(CACHES), help=f"default {','.join(CACHES)}"
+        "--cache", type=list_of(CACHES), default=list(CACHES), help=f"default {','.join(CACHES)}"
     )
     parser.add_argument(
         "--timeout",

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SGLANG_V2 = "sglang.kernels.ops.attention.dsv4.topk"
 SGLANG_KPOOL = "sglang.kernels.ops.attention.dsa.kpool_topk_transform"
 SGLANG_DEEPSELECT = "sglang.kernels.ops.attention.deep_select"
-DISTRIBUTIONS = {"flashinfer": "flashinfer-python"}
+DISTRIBUTIONS = {"flashinfer": "flashinfer-python", "deep_gemm": "sgl-deep-gemm"}
 
 
 class Call(NamedTuple):

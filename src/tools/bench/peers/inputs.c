@@ -2,6 +2,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "tools/bench/index_cases.h"
 #include "tools/bench/suites.h"
 #include "tools/common/scores.h"
 #include "topkgen.h"
@@ -10,6 +11,13 @@ typedef void tkg_case_visitor(const char *suite, int64_t rows, int32_t width, co
                               const char *scores);
 
 TOPKGEN_API void tkg_visit_standard_cases(tkg_case_visitor *visit);
+
+/* Called for each request of each case, in order. */
+typedef void tkg_request_visitor(const char *suite, const char *phase, int32_t heads,
+                                 int32_t requests, int32_t rows, int32_t keys, const char *lengths,
+                                 int32_t request_keys);
+
+TOPKGEN_API void tkg_visit_index_requests(tkg_request_visitor *visit);
 
 /* Each of these returns -1 for a name that does not exist. */
 TOPKGEN_API int tkg_named_wants_plan(const char *lengths);
@@ -30,6 +38,18 @@ void tkg_visit_standard_cases(tkg_case_visitor *visit) {
         for (const tkg_bench_case *each = cases.at; each < cases.at + cases.count; each++)
             visit(suite->name, each->rows, each->width, tkg_length_pattern_names[each->lengths],
                   tkg_distribution_names[each->scores]);
+    }
+}
+
+void tkg_visit_index_requests(tkg_request_visitor *visit) {
+    for (int suite = 0; suite < TKG_INDEX_SUITE_COUNT; suite++) {
+        tkg_index_cases cases = {0};
+        tkg_index_suites[suite].list(&cases);
+        for (const tkg_index_case *each = cases.at; each < cases.at + cases.count; each++)
+            for (int32_t request = 0; request < each->requests; request++)
+                visit(tkg_index_suites[suite].name, tkg_phase_names[each->phase], each->heads,
+                      each->requests, each->rows, each->keys,
+                      tkg_length_pattern_names[each->lengths], tkg_request_keys(each, request));
     }
 }
 

@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_char_p, c_float, c_int32, c_int64, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 _CaseVisitor = ctypes.CFUNCTYPE(None, c_char_p, c_int64, c_int32, c_char_p, c_char_p)
+_RequestVisitor = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, *[c_int32] * 4, c_char_p, c_int32)
 
 
 class NotBuiltError(Exception):
@@ -43,6 +45,18 @@ def standard_cases() -> list[tuple[str, int, int, str, str]]:
         cases.append((suite.decode(), rows, width, lengths.decode(), scores.decode()))
 
     _library().tkg_visit_standard_cases(_CaseVisitor(visit))
+    return cases
+
+
+def index_cases() -> dict[tuple[Any, ...], list[int]]:
+    """From suite, phase, heads, requests, rows, keys and length pattern to each request's keys."""
+    cases: dict[tuple[Any, ...], list[int]] = {}
+
+    def visit(*fields: Any) -> None:
+        *case, keys = (field.decode() if isinstance(field, bytes) else field for field in fields)
+        cases.setdefault(tuple(case), []).append(int(keys))
+
+    _library().tkg_visit_index_requests(_RequestVisitor(visit))
     return cases
 
 

@@ -1,8 +1,11 @@
 """Graph timing in PyTorch, by the method of `topkgen bench`."""
 
 import math
+import random
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
@@ -12,8 +15,15 @@ from .problem import Problem
 REPLAYS = 7
 REPLAY_US = 1500
 LEAST_LAUNCHES, MOST_LAUNCHES = 3, 50
+LEAST_ROUNDS = 3
 COLD_BYTES = 256 << 20
 POISON = -0x5A5A5A5B
+
+
+class Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    launches: int
+    calls: Sequence[Callable[[], Any]]  # they keep alive what the graph reads
 
 
 class Timer:
@@ -42,10 +52,10 @@ class Timer:
         self._replay_us(graph, False)
 
     def _capture(
-        self, launch: Callable[[int], torch.Tensor], launches: int
+        self, launch: Callable[[int], torch.Tensor], launches: int, own_pool: bool = False
     ) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
         graph = torch.cuda.CUDAGraph()
-        graph.capture_begin(pool=self._pool)
+        graph.capture_begin(pool=None if own_pool else self._pool)
         try:
             for index in range(launches):
                 out = launch(index)
@@ -72,6 +82,25 @@ class Timer:
             out.fill_(POISON)
         times = [self._replay_us(graph, cold) for _ in range(replays)]
         return statistics.median(times) / launches, out
+
+    def record(self, calls: Sequence[Callable[[], Any]], launches: int) -> Recording:
+        """The calls in rotation. The graph's memory is its own, so that graphs can take turns."""
+        graph, _ = self._capture(lambda index: calls[index % len(calls)](), launches, own_pool=True)
+        return Recording(graph, launches, calls)
+
+    def race(self, recordings: Sequence[Recording], seconds: float) -> list[float]:
+        """Microseconds a cold call. The graphs take turns in changing order, and the first third
+        of the rounds, in which the clocks settle, does not count."""
+        rounds: list[dict[int, float]] = []
+        shuffler, end = random.Random(1), time.monotonic() + seconds
+        while len(rounds) < LEAST_ROUNDS or (recordings and time.monotonic() < end):
+            order = shuffler.sample(range(len(recordings)), len(recordings))
+            rounds.append({at: self._replay_us(recordings[at].graph, True) for at in order})
+        settled = rounds[len(rounds) // 3 :]
+        return [
+            statistics.median(times[at] for times in settled) / recording.launches
+            for at, recording in enumerate(recordings)
+        ]
 
     def _produce(self, _: int = 0) -> torch.Tensor:
         live = slice(0, self._problem.longest)

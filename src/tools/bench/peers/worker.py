@@ -3,6 +3,7 @@
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -27,11 +28,11 @@ class SetupError(Exception):
     """No contender is at fault."""
 
 
-def _reason(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:200]
 
 
-def _version(library: str) -> str:
+def version_of(library: str) -> str:
     try:
         return metadata.version(contenders.DISTRIBUTIONS.get(library, library))
     except metadata.PackageNotFoundError:
@@ -44,7 +45,7 @@ def time_jobs(jobs: list[Job], caches: list[str]) -> Iterator[Message]:
 
     timer, problem = Timer(), None
     libraries = dict.fromkeys(contenders.library_of(job.name) for job in jobs)
-    yield "device", timer.device_name, ", ".join(f"{each} {_version(each)}" for each in libraries)
+    yield "device", timer.device_name, ", ".join(f"{each} {version_of(each)}" for each in libraries)
     for job in jobs:
         case, k, name = job
         if problem is None or problem.case != case:
@@ -59,25 +60,25 @@ def time_jobs(jobs: list[Job], caches: list[str]) -> Iterator[Message]:
                 mistake = problem.mistake(call.pad(out), k, call.paged)
                 yield "timing", Key(case, k, cache), name, us, mistake
         except Exception as error:
-            yield "failure", name, _reason(error)
+            yield "failure", name, reason_of(error)
             # Raises if the failure broke the context or a capture, and so ends the process.
             timer.check_health()
         yield ("end",)
 
 
-def _serve(work: Work, jobs: list[Job], caches: list[str], parent: Connection) -> None:
+def _serve(work: Callable[[], Iterator[Message]], parent: Connection) -> None:
     try:
-        for message in work(jobs, caches):
+        for message in work():
             parent.send(message)
     except Exception as error:
-        parent.send(("fatal", _reason(error)))
+        parent.send(("fatal", reason_of(error)))
 
 
-def _messages(work: Work, jobs: list[Job], caches: list[str], patience: float) -> Iterator[Message]:
+def messages_of(work: Callable[[], Iterator[Message]], patience: float) -> Iterator[Message]:
     """The worker's messages, and then a last one that says why it stopped."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(work, jobs, caches, sender))
+    process = context.Process(target=_serve, args=(work, sender))
     process.start()
     sender.close()
     try:
@@ -99,7 +100,7 @@ def run_jobs(
     jobs, shown = list(jobs), None
     while jobs:
         running = None
-        for kind, *fields in _messages(work, list(jobs), caches, patience):
+        for kind, *fields in messages_of(partial(work, list(jobs), caches), patience):
             if kind == "device":
                 results.gpu = gpu_label(fields[0])
                 print(*fields, sep=": ", flush=True)

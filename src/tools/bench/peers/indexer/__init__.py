@@ -1,0 +1,1 @@
+"""Times the indexer beside DeepGEMM: `python -m src.tools.bench.peers.indexer --help`."""

@@ -41,7 +41,9 @@ def naming(pattern, sources):
 
 
 def part_of(path):
-    """An operator's levels are one part with it."""
+    """An operator's levels are one part with it. A unit's template stands above its folder."""
+    if path.suffix == ".j2":
+        return path
     return path.parent.parent if path.parent.name == "levels" else path.parent
 
 

@@ -194,7 +194,7 @@ Test(gpu, threads_need_no_context_and_have_their_own_errors) {
 /* A built kernel's route with some fields changed to any value that a table can hold. */
 static tkg_route random_route(tkg_random *random, const tkg_limits *limits) {
     const tkg_kernel *kernel = NULL;
-    while (!kernel || !kernel->level->fits)
+    while (!kernel || kernel->level->op != &tkg_topk || !kernel->level->fits)
         kernel = &limits->kernels[tkg_random_between(random, 0, limits->kernel_count - 1)];
     tkg_route route = tkg_route_for_kernel(kernel, tkg_random_scale(random, 1, 5));
     for (int i = 0; i < tkg_topk.field_count; i++) {

@@ -4,6 +4,7 @@
 #ifndef TKG_INDEXER_MMA_H
 #define TKG_INDEXER_MMA_H
 
+#include "blocks/pdl.h"
 #include "ops/indexer/heads.h"
 #include "ops/indexer/mma_operands.h"
 #include "ops/indexer/mma_share.h"
@@ -87,10 +88,7 @@ TKG_DEVICE void score_steps(const tkg_index_params *params, const tkg_run *run, 
 }
 
 TKG_DEVICE void mma_level(const tkg_index_params *params, u32 padded_heads) {
-#if TKG_PDL
-    simt_await_producers();
-    simt_release_consumers();
-#endif
+    await_inputs();
     const tkg_share share = share_of_block(params, &((tkg_mma_shared *)simt_shared())->ledger);
     u32 turn = 0;
     for (tkg_milestone at = share.start;

@@ -2,7 +2,7 @@
  * an equal share of the windows. */
 #include <string.h>
 
-#include "ops/indexer/operator.h"
+#include "ops/indexer/levels/wgmma.h"
 #include "templates/ops/indexer/mma_sizes.h"
 
 static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
@@ -30,6 +30,7 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
 }
 
 static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    if (tkg_has_warp_groups(offers->limits)) return;
     const tkg_route route = tkg_route_for_kernel(kernel, 1);
     tkg_offer(offers, &route);
 }

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import topkgen
 import tvm_ffi
+from index_oracle import assert_same_bits, check_index_call, exact_operands, expect_scores
 from numpy.testing import assert_array_equal
 from oracle import check_call, expect
 
@@ -31,7 +32,8 @@ class Device(contextlib.nullcontext):
 
 class Foreign:
     def __init__(self, host, device=(DL_CUDA, 0)):
-        self.host, self.shape, self.place, self.device = host, host.shape, device, Device()
+        self.host, self.place, self.device = host, device, Device()
+        self.shape, self.dtype = host.shape, host.dtype
 
     def __dlpack__(self, stream=None):
         capsule = self.host.__dlpack__()
@@ -44,6 +46,9 @@ class Array(Foreign):
     def __dlpack__(self, stream=None):
         assert stream == -1, "any other makes CuPy join streams, which spoils a capture"
         return super().__dlpack__()
+
+    def copy(self):
+        return Array(self.host.copy())
 
 
 def call(name, *arguments):
@@ -65,6 +70,7 @@ def cupy(monkeypatch):
     current = SimpleNamespace(ptr=0, is_capturing=lambda: False)
     cuda = SimpleNamespace(get_current_stream=lambda device: current)
     module = SimpleNamespace(ndarray=Array, empty=empty, cuda=cuda, current=current, allocated=[])
+    module.full = lambda *arguments: Array(np.full(*arguments))
     monkeypatch.setitem(sys.modules, "cupy", module)
     topkgen.configure()
     return module
@@ -141,6 +147,43 @@ def test_only_a_captured_workspace_is_kept(cupy, stream, capturing):
     call("cuStreamEndCapture", stream, ctypes.byref(graph))
     workspace = weakref.ref(cupy.allocated.pop(1).host)
     assert (workspace() is not None) == capturing
+
+
+def test_the_indexers_whole_contract():
+    for seed in range(8):
+        check_index_call(seed, Array, lambda array: array.host)
+
+
+def test_the_indexer_is_captured_on_the_current_stream_and_its_scratch_is_kept(cupy, stream):
+    cupy.current.ptr, cupy.current.is_capturing = stream.value, lambda: True
+    q, keys, weights, scales = exact_operands(np.random.default_rng(0), 3, 8, 301)
+    keys, scales, lengths, graph = keys[1:], scales[1:], np.zeros(3, np.int32), ctypes.c_void_p()
+    inputs = [*map(Array, (q, keys, weights))]
+    options = {"key_scales": Array(scales), "lengths": Array(lengths)}
+    call("cuStreamBeginCapture_v2", stream, 0)
+    scores = topkgen.index_scores(*inputs, **options)
+    best = topkgen.index_topk(*inputs, 16, **options)
+    call("cuStreamEndCapture", stream, ctypes.byref(graph))
+    assert (best.host == -7).all()
+    workspace = weakref.ref(cupy.allocated.pop().host)
+    assert workspace() is not None
+    replay = made_by("cuGraphInstantiateWithFlags", graph, ctypes.c_ulonglong(0))
+    for lengths[:] in ([0, 7, 100], [300, 65, 299]):
+        call("cuGraphLaunch", replay, stream)
+        call("cuStreamSynchronize", stream)
+        want = expect_scores(q, keys, weights, key_scales=scales, lengths=lengths)
+        assert_same_bits(scores.host, want)
+        assert_array_equal(best.host, expect(want, 16, lengths=lengths).out)
+
+
+@pytest.mark.parametrize("name", ["keys", "weights", "key_scales", "workspace"])
+def test_the_indexer_names_an_array_on_the_wrong_device(name):
+    operands = exact_operands(np.random.default_rng(0), 1, 1, 9)
+    names = ("q", "keys", "weights", "key_scales", "workspace")
+    host = dict(zip(names, (*operands, np.ones(99)), strict=True))
+    arrays = {key: array if key == name else Array(array) for key, array in host.items()}
+    with pytest.raises(ValueError, match=f"{name} is on the CPU, but q is on cuda:0"):
+        topkgen.index_topk(k=2, **arrays)
 
 
 def test_wrong_devices_are_named():

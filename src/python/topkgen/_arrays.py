@@ -100,6 +100,8 @@ def _scratch(name: str, array: Any) -> Any:
     Both GPU libraries reuse freed memory in stream order. PyTorch also sets aside what a graph has
     captured; CuPy would hand it out again, for the next replay to overwrite.
     """
+    if is_torch(array):
+        return array
     if cupy := _library(array, "cupy"):
         stream = cupy.cuda.get_current_stream(array.device.id)
         if stream.ptr and stream.is_capturing():
@@ -115,7 +117,7 @@ def new_workspace(like: Any, size: int) -> Any:
 def aligned_copy(name: str, array: Any, lead: Any) -> Any:
     """Exported scratch that holds `array`. A GPU's copy must be made on the stream of `lead`."""
     if is_torch(array) and is_torch(lead):
-        return array.detach().clone()
+        return _scratch(name, array.detach().clone())
     if _library(array, "numpy") or (_library(array, "cupy") and _library(lead, "cupy")):
         return _scratch(name, array.copy())
     raise ValueError(f"{name} is not aligned to 16 bytes: pass a copy")

@@ -8,12 +8,13 @@
 #include <xmmintrin.h>
 #endif
 
+#include "ops/indexer/check/reference.h"
 #include "ops/indexer/operator.h"
 #include "tools/common/cpu_handle.h"
 #include "tools/common/random.h"
 
 enum { MOST_ROWS = 40, TABLE_ROWS = 3, MOST_COLUMNS = 80, PAGES = 9 };
-enum { E4M3_NAN = 0x7F, UNWRITTEN = 0x5A };
+enum { UNWRITTEN = 0x5A };
 
 static tkg_random generator = {1};
 
@@ -30,7 +31,7 @@ static void *filled(int64_t bytes, int byte) {
 
 static void fill_e4m3(uint8_t *values, int64_t count) {
     for (int64_t at = 0; at < count; at++)
-        values[at] = (uint8_t)(below(E4M3_NAN) | below(2) << 7);
+        values[at] = (uint8_t)(below(TKG_E4M3_NAN) | below(2) << 7);
 }
 
 static void fill_floats(float *values, int64_t count, float unit) {
@@ -175,12 +176,6 @@ Test(cpu_scorer, one_long_row_takes_every_thread_and_a_small_call_none) {
     cr_assert_eq(threads_for(4, 128), 1);
 }
 
-static float e4m3_value(int bits) {
-    const int exponent = bits >> 3 & 15, fraction = bits & 7;
-    const float size = ldexpf((float)(exponent ? 8 + fraction : 2 * fraction), exponent - 10);
-    return bits & 0x80 ? -size : size;
-}
-
 /* Row r has the value r in one dimension, and key j the value j there. */
 Test(cpu_scorer, every_pair_of_values_multiplies_exactly) {
     enum { VALUES = 256, DIM = 77 };
@@ -191,9 +186,9 @@ Test(cpu_scorer, every_pair_of_values_multiplies_exactly) {
         vectors[row][DIM] = (uint8_t)row;
         ones[row] = 1;
         for (int key = 0; key < VALUES; key++) {
-            const float product = e4m3_value(row) * e4m3_value(key);
+            const float product = tkg_e4m3_value((uint8_t)row) * tkg_e4m3_value((uint8_t)key);
             if (product > 0) memcpy(&wanted[row][key], &product, sizeof product);
-            if (row % 128 == E4M3_NAN || key % 128 == E4M3_NAN) wanted[row][key] = 0x7FFFFFFF;
+            if (isnan(product)) wanted[row][key] = TKG_NAN_SCORE_BITS;
         }
     }
     expect_on_every_set(wanted, (topkgen_index_args){.size = sizeof(topkgen_index_args),

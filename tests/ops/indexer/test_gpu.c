@@ -1,13 +1,86 @@
 /* The scorers on the emulator, through the real library. */
 #include <criterion/criterion.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "ops/indexer/check/cases.h"
+#include "ops/indexer/operator.h"
 #include "tools/check/verify.h"
 
 #define KIND(name) (1U << TKG_INDEX_KIND_##name)
 #define STREAM(name) (1U << (TKG_INDEX_KIND_COUNT + TKG_STREAM_##name))
+
+/* Each test has a process of its own. */
+static tkg_verify_report report;
+
+static int64_t runs_of(const tkg_level *level) {
+    return tkg_report_of_level(&report, level)->runs;
+}
+
+/* On a few SMs even a small case gives each block many pages. */
+static void verify_clean(const char *gpu, const char *sms, tkg_verify_options options) {
+    setenv("TKG_FAKE_GPU", gpu, 1);
+    setenv("TKG_FAKE_SMS", sms, 1);
+    options.log = stderr;
+    options.threads = 1; /* so that the emulator's order repeats */
+    cr_assert_eq(topkgen_create(NULL, &options.gpu), TOPKGEN_OK, "%s", topkgen_last_error());
+    cr_assert_eq(tkg_verify(&tkg_indexer_checker, &options, &report), TOPKGEN_OK, "%s",
+                 topkgen_last_error());
+    topkgen_destroy(options.gpu);
+    cr_assert_eq(report.failures, 0);
+    cr_assert(report.cases > 0 && report.skipped == 0);
+}
+
+Test(scorers, both_levels_pass_the_list_on_hopper) {
+    const uint32_t elsewhere = KIND(LARGE) | KIND(CHUNKS) | KIND(INVARIANCE);
+    verify_clean(
+        "h100", "2",
+        (tkg_verify_options){.seed = 1, .most_scores = 2000, .routes = 1, .kinds = ~elsewhere});
+    cr_expect_eq(report.kernels_run_both_ways, report.kernels);
+    cr_expect(runs_of(&tkg_indexer_wgmma) > 0 && runs_of(&tkg_indexer_mma) > 0);
+}
+
+Test(scorers, no_chunk_or_route_changes_a_score) {
+    verify_clean(
+        "h100", "3",
+        (tkg_verify_options){
+            .seed = 2, .most_scores = 2500, .routes = 1, .kinds = KIND(CHUNKS) | KIND(INVARIANCE)});
+    cr_expect(runs_of(&tkg_indexer_wgmma) > 0 && runs_of(&tkg_indexer_mma) > 0);
+}
+
+Test(scorers, graphs_replay_with_other_inputs_on_two_streams) {
+    verify_clean("h100", "10",
+                 (tkg_verify_options){.seed = 3,
+                                      .replays = 8,
+                                      .most_scores = 2000,
+                                      .routes = TKG_EVERY_ROUTE,
+                                      .kinds = STREAM(REPLAYS) | STREAM(PDL) | STREAM(BUSY)});
+    for (int kind = 0; kind < TKG_STREAM_KIND_COUNT; kind++)
+        cr_expect_gt(report.stream_runs[kind], 0);
+}
+
+Test(scorers, small_runs_reach_both_levels_on_a_whole_gpu) {
+    verify_clean("h100", "132", (tkg_verify_options){.seed = 4, .small = true, .routes = 5});
+    cr_expect(runs_of(&tkg_indexer_wgmma) > 0 && runs_of(&tkg_indexer_mma) > 0);
+}
+
+static void verify_without_warp_groups(const char *gpu, uint64_t seed, uint32_t kinds) {
+    verify_clean(gpu, "3",
+                 (tkg_verify_options){.seed = seed,
+                                      .random_rows = 100,
+                                      .most_scores = 2000,
+                                      .routes = 1,
+                                      .kinds = kinds | KIND(RANDOM)});
+    cr_expect_eq(report.kernels_run, report.kernels);
+    cr_expect(runs_of(&tkg_indexer_wgmma) == 0 && runs_of(&tkg_indexer_mma) > 0);
+}
+
+Test(scorers, ampere_takes_mma) {
+    verify_without_warp_groups("a100", 5, KIND(NANS));
+}
+
+Test(scorers, ada_takes_mma_in_99_kb) {
+    verify_without_warp_groups("l40", 6, KIND(WILD));
+}
 
 Test(index_workspace, is_bounded_and_holds_a_row) {
     enum { MOST_BYTES = 512 << 20 };

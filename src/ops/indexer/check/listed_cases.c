@@ -138,6 +138,11 @@ static void add_windows(tkg_case_list *list) {
         item.select.k = 100; /* and here every window wins whole */
         item.select.out_values = i;
         ADD(WINDOWS, item);
+        /* More rows than a block has threads, yet few enough scores for the emulator. */
+        item = i ? decode(300, 3, 2, 32, BY_LENGTHS) : prefill(900, 1, 2, 32, false);
+        item.select.k = 0;
+        item.windows = TKG_WINDOWS_AS_LISTED;
+        ADD(WINDOWS, item);
     }
 }
 

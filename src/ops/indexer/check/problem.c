@@ -85,9 +85,11 @@ static void declare_operands(tkg_index_problem *problem) {
 
 static void declare_plain_call(tkg_index_problem *problem) {
     DECLARE(TKG_PLAIN_Q_ARRAY, plain, q, uint8_t, FLAT(sizeof problem->palette.q));
-    DECLARE(TKG_PLAIN_WEIGHTS_ARRAY, plain, weights, uint8_t, FLAT(sizeof problem->palette.weights));
+    DECLARE(TKG_PLAIN_WEIGHTS_ARRAY, plain, weights, uint8_t,
+            FLAT(sizeof problem->palette.weights));
     DECLARE(TKG_PLAIN_KEYS_ARRAY, plain, keys, uint8_t, FLAT(sizeof problem->palette.keys));
-    DECLARE(TKG_PLAIN_KEY_SCALES_ARRAY, plain, key_scales, uint8_t, FLAT(sizeof problem->palette.scales));
+    DECLARE(TKG_PLAIN_KEY_SCALES_ARRAY, plain, key_scales, uint8_t,
+            FLAT(sizeof problem->palette.scales));
     DECLARE(TKG_PLAIN_SCORES_ARRAY, plain, scores, float, .is_output = true, .as_bits = true,
             FLAT((int64_t)TKG_PALETTE_QUERIES * TKG_PALETTE_KEYS));
 }

@@ -11,7 +11,7 @@
 #define INDEX_ARGUMENT(name, offset, bytes) FIELD(topkgen_index_args, name, offset, bytes)
 #define CONSTANT(name, value) cr_expect_eq(name, value, "%s changed", #name)
 #define FUNCTION(name, ...)                                                                        \
-    cr_expect(_Generic(&(name), __VA_ARGS__ : 1, default : 0), "%s changed type", #name)
+    cr_expect(_Generic(&(name), __VA_ARGS__: 1, default: 0), "%s changed type", #name)
 
 Test(abi, options_layout) {
     OPTION(size, 0, 8);
@@ -121,20 +121,20 @@ Test(abi, constants) {
 }
 
 Test(abi, function_types) {
-    FUNCTION(topkgen_create, topkgen_status(*)(const topkgen_options *, topkgen_handle **));
+    FUNCTION(topkgen_create, topkgen_status (*)(const topkgen_options *, topkgen_handle **));
     FUNCTION(topkgen_destroy, void (*)(topkgen_handle *));
-    FUNCTION(topkgen_select, topkgen_status(*)(topkgen_handle *, const topkgen_args *, void *));
+    FUNCTION(topkgen_select, topkgen_status (*)(topkgen_handle *, const topkgen_args *, void *));
     FUNCTION(topkgen_plan,
-             topkgen_status(*)(topkgen_handle *, const topkgen_args *, int32_t *, void *));
+             topkgen_status (*)(topkgen_handle *, const topkgen_args *, int32_t *, void *));
     FUNCTION(topkgen_workspace_bytes,
-             topkgen_status(*)(topkgen_handle *, const topkgen_args *, size_t *));
-    FUNCTION(topkgen_columns, int64_t(*)(const topkgen_args *));
+             topkgen_status (*)(topkgen_handle *, const topkgen_args *, size_t *));
+    FUNCTION(topkgen_columns, int64_t (*)(const topkgen_args *));
     FUNCTION(topkgen_index_scores,
-             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, void *));
+             topkgen_status (*)(topkgen_handle *, const topkgen_index_args *, void *));
     FUNCTION(topkgen_index_topk,
-             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, void *));
+             topkgen_status (*)(topkgen_handle *, const topkgen_index_args *, void *));
     FUNCTION(topkgen_index_workspace_bytes,
-             topkgen_status(*)(topkgen_handle *, const topkgen_index_args *, size_t *));
+             topkgen_status (*)(topkgen_handle *, const topkgen_index_args *, size_t *));
     FUNCTION(topkgen_last_error, const char *(*)(void));
     FUNCTION(topkgen_warning, const char *(*)(const topkgen_handle *));
     FUNCTION(topkgen_status_name, const char *(*)(topkgen_status));

@@ -66,13 +66,17 @@ static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribut
     return TOPKGEN_OK;
 }
 
+void tkg_verdict_add(tkg_verdict *verdict, double ratio) {
+    verdict->geometric_mean *= pow(ratio / verdict->geometric_mean, 1.0 / ++verdict->shapes);
+    verdict->worst = fmax(verdict->worst, ratio);
+}
+
 topkgen_status tkg_check_held_out(tkg_track *track, const tkg_scope *scope, FILE *report,
                                   tkg_verdict *verdict) {
     const double deadline = tkg_seconds_now() + scope->seconds;
     unsigned short state[3] = {1, 2, 3};
-    double log_sum = 0;
     track->judging = true;
-    *verdict = (tkg_verdict){.worst = 1};
+    *verdict = (tkg_verdict){.geometric_mean = 1, .worst = 1};
     fprintf(report, "%5s %8s %5s %4s %-7s %9s %6s  %s\n", "rows", "width", "k", "bits", "planned",
             "us", "/ best", "route");
     for (int i = 0; i < SHAPES && tkg_seconds_now() < deadline; i++) {
@@ -83,11 +87,7 @@ topkgen_status tkg_check_held_out(tkg_track *track, const tkg_scope *scope, FILE
             track, &cell, i % 2 ? TKG_SCORES_NORMAL : TKG_SCORES_INDEXER, report, &ratio);
         free(cell.entries);
         TKG_TRY(status);
-        if (!isfinite(ratio)) continue;
-        verdict->shapes++;
-        verdict->worst = fmax(verdict->worst, ratio);
-        log_sum += log(ratio);
+        if (isfinite(ratio)) tkg_verdict_add(verdict, ratio);
     }
-    verdict->geometric_mean = verdict->shapes ? exp(log_sum / verdict->shapes) : 1;
     return TOPKGEN_OK;
 }

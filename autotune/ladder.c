@@ -63,6 +63,8 @@ tkg_ladder tkg_ladder_of(const tkg_gate *gate, int index, const tkg_limits *limi
         for (size_t i = 0; i < sizeof percents / sizeof *percents; i++)
             add(&ladder, percents[i]);
         break;
+    case TKG_UNIT_NUMBER:
+        break;
     case TKG_UNIT_CHOICE:
         while (threshold->choices[ladder.count])
             add(&ladder, ladder.count);

@@ -59,13 +59,27 @@ static topkgen_status keep_sections(const tkg_part *from, tkg_part *part, tkg_ke
     return TOPKGEN_OK;
 }
 
+static int operator_order(const tkg_part *part) {
+    int order = 0;
+    while (tkg_operators[order] != part->op)
+        order++;
+    return order;
+}
+
+static int compare_parts(const void *a, const void *b) {
+    return operator_order(a) - operator_order(b);
+}
+
 topkgen_status tkg_keep_the_rest(const tkg_table *from, tkg_table *table, tkg_kept *kept) {
     *kept = (tkg_kept){0};
     for (int32_t i = 0; i < from->part_count; i++) {
         const tkg_part *old = &from->parts[i];
         tkg_part *part = (tkg_part *)tkg_find_part(table, old->op);
+        if (part && part->section_count == 0) continue; /* it was fitted as a whole */
         if (!part) TKG_TRY(tkg_add_part(table, old->op, &part));
         TKG_TRY(keep_sections(old, part, kept));
     }
+    if (table->parts)
+        qsort(table->parts, (size_t)table->part_count, sizeof *table->parts, compare_parts);
     return TOPKGEN_OK;
 }

@@ -15,7 +15,7 @@ typedef struct tkg_kept {
 } tkg_kept;
 
 /* Adds the parts and sections of `from` that `table` lacks. Calls that they cover keep their
- * routes. */
+ * routes, and the parts end up in the order of the operators. */
 topkgen_status tkg_keep_the_rest(const tkg_table *from, tkg_table *table, tkg_kept *kept);
 
 #endif

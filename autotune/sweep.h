@@ -29,6 +29,9 @@ typedef struct tkg_verdict {
     double geometric_mean, worst;
 } tkg_verdict;
 
+/* Counts a shape into a verdict whose figures start as 1. */
+void tkg_verdict_add(tkg_verdict *verdict, double ratio);
+
 /* Draws shapes between the cells' edges, and prints a line for each to `report`. */
 topkgen_status tkg_check_held_out(tkg_track *track, const tkg_scope *scope, FILE *report,
                                   tkg_verdict *verdict);

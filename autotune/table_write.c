@@ -56,12 +56,13 @@ static void write_changes(const tkg_operator *op, const tkg_thresholds *own,
             write_gate(&op->gates[gate], own->at[gate], inherited->at[gate], file);
 }
 
-/* Every gate, with its rows and its launch shape even where they are the usual ones. */
+/* Every gate of a level, with its rows and its launch shape even where they are the usual ones. */
 static void write_all_gates(const tkg_operator *op, const tkg_thresholds *thresholds, FILE *file) {
     tkg_thresholds implied = tkg_usual_thresholds(op);
     for (int gate = 0; gate < op->gate_count; gate++) {
-        implied.at[gate][TKG_MAX_ROWS] = -1;
         const tkg_policy *policy = op->gates[gate].policy;
+        if (!policy->level) continue;
+        implied.at[gate][TKG_MAX_ROWS] = -1;
         if (policy->own_count > 0 && policy->own->unit == TKG_UNIT_CHOICE)
             implied.at[gate][TKG_FIRST_OWN_THRESHOLD] = -1;
     }
@@ -90,11 +91,17 @@ static void write_section(const tkg_part *part, const tkg_section *section, FILE
     }
 }
 
+static bool plans_matter(const tkg_part *part) {
+    for (const tkg_level *const *level = part->op->levels; *level; level++)
+        if ((*level)->needs_plan) return true;
+    return memcmp(&part->common[true], &part->common[false], sizeof *part->common) != 0;
+}
+
 static void write_part(const tkg_part *part, FILE *file) {
     fprintf(file, "\n[%s]\nepoch = %d\n", part->op->name, part->epoch);
     if (part->has_gates) {
         write_all_gates(part->op, &part->common[false], file);
-        fprintf(file, "\n[planned]\n");
+        if (plans_matter(part)) fprintf(file, "\n[planned]\n");
         write_changes(part->op, &part->common[true], &part->common[false], file);
     }
     for (int32_t i = 0; i < part->section_count; i++)

@@ -79,15 +79,8 @@ static topkgen_status read_entry(tkg_csv_row *row, void *context) {
 }
 
 topkgen_status tkg_timings_read(const char *path, tkg_timings *timings) {
-    static const tkg_csv_format format = {
-        .columns = column_names,
-        .column_count = COLUMN_COUNT,
-        .required_count = COLUMN_COUNT,
-        .needs_last_ending = true, /* a route that is cut short may still be a route */
-        .line_label = ": line ",
-        .read_comment = read_head,
-        .read_row = read_entry,
-    };
+    const tkg_csv_format format =
+        tkg_timings_format(column_names, COLUMN_COUNT, read_head, read_entry);
     *timings = (tkg_timings){.epoch = TKG_NO_EPOCH};
     topkgen_status status = tkg_csv_read(path, &format, timings);
     if (status == TOPKGEN_OK && timings->count == 0)

@@ -3,6 +3,7 @@
 #define TKG_TIMINGS_HEAD_H
 
 #include "autotune/timings.h"
+#include "tools/common/csv.h"
 
 void tkg_timings_head_write(const tkg_timings *timings, FILE *file);
 
@@ -11,5 +12,21 @@ topkgen_status tkg_timings_head_read(const char *comment, tkg_timings *timings);
 
 /* Fails if a line is missing. */
 topkgen_status tkg_timings_head_check(const tkg_timings *timings);
+
+/* Of any operator's timings. */
+static inline tkg_csv_format
+tkg_timings_format(const char *const *columns, int column_count,
+                   topkgen_status (*read_head)(const char *comment, void *timings),
+                   topkgen_status (*read_entry)(tkg_csv_row *row, void *timings)) {
+    return (tkg_csv_format){
+        .columns = columns,
+        .column_count = column_count,
+        .required_count = column_count,
+        .needs_last_ending = true, /* a route that is cut short may still be a route */
+        .line_label = ": line ",
+        .read_comment = read_head,
+        .read_row = read_entry,
+    };
+}
 
 #endif

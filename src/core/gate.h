@@ -6,7 +6,7 @@
 #include "core/backend.h"
 #include "core/route.h"
 
-enum { TKG_NO_BOUND = INT32_MAX, TKG_MAX_GATES = 24, TKG_MAX_THRESHOLDS = 16 };
+enum { TKG_NO_BOUND = INT32_MAX, TKG_MAX_GATES = 24, TKG_MAX_THRESHOLDS = 20 };
 
 /* What a threshold counts, which tells the tuner what values to try. */
 typedef enum tkg_unit {
@@ -16,6 +16,7 @@ typedef enum tkg_unit {
     TKG_UNIT_BLOCKS, /* of a cluster */
     TKG_UNIT_PERCENT,
     TKG_UNIT_CHOICE, /* an index into `choices` */
+    TKG_UNIT_NUMBER, /* has no values to try: its operator's own fit sets it */
 } tkg_unit;
 
 /* Tables store these by name: never remove one, and let a new one's `usual` change no route. */
@@ -47,7 +48,7 @@ typedef struct tkg_question {
 
 /* How a level turns thresholds into routes. */
 typedef struct tkg_policy {
-    const tkg_level *level;
+    const tkg_level *level; /* NULL if a threshold names it */
     /* Makes the route of a call that is within the bounds, or declines it. It is pure, and takes
      * any values. The tuner knows the time of a route only if it is one of the level's candidates.
      */

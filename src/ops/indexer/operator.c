@@ -2,6 +2,7 @@
 #include "ops/indexer/operator.h"
 
 #include "ops/indexer/args.h"
+#include "ops/indexer/gates.h"
 
 tkg_shape tkg_index_shape(const topkgen_index_args *args) {
     const bool has_own_table_rows = args->key_table && !args->row_to_batch;
@@ -69,8 +70,14 @@ static const tkg_route_field fields[] = {TKG_INDEX_ROUTE_FIELDS(FIELD)};
 #undef FIELD
 
 const tkg_operator tkg_indexer = {
-    TKG_INDEXER_VARIANTS, .fields = fields,  .field_count = TKG_INDEX_FIELD_COUNT,
-    .check = check,       .shape = shape_of, .is_tuned = always,
+    TKG_INDEXER_VARIANTS,
+    .fields = fields,
+    .field_count = TKG_INDEX_FIELD_COUNT,
+    .gates = tkg_index_gates,
+    .gate_count = TKG_INDEX_GATE_COUNT,
+    .check = check,
+    .shape = shape_of,
+    .is_tuned = always,
 };
 
 topkgen_status tkg_index_scores(const topkgen_handle *handle, const topkgen_index_args *args,

@@ -14,6 +14,10 @@
 typedef enum tkg_phase { TKG_PHASES(TKG_PHASE_ID) TKG_PHASE_COUNT } tkg_phase;
 #undef TKG_PHASE_ID
 
+/* As an option lists its choices. */
+#define TKG_PHASE_WORD(id, name) "|" name
+#define TKG_PHASE_WORDS (&TKG_PHASES(TKG_PHASE_WORD)[1])
+
 /* Indexed by the enum, and ended by NULL. */
 extern const char *const tkg_phase_names[TKG_PHASE_COUNT + 1];
 

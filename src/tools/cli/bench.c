@@ -22,7 +22,6 @@ typedef struct arguments {
 static const char distribution_words[] = TKG_DISTRIBUTIONS(WORD);
 static const char length_words[] = TKG_LENGTH_PATTERNS(WORD);
 static const char variation_words[] = TKG_VARIATIONS(WORD);
-static const char phase_words[] = TKG_PHASES(WORD);
 #undef WORD
 
 static bool parse(int argc, char **argv, arguments *given, int *status) {
@@ -52,7 +51,7 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
          .heading = "The indexer's own shapes; with an index suite, these and the shape's other "
                     "options filter it",
          .text = &cases->heads},
-        {"--phase", &phase_words[1],
+        {"--phase", TKG_PHASE_WORDS,
          "paged keys and seq_lens (default); dense keys; or paged keys and row_to_batch",
          .choice = &cases->phase},
         {"--next-n", "N", "rows of each request (default 1 in decode, and all in prefill)",

@@ -4,9 +4,18 @@
 #include "core/handle.h"
 #include "core/tuning.h"
 #include "ops/topk/operator.h"
+#include "tools/bench/index_example.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
 #include "tools/common/cpu_handle.h"
+
+/* It has no rows if the options give no shape. */
+typedef struct asked_call {
+    const tkg_operator *op;
+    tkg_shape shape;
+    topkgen_index_args index_args;
+    int32_t index_k;
+} asked_call;
 
 static void print_arch(const tkg_arch *arch, const tkg_operator *op, bool list_kernels) {
     int kernels = 0;
@@ -98,19 +107,11 @@ static void print_table(const char *name, const tkg_table *table, const char *wa
     if (warning[0]) printf("warning:    %s\n", warning);
 }
 
-static void print_launches(const tkg_route *route, const tkg_shape *shape,
-                           const tkg_limits *limits) {
-    const topkgen_args args = {.size = sizeof args,
-                               .rows = shape->rows,
-                               .width = shape->width,
-                               .scores_pitch = shape->width,
-                               .dtype = shape->dtype,
-                               .k = shape->k,
-                               .next_n = 1,
-                               .compress_ratio = 1,
-                               .pool_size = 1};
+static void print_route(const tkg_route *route, const void *checked, const tkg_limits *limits) {
+    char text[TKG_ROUTE_TEXT_SIZE];
+    printf("route:      %s\n", tkg_route_text(route, text));
     tkg_launch launches[TKG_MAX_LAUNCHES];
-    const int count = tkg_route_launches(route, &args, limits, NULL, launches);
+    const int count = tkg_route_launches(route, checked, limits, NULL, launches);
     for (const tkg_launch *launch = launches; launch < launches + count; launch++)
         printf("launch:     %s, %u x %u blocks of %u threads, %u bytes of shared memory\n",
                launch->kernel->name, launch->grid_x, launch->grid_y, launch->threads,
@@ -119,6 +120,15 @@ static void print_launches(const tkg_route *route, const tkg_shape *shape,
 
 /* The route without a workspace, then the one with, if it differs. */
 static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
+    const topkgen_args args = {.size = sizeof args,
+                               .rows = shape.rows,
+                               .width = shape.width,
+                               .scores_pitch = shape.width,
+                               .dtype = shape.dtype,
+                               .k = shape.k,
+                               .next_n = 1,
+                               .compress_ratio = 1,
+                               .pool_size = 1};
     for (int with_workspace = 0; with_workspace <= 1; with_workspace++) {
         shape.workspace_bytes = with_workspace ? SIZE_MAX : 0;
         tkg_route route;
@@ -127,10 +137,24 @@ static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
         const size_t bytes = tkg_route_workspace(&route, &shape);
         if (with_workspace && bytes == 0) break;
         if (with_workspace) printf("workspace:  with %zu bytes, instead\n", bytes);
-        char text[TKG_ROUTE_TEXT_SIZE];
-        printf("route:      %s\n", tkg_route_text(&route, text));
-        print_launches(&route, &shape, tkg_handle_limits(handle));
+        print_route(&route, &args, tkg_handle_limits(handle));
     }
+    return TKG_EXIT_OK;
+}
+
+/* The scorer's launch is for all rows; index_topk makes one like it for each chunk. */
+static int print_index_route(topkgen_handle *handle, const asked_call *call) {
+    const topkgen_args select = {.size = sizeof select, .k = call->index_k};
+    topkgen_index_args args = call->index_args;
+    args.select = &select;
+    size_t bytes = 0;
+    tkg_route route;
+    if (tkg_handle_route(handle, &tkg_indexer, &call->shape, &route) != TOPKGEN_OK ||
+        topkgen_index_workspace_bytes(handle, &args, &bytes) != TOPKGEN_OK)
+        return tkg_cli_error("%s", topkgen_last_error());
+    const tkg_scoring scoring = tkg_scoring_of(&args);
+    print_route(&route, &scoring, tkg_handle_limits(handle));
+    printf("workspace:  %zu bytes for index_topk with k = %d\n", bytes, select.k);
     return TKG_EXIT_OK;
 }
 
@@ -151,6 +175,11 @@ static void print_gates(const tkg_part *part, const tkg_shape *shape) {
     for (int i = 0; i < part->op->gate_count; i++) {
         const tkg_gate *gate = &part->op->gates[i];
         if (!tkg_gate_admits(gate, thresholds->at[i], shape)) continue;
+        /* A gate that names its route does not look at the GPU. */
+        tkg_route route;
+        if (!gate->policy->level &&
+            !tkg_gate_route(gate, thresholds->at[i], &(tkg_question){.shape = *shape}, &route))
+            continue;
         printf("%-12s%s", label, gate->name);
         tkg_thresholds_write(gate, thresholds->at[i], usual.at[i], stdout);
         printf("\n");
@@ -159,41 +188,46 @@ static void print_gates(const tkg_part *part, const tkg_shape *shape) {
 }
 
 /* With no GPU a table can still be checked, and asked what it says of a shape. */
-static int print_table_alone(const char *path, const tkg_shape *shape) {
+static int print_table_alone(const char *path, const asked_call *call) {
+    const tkg_shape *shape = &call->shape;
     tkg_tuning tuning;
     if (tkg_tuning_load(path, NULL, &tuning) != TOPKGEN_OK)
         return tkg_cli_error("%s", topkgen_last_error());
     print_table(tuning.name, &tuning.table, tuning.warning);
-    const tkg_part *part = tkg_find_part(&tuning.table, &tkg_topk);
+    const tkg_part *part = tkg_find_part(&tuning.table, call->op);
     if (shape->rows > 0) print_rules(part, shape);
     if (shape->rows > 0 && part) print_gates(part, shape);
     tkg_table_free(&tuning.table);
     return TKG_EXIT_OK;
 }
 
-static int print_gpu(const topkgen_options *options, bool wanted, const tkg_shape *shape) {
+static int print_gpu(const topkgen_options *options, bool wanted, const asked_call *call) {
+    const tkg_shape *shape = &call->shape;
     topkgen_handle *handle = NULL;
     const topkgen_status created = topkgen_create(options, &handle);
     if (created == TOPKGEN_NO_DEVICE || created == TOPKGEN_NOT_BUILT) {
         printf("device:     none: %s\n", topkgen_last_error());
         if (wanted) return tkg_cli_error("%s", topkgen_last_error());
         if (tkg_table_path(options->table_path))
-            return print_table_alone(options->table_path, shape);
+            return print_table_alone(options->table_path, call);
         if (shape->rows == 0) return TKG_EXIT_OK;
         return tkg_cli_error("a shape's route depends on the GPU; without one, give --table");
     }
     if (created != TOPKGEN_OK) return tkg_cli_error("%s", topkgen_last_error());
     print_device(handle);
     print_table(tkg_handle_table_name(handle), tkg_handle_table(handle), topkgen_warning(handle));
-    const int status = shape->rows > 0 ? print_routes(handle, *shape) : TKG_EXIT_OK;
+    int status = TKG_EXIT_OK;
+    if (shape->rows > 0)
+        status =
+            call->op == &tkg_topk ? print_routes(handle, *shape) : print_index_route(handle, call);
     topkgen_destroy(handle);
     return status;
 }
 
 int tkg_command_info(int argc, char **argv) {
     topkgen_options create = TOPKGEN_OPTIONS_INIT;
-    int64_t device = -1, rows = 0, width = 0, k = 0;
-    int dtype = TOPKGEN_F32;
+    int64_t device = -1, rows = 0, width = 0, k = 0, heads = 0, next_n = 1;
+    int dtype = TOPKGEN_F32, phase = TKG_PHASE_DECODE;
     bool list_kernels = false, planned = false;
     const tkg_option options[] = {
         {"--device", "N", "the GPU (default 0)", .integer = &device, .most = INT32_MAX},
@@ -207,6 +241,12 @@ int tkg_command_info(int argc, char **argv) {
         {"-k", "K", "scores to select", .integer = &k, .least = 1, .most = TOPKGEN_MAX_K},
         {"--dtype", "f32|bf16|f16", "the scores' type (default f32)", .choice = &dtype},
         {"--planned", .help = "the call passes a plan", .flag = &planned},
+        {"--heads", "N", "with --rows and --width; -k defaults to 2048",
+         .heading = "The indexer's route", .integer = &heads, .least = 1,
+         .most = TOPKGEN_MAX_HEADS},
+        {"--phase", TKG_PHASE_WORDS, "as in 'topkgen bench' (default decode)", .choice = &phase},
+        {"--next-n", "N", "rows of each request in decode (default 1)", .integer = &next_n,
+         .least = 1, .most = INT32_MAX},
         {0},
     };
     int status = TKG_EXIT_OK;
@@ -214,12 +254,30 @@ int tkg_command_info(int argc, char **argv) {
                            "Shows the build, the GPU, its tuning table, and a shape's route.",
                            options, &status))
         return status;
-    if ((rows || width || k || planned || dtype != TOPKGEN_F32) && !(rows && width && k))
+    const bool has_topk_options = planned || dtype != TOPKGEN_F32;
+    if (heads && (!rows || !width || has_topk_options))
+        return tkg_cli_usage_error("--heads needs --rows and --width, and no --dtype or --planned");
+    if ((!heads && phase != TKG_PHASE_DECODE) ||
+        (next_n > 1 && (!heads || phase != TKG_PHASE_DECODE)))
+        return tkg_cli_usage_error("--phase and --next-n need --heads, and --next-n is for decode");
+    if (!heads && (rows || width || k || has_topk_options) && !(rows && width && k))
         return tkg_cli_usage_error("a shape needs all of --rows, --width and -k");
 
     create.device = device < 0 ? 0 : (int32_t)device;
-    const tkg_shape shape = {
-        .rows = rows, .width = (int32_t)width, .k = (int32_t)k, .dtype = dtype, .planned = planned};
+    asked_call call = {.op = &tkg_topk,
+                       .shape = {.rows = rows,
+                                 .width = (int32_t)width,
+                                 .k = (int32_t)k,
+                                 .dtype = dtype,
+                                 .planned = planned}};
+    if (heads) {
+        if (tkg_index_example((tkg_phase)phase, (int32_t)heads, rows, (int32_t)width,
+                              (int32_t)next_n, &call.index_args) != TOPKGEN_OK)
+            return tkg_cli_usage_error("%s", topkgen_last_error());
+        call.op = &tkg_indexer;
+        call.shape = tkg_index_shape(&call.index_args);
+        call.index_k = k ? (int32_t)k : TKG_INDEX_BENCH_K;
+    }
     print_build(list_kernels);
-    return print_gpu(&create, device >= 0, &shape);
+    return print_gpu(&create, device >= 0, &call);
 }

@@ -3,73 +3,34 @@
 #include <sys/stat.h>
 
 #include "autotune/clock.h"
-#include "autotune/fit.h"
+#include "autotune/index_fit.h"
+#include "autotune/index_sweep.h"
 #include "autotune/merge.h"
-#include "autotune/sweep.h"
 #include "autotune/table_write.h"
 #include "core/handle.h"
-#include "core/scan.h"
 #include "core/tuning.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
 #include "tools/cli/output_file.h"
-
-enum { FULL_SECONDS = 170, QUICK_SECONDS = 20, CHECK_SECONDS = 20 };
-
-typedef struct request {
-    const char *output, *table, *ks, *save, *from;
-    int64_t device, most_rows, most_width;
-    double seconds;
-    bool quick, check;
-} request;
+#include "tools/cli/tune_request.h"
 
 /* All that a run owns; zero where it has not got that far. */
 typedef struct tuner {
     tkg_track track;
     tkg_scope scope;
     tkg_timings timings;
+    tkg_index_timings index_timings;
+    tkg_origin origin;
     tkg_table replaced, fitted;
     char *path;
-    tkg_output_file table_file, timings_file;
+    tkg_output_file table_file, timings_files[TKG_TUNED_OPERATORS];
 } tuner;
 
 static int report_last_error(void) {
     return tkg_cli_error("%s", topkgen_last_error());
 }
 
-static bool is_built(const tkg_limits *limits, int32_t k) {
-    return tkg_k_is_built(&tkg_topk, k, limits->kernels, limits->kernel_count);
-}
-
-static int choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope) {
-    const int32_t *classes = tkg_topk.ks;
-    const int count = tkg_topk.k_count;
-    bool wanted[TKG_MAX_K_CLASSES] = {false};
-    tkg_scan scan = {list, list ? list + strlen(list) : NULL};
-    for (bool more = list != NULL; more; more = tkg_scan_take(&scan, ",")) {
-        int32_t k = TKG_ANY_K;
-        if (!tkg_scan_take(&scan, "any") &&
-            tkg_scan_number(&scan, "k (or 'any')", 1, TOPKGEN_MAX_K, &k) != TOPKGEN_OK)
-            return tkg_cli_usage_error("-k: %s", topkgen_last_error());
-        int at = 0;
-        while (at < count && classes[at] != k)
-            at++;
-        if (at == count)
-            return tkg_cli_usage_error("-k: %d has no kernels of its own; tune 'any' for it", k);
-        if (!is_built(limits, k))
-            return tkg_cli_error("-k %s names kernels that this build lacks; see 'topkgen info'",
-                                 list);
-        wanted[at] = true;
-    }
-    if (list && !tkg_scan_done(&scan))
-        return tkg_cli_usage_error("-k: '%s' is not a list such as 512,2048,any", list);
-    for (int at = 0; at < count; at++)
-        if (list ? wanted[at] : is_built(limits, classes[at]))
-            scope->ks[scope->k_count++] = classes[at];
-    return TKG_EXIT_OK;
-}
-
-static int open_gpu(const request *asked, tuner *run) {
+static int open_gpu(const tkg_tune_request *asked, tuner *run) {
     topkgen_options options = TOPKGEN_OPTIONS_INIT;
     options.device = (int32_t)asked->device;
     options.table_path = asked->table;
@@ -80,12 +41,25 @@ static int open_gpu(const request *asked, tuner *run) {
     track->previous = tkg_handle_table(track->handle);
     track->notices = stderr;
     run->timings = tkg_timings_of(track->handle);
-    const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : FULL_SECONDS;
+    run->index_timings.head = run->timings;
+    run->index_timings.head.epoch = tkg_indexer.epoch;
+    run->origin = run->timings.origin;
     run->scope = (tkg_scope){.most_rows = (int32_t)asked->most_rows,
                              .most_width = (int32_t)asked->most_width,
-                             .quick = asked->quick,
-                             .seconds = asked->seconds > 0 ? asked->seconds : usual};
-    return choose_ks(asked->ks, tkg_handle_limits(track->handle), &run->scope);
+                             .quick = asked->quick};
+    return tkg_choose_ks(asked->ks, tkg_handle_limits(track->handle), &run->scope);
+}
+
+static int read_timings(const tkg_tune_request *asked, tuner *run) {
+    const char *topk = asked->of[TKG_TUNE_TOPK].from;
+    const char *indexer = asked->of[TKG_TUNE_INDEXER].from;
+    if ((topk && tkg_timings_read(topk, &run->timings) != TOPKGEN_OK) ||
+        (indexer && tkg_index_timings_read(indexer, &run->index_timings) != TOPKGEN_OK))
+        return report_last_error();
+    run->origin = topk ? run->timings.origin : run->index_timings.head.origin;
+    if (indexer && !tkg_same_gpu(&run->origin, &run->index_timings.head.origin))
+        return tkg_cli_error("%s and %s were timed on different GPUs", topk, indexer);
+    return TKG_EXIT_OK;
 }
 
 static int report_wrong_outputs(const tkg_track *track) {
@@ -93,60 +67,81 @@ static int report_wrong_outputs(const tkg_track *track) {
                          (long long)track->wrong, (long long)track->timed);
 }
 
-static int check_table(tuner *run) {
+static int check_table(tuner *run, int op) {
     const topkgen_handle *handle = run->track.handle;
-    if (topkgen_warning(handle)[0]) tkg_cli_notice("%s", topkgen_warning(handle));
+    const bool judged_before = run->track.timed > 0;
     tkg_verdict verdict;
-    if (tkg_check_held_out(&run->track, &run->scope, stdout, &verdict) != TOPKGEN_OK)
+    if ((op == TKG_TUNE_TOPK ? tkg_check_held_out : tkg_index_check_held_out)(
+            &run->track, &run->scope, stdout, &verdict) != TOPKGEN_OK)
         return report_last_error();
     if (run->track.wrong > 0) return report_wrong_outputs(&run->track);
+    if (verdict.shapes == 0 && judged_before) return TKG_EXIT_OK; /* the scope is too narrow */
     if (verdict.shapes == 0) return tkg_cli_error("no shape was timed");
-    printf("%s, on %d held-out shapes: %.1f%% behind the best route in geometric mean, %.1f%% at "
+    printf("%s, on %d held-out shapes%s: %.1f%% behind the best route in geometric mean, %.1f%% at "
            "worst\n",
-           tkg_handle_table_name(handle), verdict.shapes, 100 * (verdict.geometric_mean - 1),
+           tkg_handle_table_name(handle), verdict.shapes,
+           op == TKG_TUNE_TOPK ? "" : " of the indexer", 100 * (verdict.geometric_mean - 1),
            100 * (verdict.worst - 1));
     return TKG_EXIT_OK;
 }
 
+static bool is_same_path(const char *a, const char *b) {
+    return a && b && (strcmp(a, b) == 0 || tkg_same_file(a, b));
+}
+
 /* Before any timing, so that a wrong path wastes none. */
-static int open_outputs(const request *asked, tuner *run) {
+static int open_outputs(const tkg_tune_request *asked, tuner *run) {
     struct stat found;
     char name[TKG_TABLE_FILE_NAME_SIZE];
     const bool is_folder = stat(asked->output, &found) == 0 && S_ISDIR(found.st_mode);
     const bool has_slash = is_folder && asked->output[strlen(asked->output) - 1] == '/';
     if (asprintf(&run->path, "%s%s%s", asked->output, is_folder && !has_slash ? "/" : "",
-                 is_folder ? tkg_table_file_name(&run->timings.origin, name) : "") < 0) {
+                 is_folder ? tkg_table_file_name(&run->origin, name) : "") < 0) {
         run->path = NULL;
         return tkg_cli_error("out of memory");
     }
-    const char *csv = asked->save ? asked->save : asked->from;
-    if (csv && (strcmp(csv, run->path) == 0 || tkg_same_file(csv, run->path)))
-        return tkg_cli_usage_error("%s cannot hold both the table and the timings", csv);
-    if (!tkg_output_open(&run->table_file, run->path) ||
-        (asked->save && !tkg_output_open(&run->timings_file, asked->save)))
-        return TKG_EXIT_FAILURE;
+    for (int op = 0; op < TKG_TUNED_OPERATORS; op++) {
+        const char *csv = asked->refits ? asked->of[op].from : asked->of[op].save;
+        if (is_same_path(csv, run->path))
+            return tkg_cli_usage_error("%s cannot hold both the table and the timings", csv);
+    }
+    if (is_same_path(asked->of[TKG_TUNE_TOPK].save, asked->of[TKG_TUNE_INDEXER].save))
+        return tkg_cli_usage_error("%s cannot hold the timings of both operators",
+                                   asked->of[TKG_TUNE_TOPK].save);
+    if (!tkg_output_open(&run->table_file, run->path)) return TKG_EXIT_FAILURE;
+    for (int op = 0; op < TKG_TUNED_OPERATORS; op++)
+        if (asked->of[op].save && !tkg_output_open(&run->timings_files[op], asked->of[op].save))
+            return TKG_EXIT_FAILURE;
 
     /* The table to beat, and to keep other sections from, is the one that is being replaced. */
-    if (asked->from && asked->table) {
+    if (asked->refits && asked->table) {
         if (tkg_table_read(asked->table, &run->replaced) != TOPKGEN_OK) return report_last_error();
         run->track.previous = &run->replaced;
     } else if (!asked->table && stat(run->path, &found) == 0 && S_ISREG(found.st_mode) &&
                tkg_table_read(run->path, &run->replaced) == TOPKGEN_OK &&
-               tkg_same_gpu(&run->replaced.origin, &run->timings.origin)) {
+               tkg_same_gpu(&run->replaced.origin, &run->origin)) {
         run->track.previous = &run->replaced;
     }
     return TKG_EXIT_OK;
 }
 
-static int measure(tuner *run) {
+static int measure(tuner *run, int op) {
     const double start = tkg_seconds_now();
     tkg_sweep_counts counts;
-    const topkgen_status status = tkg_sweep(&run->track, &run->scope, &run->timings, &counts);
+    run->track.timed = 0;
+    const topkgen_status status =
+        op == TKG_TUNE_TOPK
+            ? tkg_sweep(&run->track, &run->scope, &run->timings, &counts)
+            : tkg_index_sweep(&run->track, &run->scope, &run->index_timings, &counts);
     if (status != TOPKGEN_OK) report_last_error();
     /* Even a failed run's timings are worth keeping. */
-    if (run->timings_file.stream) {
-        tkg_timings_write(&run->timings, run->timings_file.stream);
-        if (!tkg_output_commit(&run->timings_file, 1)) return TKG_EXIT_FAILURE;
+    tkg_output_file *file = &run->timings_files[op];
+    if (file->stream) {
+        if (op == TKG_TUNE_TOPK)
+            tkg_timings_write(&run->timings, file->stream);
+        else
+            tkg_index_timings_write(&run->index_timings, file->stream);
+        if (!tkg_output_commit(file, 1)) return TKG_EXIT_FAILURE;
     }
     if (status != TOPKGEN_OK) return TKG_EXIT_FAILURE;
     if (run->track.wrong > 0) return report_wrong_outputs(&run->track);
@@ -178,6 +173,9 @@ static int keep_other_sections(tuner *run) {
     const tkg_table *previous = run->track.previous;
     tkg_table *fitted = &run->fitted;
     if (!previous || !tkg_same_gpu(&previous->origin, &fitted->origin)) return TKG_EXIT_OK;
+    /* The head's driver and toolkit are those of top-k's timings. */
+    if (!tkg_find_part(fitted, &tkg_topk) && tkg_find_part(previous, &tkg_topk))
+        fitted->origin = previous->origin;
     tkg_kept kept;
     if (tkg_keep_the_rest(previous, fitted, &kept) != TOPKGEN_OK) return report_last_error();
     if (kept.sections > 0)
@@ -186,11 +184,25 @@ static int keep_other_sections(tuner *run) {
     return TKG_EXIT_OK;
 }
 
-static int write_table(tuner *run) {
-    if (tkg_fit(&run->timings, &run->fitted) != TOPKGEN_OK) return report_last_error();
-    if (run->fitted.parts->section_count == 0)
+static int fit_indexer(tuner *run) {
+    tkg_gain gain;
+    if (tkg_index_fit(&run->index_timings, &run->fitted, &gain) != TOPKGEN_OK)
+        return report_last_error();
+    fprintf(
+        stderr,
+        "The indexer, on %d shapes: %.3fx as fast as untuned, and %.3f of the best routes' time.\n",
+        gain.cells, gain.over_previous, gain.from_best);
+    return TKG_EXIT_OK;
+}
+
+static int write_table(const tkg_tune_request *asked, tuner *run) {
+    run->fitted.origin = run->origin;
+    const bool has_topk = asked->of[TKG_TUNE_TOPK].wanted;
+    if (has_topk && tkg_fit(&run->timings, &run->fitted) != TOPKGEN_OK) return report_last_error();
+    if (has_topk ? run->fitted.parts->section_count == 0 : run->index_timings.count == 0)
         return tkg_cli_error("no shape was timed, so there is no table");
-    print_gains(run);
+    if (has_topk) print_gains(run);
+    if (run->index_timings.count > 0 && fit_indexer(run) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
     if (keep_other_sections(run) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
     tkg_table_write(&run->fitted, run->table_file.stream);
     if (!tkg_output_commit(&run->table_file, 1)) return TKG_EXIT_FAILURE;
@@ -200,70 +212,36 @@ static int write_table(tuner *run) {
     return TKG_EXIT_OK;
 }
 
-static int tune(const request *asked, tuner *run) {
-    int status = TKG_EXIT_OK;
-    if (!asked->from)
-        status = open_gpu(asked, run);
-    else if (tkg_timings_read(asked->from, &run->timings) != TOPKGEN_OK)
-        status = report_last_error();
+static int tune(const tkg_tune_request *asked, tuner *run) {
+    int status = (asked->refits ? read_timings : open_gpu)(asked, run);
     if (status != TKG_EXIT_OK) return status;
-    if (asked->check) return check_table(run);
-    status = open_outputs(asked, run);
-    if (status == TKG_EXIT_OK && !asked->from) status = measure(run);
-    return status == TKG_EXIT_OK ? write_table(run) : status;
-}
-
-static int check_request(const request *asked) {
-    const bool narrowed = asked->most_rows < INT32_MAX || asked->most_width < TOPKGEN_MAX_WIDTH;
-    if (asked->check && (asked->output || asked->save || asked->from || asked->quick))
-        return tkg_cli_usage_error("--check writes nothing, and takes no -o, --quick or timings");
-    if (asked->from && (asked->save || asked->quick || asked->ks || asked->seconds > 0 || narrowed))
-        return tkg_cli_usage_error("--from-timings times nothing, and takes only -o and --table");
-    return TKG_EXIT_OK;
+    if (!asked->check)
+        status = open_outputs(asked, run);
+    else if (topkgen_warning(run->track.handle)[0])
+        tkg_cli_notice("%s", topkgen_warning(run->track.handle));
+    for (int op = 0; op < TKG_TUNED_OPERATORS && !asked->refits; op++) {
+        run->scope.seconds = asked->of[op].seconds;
+        if (status == TKG_EXIT_OK && asked->of[op].wanted)
+            status = (asked->check ? check_table : measure)(run, op);
+    }
+    return status == TKG_EXIT_OK && !asked->check ? write_table(asked, run) : status;
 }
 
 int tkg_command_tune(int argc, char **argv) {
-    request asked = {.most_rows = INT32_MAX, .most_width = TOPKGEN_MAX_WIDTH};
-    const tkg_option options[] = {
-        {"--output", "PATH", "the table's file, or its folder (default .)", .letter = 'o',
-         .text = &asked.output},
-        {"--quick", .help = "time fewer shapes", .flag = &asked.quick},
-        {"--check", .help = "judge the table in use on shapes that are never tuned",
-         .flag = &asked.check},
-        {"--table", "FILE", "the table to check or improve (default: the one in use)",
-         .text = &asked.table},
-        {"--device", "N", "the GPU (default 0)", .integer = &asked.device, .most = INT32_MAX},
-        {"-k", "LIST", "such as 512,any (default: all that are built)", .heading = "What to time",
-         .text = &asked.ks},
-        {"--max-rows", "N", "leave larger batches untuned", .integer = &asked.most_rows, .least = 1,
-         .most = INT32_MAX},
-        {"--max-width", "N", "leave wider scores untuned", .integer = &asked.most_width, .least = 2,
-         .most = TOPKGEN_MAX_WIDTH},
-        {"--seconds", "S", "the most time to take (default 170; 20 if quick or to check)",
-         .real = &asked.seconds, .least = 1, .most = 86400},
-        {"--save-timings", "FILE", "also write every timing, as CSV", .heading = "Raw timings",
-         .text = &asked.save},
-        {"--from-timings", "FILE", "fit a table to saved timings; needs no GPU",
-         .text = &asked.from},
-        {0},
-    };
+    tkg_tune_request asked;
     int status = TKG_EXIT_OK;
-    if (!tkg_parse_options(argc, argv,
-                           "Times the kernels on this GPU, and writes its tuning table.", options,
-                           &status))
-        return status;
-    status = check_request(&asked);
-    if (status != TKG_EXIT_OK) return status;
-    if (!asked.output) asked.output = ".";
+    if (!tkg_parse_tune_request(argc, argv, &asked, &status)) return status;
 
     tuner run = {0};
     status = tune(&asked, &run);
     tkg_output_close(&run.table_file);
-    tkg_output_close(&run.timings_file);
+    for (int op = 0; op < TKG_TUNED_OPERATORS; op++)
+        tkg_output_close(&run.timings_files[op]);
     free(run.path);
     tkg_table_free(&run.fitted);
     tkg_table_free(&run.replaced);
     tkg_timings_free(&run.timings);
+    tkg_index_timings_free(&run.index_timings);
     tkg_timer_destroy(run.track.timer);
     topkgen_destroy(run.track.handle);
     return status;

@@ -5,6 +5,7 @@
 #include "core/route_text.h"
 #include "ops/topk/args.h"
 #include "ops/topk/levels/plan.h"
+#include "tools/bench/index_example.h"
 
 static tkg_limits made_up_limits(const tkg_arch *arch) {
     tkg_limits limits = {.sm_count = 132,
@@ -20,32 +21,39 @@ static tkg_limits made_up_limits(const tkg_arch *arch) {
     return limits;
 }
 
+static bool pads_a_tiling(const tkg_launch *launch, size_t at) {
+    return at / TKG_TILE_MAP_BYTES < (size_t)launch->tilings &&
+           at % TKG_TILE_MAP_BYTES >= TKG_END_OF(tkg_tiling, of_floats);
+}
+
 static void print_launch(const char *group, const char *how, const tkg_launch *launch) {
     printf("%s: %s: %s, %u x %u x %u, %u bytes, pdl %d,", group, how, launch->kernel->name,
            launch->grid_x, launch->grid_y, launch->threads, launch->shared_bytes, launch->pdl);
     for (size_t at = 0; at < sizeof launch->params; at++)
-        if (launch->params[at]) printf(" %zu=%u", at, launch->params[at]);
+        if (launch->params[at] && !pads_a_tiling(launch, at))
+            printf(" %zu=%u", at, launch->params[at]);
     printf("\n");
 }
 
-static void print_call(const tkg_arch *arch, const topkgen_args *args) {
+static void print_call(const tkg_arch *arch, const tkg_operator *op, const void *args) {
     const tkg_limits limits = made_up_limits(arch);
-    const tkg_shape shape = tkg_shape_of(args);
+    const tkg_shape shape = op->shape(args);
     tkg_route routes[TKG_MAX_CANDIDATES];
     char group[64];
     char text[TKG_ROUTE_TEXT_SIZE];
-    const int count = tkg_candidate_routes(&tkg_topk, &shape, &limits, routes);
+    const int count = tkg_candidate_routes(op, &shape, &limits, routes);
     for (const tkg_route *route = routes; route < routes + count; route++) {
         (void)snprintf(group, sizeof group, "%s %s launches", arch->name, route->level->name);
         tkg_route_text(route, text);
         tkg_launch launches[TKG_MAX_LAUNCHES + 1] = {0};
         int made = tkg_route_launches(route, args, &limits, NULL, launches);
-        if (args->plan) launches[made++] = tkg_plan_launch(route, args, &limits, (int32_t *)64);
+        if (shape.planned) launches[made++] = tkg_plan_launch(route, args, &limits, (int32_t *)64);
         for (int i = 0; i < made; i++)
             print_launch(group, text, &launches[i]);
     }
-    if (tkg_untuned_route(&tkg_topk, &shape, &limits, routes))
-        printf("%s untuned routes: %s\n", arch->name, tkg_route_text(routes, text));
+    if (tkg_untuned_route(op, &shape, &limits, routes))
+        printf("%s %suntuned routes: %s\n", arch->name, op == &tkg_topk ? "" : "indexer's ",
+               tkg_route_text(routes, text));
 }
 
 /* The addresses are never read. */
@@ -74,16 +82,33 @@ static topkgen_args fixed_call(int turn) {
     return args;
 }
 
+static topkgen_status print_calls(const tkg_arch *arch) {
+    for (int turn = 0; turn < 300; turn++) {
+        topkgen_args args = fixed_call(turn);
+        TKG_TRY(tkg_check_args(&args, &args));
+        print_call(arch, &tkg_topk, &args);
+    }
+    static const int32_t heads[] = {20, 32, 64};
+    static const int64_t requests[] = {1, 8, 132, 2048};
+    static const int32_t widths[] = {300, 8192, 100001, 1 << 20};
+    static const int32_t next_ns[] = {1, 2, 3, 4, 8};
+    for (int turn = 0; turn < 144; turn++) {
+        const tkg_phase phase = (tkg_phase)(turn / 48);
+        const int32_t next_n = phase == TKG_PHASE_DECODE ? next_ns[turn % 5] : 1;
+        topkgen_index_args args;
+        TKG_TRY(tkg_index_example(phase, heads[turn % 3], requests[turn / 3 % 4] * next_n,
+                                  widths[turn / 12 % 4], next_n, &args));
+        const tkg_scoring scoring = tkg_scoring_of(&args);
+        print_call(arch, &tkg_indexer, &scoring);
+    }
+    return TOPKGEN_OK;
+}
+
 int main(void) {
     for (const tkg_arch *arch = tkg_targets[TOPKGEN_BACKEND_CUDA].built; arch->name; arch++) {
-        for (int turn = 0; turn < 300; turn++) {
-            topkgen_args args = fixed_call(turn);
-            if (tkg_check_args(&args, &args) != TOPKGEN_OK) {
-                (void)fprintf(stderr, "%s\n", topkgen_last_error());
-                return 1;
-            }
-            print_call(arch, &args);
-        }
+        if (print_calls(arch) == TOPKGEN_OK) continue;
+        (void)fprintf(stderr, "%s\n", topkgen_last_error());
+        return 1;
     }
     return 0;
 }

@@ -1,36 +1,9 @@
 """`topkgen bench` on the fake driver, whose times mean nothing."""
 
-import csv
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
 
-pytestmark = pytest.mark.skipif(
-    "TOPKGEN_BUILD_DIR" not in os.environ, reason="run this with `ninja test-bench`"
-)
 SHAPE = ("--rows", "2", "--width", "4K")
 BASELINES_HEADER = "gpu,rows,width,lengths,scores,k,cache,best_peer_us"
-
-
-@pytest.fixture
-def bench(tmp_path):
-    def run(*arguments, **environment):
-        program = Path(os.environ["TOPKGEN_BUILD_DIR"], "tests/fake-sanitized/topkgen").absolute()
-        path = tmp_path / "out.csv"
-        quick = ("--launches", "2", "--replays", "1", "--csv", path)
-        done = subprocess.run(
-            [program, "bench", *quick, *(() if "-k" in arguments else ("-k", "512")), *arguments],
-            env={**os.environ, "TKG_FAKE_SMS": "16", **environment},
-            capture_output=True,
-            text=True,
-        )
-        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
-        done.lines = list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
-        return done
-
-    return run
 
 
 @pytest.mark.parametrize("gpu", ["h100", "a100"])

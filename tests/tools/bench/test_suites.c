@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/bench/index_report.h"
 #include "tools/bench/report.h"
 
 Test(suites, have_their_documented_sizes) {
@@ -12,6 +13,39 @@ Test(suites, have_their_documented_sizes) {
         cr_expect_eq(cases.count, counts[i], "%s has %d", tkg_suites[i].name, cases.count);
         cr_expect_eq(cases.at[0].comparison, TKG_COMPARE_NOTHING);
     }
+}
+
+Test(suites, of_the_indexer_have_their_documented_sizes_and_whole_requests) {
+    const int counts[TKG_INDEX_SUITE_COUNT] = {12, 48, 15};
+    for (int i = 0; i < TKG_INDEX_SUITE_COUNT; i++) {
+        tkg_index_cases cases = {0};
+        tkg_index_suites[i].list(&cases);
+        cr_expect_eq(cases.count, counts[i], "%s has %d", tkg_index_suites[i].name, cases.count);
+        for (const tkg_index_case *each = cases.at; each < cases.at + cases.count; each++)
+            cr_expect(each->rows % each->requests == 0 &&
+                      tkg_index_width(each) <= TOPKGEN_MAX_WIDTH);
+    }
+}
+
+Test(report, summarises_the_indexer_by_suite_and_for_one_request) {
+    const tkg_index_result results[] = {
+        {"a", {.requests = 1, .rows = 1}, .timing = {.us = 1, .right = true}, .pair_us = 8},
+        {"a", {.requests = 2, .rows = 2}, .timing = {.us = 4, .right = true}, .pair_us = 2},
+        {"a", {.requests = 1, .rows = 3}, .timing = {.us = 1, .right = false}, .pair_us = 1000},
+        {"b",
+         {TKG_PHASE_PREFILL, .requests = 1},
+         .timing = {.us = 2, .right = true},
+         .small_us = 3},
+    };
+    char text[2048] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    cr_assert_not_null(stream);
+    tkg_print_index_summary(stream, results, sizeof results / sizeof *results);
+    fclose(stream);
+    cr_expect(strstr(text, "the pair                 2    2.000    0.500  decode 2 x"), "%s", text);
+    cr_expect(strstr(text, "one request        1    8.000    8.000"), "%s", text);
+    cr_expect(strstr(text, "\nb             time with 64 MiB / time                1    1.500"),
+              "%s", text);
 }
 
 Test(report, shortens_a_gpu_name) {

@@ -13,10 +13,12 @@ TABLES = sorted((ROOT / "autotune/tables").glob("*.txt"))
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda path: path.stem)
 def test_a_table_is_short_current_and_what_its_timings_give(cli, table):
-    shutil.copy(table.with_suffix(".csv.xz"), ".")
+    for timings in table.parent.glob(f"{table.stem}.*.xz"):
+        shutil.copy(timings, ".")
     subprocess.run([sys.executable, ROOT / "gen", "tune", cli.program, ".", "--refit"], check=True)
     assert Path(table.name).read_text() == table.read_text(), "run `ninja refit`"
-    assert len(table.read_text().splitlines()) <= 150
+    topk, _, indexer = table.read_text().partition("\n[indexer]\n")
+    assert len(topk.splitlines()) <= 150 and len(indexer.splitlines()) <= 11
     info = cli("info", "--table", table, env={"CUDA_VISIBLE_DEVICES": ""}).stdout.decode()
     assert "thresholds" in info
     assert "warning" not in info

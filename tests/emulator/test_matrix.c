@@ -241,6 +241,12 @@ Test(matrix, early_reads_give_wrong_results) {
     }
 }
 
+static void expect_fault(child_result result, const char *message) {
+    cr_expect(result.status == EMU_FAULT_STATUS && strstr(result.text, message) &&
+                  strstr(result.text, "test_matrix.c:"),
+              "wanted '%s', got status %d: %s", message, result.status, result.text);
+}
+
 Test(matrix, faults_are_named) {
     const struct {
         flaw_kind flaw;
@@ -268,12 +274,63 @@ Test(matrix, faults_are_named) {
         {SHORT_AWAIT, "a wait for 8 columns"},
         {NO_AWAIT, "exits with a product in flight"},
     };
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
-        const child_result result = run_in_child(run_products, &faults[i].flaw);
-        cr_expect(result.status == EMU_FAULT_STATUS && strstr(result.text, faults[i].message) &&
-                      strstr(result.text, "test_matrix.c:"),
-                  "wanted '%s', got status %d: %s", faults[i].message, result.status, result.text);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        expect_fault(run_in_child(run_products, &faults[i].flaw), faults[i].message);
+}
+
+/* ---- A thread's own copies. */
+
+typedef struct copy_params {
+    const u32 *from;
+    bool is_real, awaits, awaits_producers;
+    u32 *out; /* the first word before the wait, and the last after it */
+} copy_params;
+
+TKG_KERNEL(copies, copy_params, 1, 1) {
+    u32 *shared = simt_shared();
+    if (params.awaits_producers) simt_await_producers();
+    simt_copy_quad(shared, params.from, params.is_real);
+    params.out[0] = shared[0];
+    if (params.awaits) simt_await_copies();
+    params.out[1] = shared[3];
+}
+
+static int run_copies(const void *argument) {
+    const copy_params *params = argument;
+    for (u64 seed = 1; seed <= SEEDS; seed++) {
+        emu_seed(seed);
+        emu_run(&(emu_launch){.kernel = emu_find_kernel("copies", __CUDA_ARCH__),
+                              .argument = params,
+                              .grid_x = 1,
+                              .grid_y = 1,
+                              .threads = 1,
+                              .shared_bytes = 16,
+                              .cluster = 1,
+                              .pdl = true});
     }
+    return 0;
+}
+
+Test(matrix, a_threads_copies_land_when_awaited) {
+    static const u32 words[6] = {1, 2, 3, 4, 5, 6};
+    u32 *in = memcpy(emu_allocate(sizeof words), words, sizeof words);
+    u32 out[2];
+    run_copies(&(copy_params){in, true, true, true, out});
+    cr_expect(out[0] != 1 && out[1] == 4);
+    run_copies(&(copy_params){in, false, true, true, out});
+    cr_expect(out[0] != 0 && out[1] == 0);
+
+    const struct {
+        copy_params params;
+        const char *message;
+    } faults[] = {
+        {{in + 1, true, true, true, out}, "misaligned copy"},
+        {{in + 4, true, true, true, out}, "leaves its allocation"},
+        {{in, true, false, true, out}, "exits with a copy in flight"},
+        {{in, true, true, false, out}, "a copy before simt_await_producers"},
+    };
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        expect_fault(run_in_child(run_copies, &faults[i].params), faults[i].message);
 }
 
 Test(matrix, arithmetic_follows_the_gpu) {

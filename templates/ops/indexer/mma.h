@@ -89,21 +89,12 @@ TKG_DEVICE void score_steps(const tkg_index_params *params, const tkg_run *run, 
 
 TKG_DEVICE void mma_level(const tkg_index_params *params, u32 padded_heads) {
     await_inputs();
-    const tkg_share share = share_of_block(params, &((tkg_mma_shared *)simt_shared())->ledger);
+    tkg_share share = share_of_block(params, &((tkg_mma_shared *)simt_shared())->ledger);
+    tkg_run run;
+    tkg_window keys;
     u32 turn = 0;
-    for (tkg_milestone at = share.start;
-         at.cost_before < share.end && at.row < end_of_rows(params);) {
-        const tkg_run run = run_from(params, at.row);
-        const u32 first = steps_before(&run, at.cost_before, share.first);
-        const u32 end = steps_before(&run, at.cost_before, share.end);
-        at.cost_before += cost_of_run(&run);
-        at.row += run.rows;
-        if (first == end) continue;
-        const tkg_window keys = {first_key_of_step(&run, first),
-                                 min_u32(first_key_of_step(&run, end), run.keys.end),
-                                 run.keys.request};
+    while (take_steps(params, &share, &run, &keys))
         score_steps(params, &run, keys, padded_heads, &turn);
-    }
 }
 
 #endif

@@ -87,7 +87,7 @@ typedef struct tkg_ledger {
 /* A block scores the steps that begin from the cost `first` to before `end`. */
 typedef struct tkg_share {
     u64 first, end;
-    tkg_milestone start; /* none of them is before it */
+    tkg_milestone next; /* none that is left comes before it */
 } tkg_share;
 
 /* The whole block calls it. */
@@ -119,6 +119,23 @@ TKG_DEVICE tkg_share share_of_block(const tkg_index_params *params, tkg_ledger *
     simt_sync_block();
     const tkg_share share = {first, total * (simt_block_x() + 1) / simt_grid_x(), ledger->start};
     return share;
+}
+
+/* Takes the share's steps in its next run, which make up `keys`. False if none is left. */
+TKG_DEVICE bool take_steps(const tkg_index_params *params, tkg_share *share, tkg_run *run,
+                           tkg_window *keys) {
+    while (share->next.cost_before < share->end && share->next.row < end_of_rows(params)) {
+        *run = run_from(params, share->next.row);
+        const u32 first = steps_before(run, share->next.cost_before, share->first);
+        const u32 end = steps_before(run, share->next.cost_before, share->end);
+        share->next.cost_before += cost_of_run(run);
+        share->next.row += run->rows;
+        keys->start = first_key_of_step(run, first);
+        keys->end = min_u32(first_key_of_step(run, end), run->keys.end);
+        keys->request = run->keys.request;
+        if (first < end) return true;
+    }
+    return false;
 }
 
 #endif

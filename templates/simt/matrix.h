@@ -51,6 +51,9 @@ typedef struct __attribute__((aligned(64))) simt_tile_map {
 /* A whole warp calls it, and it is true in one lane. */
 TKG_DEVICE bool simt_elect(void);
 
+/* A store to global memory with no branch, into which the compiler could move the value's making. */
+TKG_DEVICE void simt_store_if(bool wanted, float *global, float value);
+
 /* As simt_mailbox_init(), for a mailbox whose phases take this many arrivals. */
 TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals);
 /* One arrival. A thread that then sees the phase end sees this thread's earlier stores. */

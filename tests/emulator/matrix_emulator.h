@@ -31,6 +31,10 @@ TKG_DEVICE bool simt_elect(void) {
     return emu_here.thread % SIMT_LANES == 0;
 }
 
+TKG_DEVICE void simt_store_if(bool wanted, float *global, float value) {
+    if (wanted) *global = value;
+}
+
 TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals) {
     emu_mailbox_init(&box->state, arrivals, site);
 }

@@ -30,7 +30,7 @@ static void add_shape(tkg_index_timings *timings, tkg_shape shape, model *time, 
 
 /* The table as it is read back from its text. */
 static tkg_table fitted(model *time, int32_t most_rows, tkg_gain *gain) {
-    tkg_index_timings timings = {.head = {.origin = {"A GPU", "sm_90a", 132}, .epoch = 1}};
+    tkg_index_timings timings = {.head = {.origin = {"A GPU", "sm_90a", .sms = 132}, .epoch = 1}};
     tkg_random noise = {0};
     for (int32_t heads = 32; heads <= 64; heads += 32)
         for (int32_t width = 8 * K; width <= 128 * K; width *= 4) {

@@ -65,7 +65,7 @@ static int compare_timings(const void *a, const void *b) {
 
 static topkgen_status sweep_routes(bench *run, tkg_trial trial, tkg_index_result *result) {
     tkg_route routes[TKG_MAX_SWEPT_ROUTES];
-    tkg_timing timings[TKG_MAX_SWEPT_ROUTES];
+    tkg_timing timings[TKG_MAX_SWEPT_ROUTES] = {0};
     const int count =
         tkg_routes_to_sweep(&result->timing.route, &result->work.shape, run->limits, routes);
     trial.brief = true;

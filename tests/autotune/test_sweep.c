@@ -42,7 +42,7 @@ topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_t
     (void)timer;
     const tkg_route *route = trial->route;
     const tkg_shape shape = {loaded.rows,  loaded.width,   loaded.k,
-                             loaded.dtype, trial->planned, SIZE_MAX};
+                             loaded.dtype, trial->planned, .workspace_bytes = SIZE_MAX};
     if (!tkg_route_fits(route, &shape, tkg_handle_limits(track.handle))) abort();
     const double blocks = fmin((double)loaded.rows * route->blocks * fmax(route->pieces, 1), 132);
     const double start = 6 + (route->pieces > 1) - route->threads / 1024.0;

@@ -44,13 +44,10 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
     simt_sync_block();
     await_inputs();
 
-    const tkg_share share = find_share(launch);
+    if (launch->bins > 1) measure_bins(launch, warp);
     if (warp >= TKG_KEY_WARP) {
         if (moves_registers) SIMT_SHED_REGISTERS(40);
-        if (warp == TKG_KEY_WARP)
-            feed_keys(params, share);
-        else
-            feed_queries(launch, share);
+        feed_tasks(params, warp);
     } else {
         if (moves_registers) SIMT_CLAIM_REGISTERS(232);
         if (launch->call.heads > TKG_FEW_HEADS)

@@ -26,31 +26,26 @@ static_assert(TKG_STAGE_PAGES == 2 && SIMT_LANES % 2 == 0,
               "a stage's pages are looked up together");
 
 /* One warp calls it. */
-TKG_DEVICE void feed_keys(const tkg_wgmma_params *params, tkg_share share) {
+TKG_DEVICE void feed_keys(const tkg_wgmma_params *params, tkg_task task, u32 request,
+                          tkg_turn *turn) {
     const tkg_wgmma_launch *launch = &params->launch;
-    tkg_turn turn = {0, 0};
-    for (;;) {
-        u32 request = 0;
-        const tkg_task task = next_task(launch, &share, &request);
-        if (task.pages == 0) return;
-        u32 pages = 0, later_pages = look_up_pages(&launch->call, task, request, 0);
-        TKG_UNROLL_BY(1)
-        for (u32 done = 0; done < task.pages; done += TKG_STAGE_PAGES) {
-            if (done % SIMT_LANES == 0) {
-                pages = later_pages;
-                later_pages = look_up_pages(&launch->call, task, request, done + SIMT_LANES);
-            }
-            const u32 first = simt_shuffle(pages, done), second = simt_shuffle(pages, done + 1);
-            const bool is_full = done + 1 < task.pages;
-            await_emptied(state()->of_stages, turn);
-            if (simt_elect()) {
-                simt_mailbox_expect(&state()->of_stages[turn.at].filled,
-                                    (TKG_PAGE_KEY_BYTES + TKG_PAGE_SCALE_BYTES) << is_full);
-                fetch_page(params, turn.at, 0, first);
-                if (is_full) fetch_page(params, turn.at, 1, second);
-            }
-            next_turn(&turn, launch->stages);
+    u32 pages = 0, later_pages = look_up_pages(&launch->call, task, request, 0);
+    TKG_UNROLL_BY(1)
+    for (u32 done = 0; done < task.pages; done += TKG_STAGE_PAGES) {
+        if (done % SIMT_LANES == 0) {
+            pages = later_pages;
+            later_pages = look_up_pages(&launch->call, task, request, done + SIMT_LANES);
         }
+        const u32 first = simt_shuffle(pages, done), second = simt_shuffle(pages, done + 1);
+        const bool is_full = done + 1 < task.pages;
+        await_emptied(state()->of_stages, *turn);
+        if (simt_elect()) {
+            simt_mailbox_expect(&state()->of_stages[turn->at].filled,
+                                (TKG_PAGE_KEY_BYTES + TKG_PAGE_SCALE_BYTES) << is_full);
+            fetch_page(params, turn->at, 0, first);
+            if (is_full) fetch_page(params, turn->at, 1, second);
+        }
+        next_turn(turn, launch->stages);
     }
 }
 
@@ -83,28 +78,38 @@ TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task 
     }
 }
 
-/* The last TKG_QUERY_THREADS call it. */
-TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, tkg_share share) {
-    const u32 thread = simt_thread() - (TKG_WGMMA_THREADS - TKG_QUERY_THREADS);
-    for (tkg_turn turn = {0, 0};; next_turn(&turn, TKG_QUERY_SLOTS)) {
-        u32 request = 0;
-        const tkg_task task = next_task(launch, &share, &request);
-        tkg_query_slot *slot = &state()->slots[turn.at];
-        await_emptied(state()->of_slots, turn);
-        for (u32 group = 0; task.pages > 0 && group * launch->group_rows < task.rows; group++)
-            copy_queries(launch, turn.at, task, hand_of(launch, task.rows, group));
-        if (thread == 0) slot->task = task;
-        if (thread < task.rows) {
-            const tkg_window window =
-                tkg_window_of(&launch->call, launch->call.first_row + task.first_row + thread);
-            const u32x2 start_and_length = {{window.start, window.end - window.start}};
-            slot->windows[thread] = start_and_length;
-        }
-        simt_await_copies();
-        simt_fence_fetches();
-        simt_mailbox_arrive(&state()->of_slots[turn.at].filled);
-        if (task.pages == 0) return;
+/* The last TKG_QUERY_THREADS call it. `window` is that of the task's row `own`, if it has one. */
+TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, tkg_task task, u32 own,
+                             tkg_window window, tkg_turn *turn) {
+    tkg_query_slot *slot = &state()->slots[turn->at];
+    await_emptied(state()->of_slots, *turn);
+    for (u32 group = 0; group * launch->group_rows < task.rows; group++)
+        copy_queries(launch, turn->at, task, hand_of(launch, task.rows, group));
+    if (simt_thread() >= TKG_WGMMA_THREADS - SIMT_LANES) {
+        const u32x2 start_and_length = {{window.start, window.end - window.start}};
+        if (own < task.rows) slot->windows[own] = start_and_length;
+        if (lane_id() == 0) slot->task = task;
     }
+    simt_await_copies();
+    simt_fence_fetches();
+    simt_mailbox_arrive(&state()->of_slots[turn->at].filled);
+    next_turn(turn, TKG_QUERY_SLOTS);
+}
+
+/* Each warp of the feeding group walks the share by itself. */
+TKG_DEVICE void feed_tasks(const tkg_wgmma_params *params, u32 warp) {
+    const tkg_wgmma_launch *launch = &params->launch;
+    tkg_walk walk = start_walk(launch);
+    tkg_turn turn = {0, 0};
+    tkg_task task;
+    do {
+        u32 lane = 0;
+        task = next_task(launch, &walk, &lane);
+        if (warp == TKG_KEY_WARP)
+            feed_keys(params, task, simt_shuffle(walk.own.window.request, lane), &turn);
+        else
+            feed_queries(launch, task, lane_id() - lane, walk.own.window, &turn);
+    } while (task.pages > 0);
 }
 
 #endif

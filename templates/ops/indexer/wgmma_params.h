@@ -13,22 +13,25 @@ enum {
     TKG_STAGE_KEY_BYTES = TKG_STAGE_PAGES * TKG_PAGE_KEY_BYTES,
     TKG_STAGE_SCALE_BYTES = TKG_STAGE_PAGES * TKG_PAGE_SCALE_BYTES,
     TKG_MOST_STAGES = 12,
-    TKG_QUERY_SLOTS = 2
+    TKG_QUERY_SLOTS = 2,
+    TKG_MOST_BINS = 256
 };
 
 /* Shared memory starts with the kernel's own state, and the stages' scales. Their keys follow, and
  * then the slots' queries. */
 enum {
-    TKG_SCALES_OFFSET = 5 << 10,
+    TKG_SCALES_OFFSET = 6 << 10,
     TKG_KEYS_OFFSET = TKG_SCALES_OFFSET + TKG_MOST_STAGES * TKG_STAGE_SCALE_BYTES
 };
 
 /* Two tile maps come before it, of the keys and of their scales. */
 typedef struct tkg_wgmma_launch {
     tkg_index_params call;
-    uint32_t span;       /* rows that one thread measures: no segment crosses a multiple of it */
-    uint32_t capacity;   /* rows of a segment */
-    uint32_t group_rows; /* those that one scoring group holds */
+    uint32_t sheet_rows;     /* that a warp reads at once */
+    uint32_t bin_rows, bins; /* whole sheets, whose cost is kept; one bin is one sheet */
+    uint32_t block_step;     /* 2^32 / blocks */
+    uint32_t capacity;       /* a power of two: the most rows of a segment */
+    uint32_t group_rows;     /* those that one scoring group holds */
     uint32_t stages, evict_first;
     uint32_t queries_offset, slot_bytes;
     uint32_t table_bytes; /* to prefetch */

@@ -4,112 +4,141 @@
 #ifndef TKG_INDEXER_WGMMA_SHARE_H
 #define TKG_INDEXER_WGMMA_SHARE_H
 
-#include "blocks/scan.h"
 #include "ops/indexer/wgmma_state.h"
 #include "ops/indexer/window.h"
 
-typedef struct tkg_segment {
-    u32 rows, request;
-    u32 first_page, pages;
-    u32 cost_shift; /* 1 where both groups score every page */
-} tkg_segment;
+/* A warp looks at a sheet of rows at once, a lane at each. No segment leaves its sheet. */
+typedef struct tkg_sheet_row {
+    tkg_window window;
+    /* Of the segment that starts at this row. If none does, it has no pages. */
+    u32 rows, first_page, pages;
+} tkg_sheet_row;
 
-/* The longest run from `row`, and before `end`, of one request's rows whose windows overlap. */
-TKG_DEVICE tkg_segment segment_at(const tkg_wgmma_launch *launch, u32 row, u32 end) {
+TKG_DEVICE u32 lowest_lane(simt_mask lanes) {
+    return simt_popcount(~lanes & (lanes - 1));
+}
+
+TKG_DEVICE tkg_sheet_row read_sheet(const tkg_wgmma_launch *launch, u32 first_row) {
     const tkg_index_params *call = &launch->call;
-    const u32 most = min_u32(end - row, launch->capacity);
-    tkg_window all = tkg_window_of(call, call->first_row + row);
-    u32 rows = 1;
-    for (; rows < most && all.start < all.end; rows++) {
-        const tkg_window next = tkg_window_of(call, call->first_row + row + rows);
-        if (next.request != all.request ||
-            max_u32(next.start, all.start) >= min_u32(next.end, all.end))
-            break;
-        all.start = min_u32(all.start, next.start);
-        all.end = max_u32(all.end, next.end);
+    const u32 lane = lane_id(), count = min_u32(call->rows - first_row, launch->sheet_rows);
+    tkg_window all = tkg_window_of(call, call->first_row + first_row + min_u32(lane, count - 1));
+    if (lane >= count) all.end = all.start;
+    tkg_sheet_row own = {all, 1, 0, 0};
+
+    if (launch->capacity > 1) {
+        const tkg_window before = {simt_shuffle(all.start, lane - 1), simt_shuffle(all.end, lane - 1),
+                                   simt_shuffle(all.request, lane - 1)};
+        const simt_mask runs = simt_ballot(lane == 0 || !tkg_share_keys(before, all));
+        const u32 place = lane - simt_top_bit(runs & (SIMT_ALL_LANES >> (SIMT_LAST_LANE - lane)));
+        const bool leads = (place & (launch->capacity - 1)) == 0;
+        const simt_mask later = simt_ballot(leads) & (SIMT_ALL_LANES << lane << 1);
+        own.rows = lowest_lane(later) - lane;
+        for (u32 step = 1; step < launch->capacity; step *= 2) {
+            const u32 start = simt_shuffle(all.start, lane + step);
+            const u32 end = simt_shuffle(all.end, lane + step);
+            if (step >= own.rows) continue;
+            all.start = min_u32(all.start, start);
+            all.end = max_u32(all.end, end);
+        }
+        if (!leads) all.end = all.start;
     }
-    const u32 first_page = all.start / TKG_PAGE_KEYS;
-    const u32 pages = all.start < all.end ? (all.end - 1) / TKG_PAGE_KEYS + 1 - first_page : 0;
-    const tkg_segment segment = {rows, all.request, first_page, pages, rows > launch->group_rows};
-    return segment;
+    own.first_page = all.start / TKG_PAGE_KEYS;
+    own.pages = all.start < all.end ? (all.end - 1) / TKG_PAGE_KEYS + 1 - own.first_page : 0;
+    return own;
 }
 
-TKG_DEVICE u32 cost_of(tkg_segment segment) {
-    return segment.pages << segment.cost_shift;
+/* The unit is one group's time for a page. Taking up the queries comes first, and costs as much as
+ * a page. */
+TKG_DEVICE u32 cost_shift(const tkg_wgmma_launch *launch, tkg_sheet_row row) {
+    return row.rows > launch->group_rows;
+}
+TKG_DEVICE u32 cost_of(const tkg_wgmma_launch *launch, tkg_sheet_row row) {
+    return row.pages > 0 ? (row.pages + 1) << cost_shift(launch, row) : 0;
 }
 
-/* What is left of a block's share: from `cost_before` past the start of the segment at `row`. */
-typedef struct tkg_share {
-    u32 row, span_end;
-    u32 cost_before, cost;
-} tkg_share;
-
-TKG_DEVICE u32 span_end_of(const tkg_wgmma_launch *launch, u32 first_row) {
-    return min_u32(first_row + launch->span, launch->call.rows);
+/* How many of the segment's pages begin before `bound`, if the segment does at `cost_before`. */
+TKG_DEVICE u32 pages_before(const tkg_wgmma_launch *launch, tkg_sheet_row row, u32 cost_before,
+                            u32 bound) {
+    const u32 begun = minus_or_zero(bound, cost_before + 1) >> cost_shift(launch, row);
+    return min_u32(begun, row.pages);
 }
 
-TKG_DEVICE u32 cost_of_span(const tkg_wgmma_launch *launch, u32 row) {
-    u32 cost = 0;
-    for (const u32 end = span_end_of(launch, row); row < end;) {
-        const tkg_segment segment = segment_at(launch, row, end);
-        cost += cost_of(segment);
-        row += segment.rows;
-    }
-    return cost;
-}
-
-TKG_DEVICE tkg_share share_of_total(const tkg_wgmma_launch *launch, u32 total) {
-    const u32 each = (total + simt_grid_x() - 1) / simt_grid_x();
-    const u32 before = simt_block_x() * each;
-    const tkg_share share = {0, span_end_of(launch, 0), before,
-                             min_u32(each, minus_or_zero(total, before))};
-    return share;
-}
-
-/* Every thread of the block calls it. */
-TKG_DEVICE tkg_share find_share(const tkg_wgmma_launch *launch) {
-    if (launch->call.rows <= launch->span) return share_of_total(launch, cost_of_span(launch, 0));
-
-    const tkg_warps warps = {TKG_WGMMA_THREADS, warp_id()};
-    const u32 row = simt_thread() * launch->span;
-    const u32 cost = cost_of_span(launch, row);
-    publish_sum(warps, state()->warp_costs, cost);
-    u32 before = sum_before_lane(cost);
-    simt_sync_block();
-    before += sum_before_warp(warps.own, state()->warp_costs);
-    tkg_share share =
-        share_of_total(launch, simt_sum(sum_of_each_warp(warps, state()->warp_costs)));
-    if (share.cost == 0) return share;
-    if (before <= share.cost_before && share.cost_before < before + cost) {
-        state()->first_row = row;
-        state()->cost_before = share.cost_before - before;
+/* With more than one sheet, every thread of the block calls it. */
+TKG_DEVICE void measure_bins(const tkg_wgmma_launch *launch, u32 warp) {
+    for (u32 bin = warp; bin < launch->bins; bin += TKG_WGMMA_THREADS / SIMT_LANES) {
+        const u32 end = min_u32((bin + 1) * launch->bin_rows, launch->call.rows);
+        u32 cost = 0;
+        for (u32 row = bin * launch->bin_rows; row < end; row += launch->sheet_rows)
+            cost += cost_of(launch, read_sheet(launch, row));
+        cost = simt_sum(cost);
+        if (lane_id() == 0) state()->bin_costs[bin] = cost;
     }
     simt_sync_block();
-    share.row = state()->first_row;
-    share.span_end = span_end_of(launch, share.row);
-    share.cost_before = state()->cost_before;
-    return share;
 }
 
-/* Takes the next task from the share. A page belongs to the block that has the start of its cost.
- */
-TKG_DEVICE tkg_task next_task(const tkg_wgmma_launch *launch, tkg_share *share, u32 *request) {
+/* A warp's way through the block's share. */
+typedef struct tkg_walk {
+    u32 begin, end;            /* the share, in cost */
+    u32 next_row, cost_before; /* of the next sheet */
+    tkg_sheet_row own;         /* of the last one, cut down to the share */
+    simt_mask todo;            /* its lanes whose tasks are still to come */
+} tkg_walk;
+
+TKG_DEVICE void take_share(const tkg_wgmma_launch *launch, u32 total, tkg_walk *walk) {
+    const u32 block = simt_block_x();
+    walk->begin = simt_multiply_high(total, block * launch->block_step);
+    walk->end = block + 1 == simt_grid_x()
+                    ? total
+                    : simt_multiply_high(total, (block + 1) * launch->block_step);
+}
+
+TKG_DEVICE u32 cost_of_bin(const tkg_wgmma_launch *launch, u32 bin) {
+    return bin < launch->bins ? state()->bin_costs[bin] : 0;
+}
+
+/* With one sheet, the share is not known until that is read. */
+TKG_DEVICE tkg_walk start_walk(const tkg_wgmma_launch *launch) {
+    tkg_walk walk = {0, 1, 0, 0, {{0, 0, 0}, 0, 0, 0}, 0};
+    if (launch->bins == 1) return walk;
+    u32 total = 0;
+    for (u32 first = 0; first < launch->bins; first += SIMT_LANES)
+        total += cost_of_bin(launch, first + lane_id());
+    take_share(launch, simt_sum(total), &walk);
+    for (u32 first = 0; first < launch->bins; first += SIMT_LANES) {
+        const u32 cost = cost_of_bin(launch, first + lane_id());
+        const bool is_passed = walk.cost_before + simt_scan(cost, SIMT_LANES) <= walk.begin;
+        const simt_mask passed = simt_ballot(is_passed);
+        walk.cost_before += simt_sum(is_passed ? cost : 0);
+        walk.next_row += simt_popcount(passed) * launch->bin_rows;
+        if (passed != SIMT_ALL_LANES) break;
+    }
+    return walk;
+}
+
+/* Gives the next task, and the lane of its first row. A page belongs to the block that has the
+ * start of its cost. */
+TKG_DEVICE tkg_task next_task(const tkg_wgmma_launch *launch, tkg_walk *walk, u32 *lane) {
     tkg_task task = {0, 0, 0, 0};
-    while (task.pages == 0 && share->cost > 0 && share->row < launch->call.rows) {
-        const tkg_segment segment = segment_at(launch, share->row, share->span_end);
-        const u32 begin = min_u32(share->cost_before, cost_of(segment));
-        const u32 end = min_u32(share->cost_before + share->cost, cost_of(segment));
-        const u32 passed = (begin + segment.cost_shift) >> segment.cost_shift;
-        task.first_row = share->row;
-        task.rows = segment.rows;
-        task.first_page = segment.first_page + passed;
-        task.pages = ((end + segment.cost_shift) >> segment.cost_shift) - passed;
-        *request = segment.request;
-        share->cost_before -= begin;
-        share->cost -= end - begin;
-        share->row += segment.rows;
-        if (share->row == share->span_end) share->span_end = span_end_of(launch, share->row);
+    while (walk->todo == 0) {
+        if (walk->cost_before >= walk->end || walk->next_row >= launch->call.rows) return task;
+        tkg_sheet_row own = read_sheet(launch, walk->next_row);
+        const u32 cost = cost_of(launch, own), total = simt_sum(cost);
+        const u32 before = walk->cost_before + simt_scan(cost, SIMT_LANES) - cost;
+        if (launch->bins == 1) take_share(launch, total, walk);
+        const u32 passed = pages_before(launch, own, before, walk->begin);
+        own.pages = pages_before(launch, own, before, walk->end) - passed;
+        own.first_page += passed;
+        walk->own = own;
+        walk->todo = simt_ballot(own.pages > 0);
+        walk->cost_before += total;
+        walk->next_row += launch->sheet_rows;
     }
+    *lane = lowest_lane(walk->todo);
+    walk->todo &= walk->todo - 1;
+    task.first_row = walk->next_row - launch->sheet_rows + *lane;
+    task.rows = simt_shuffle(walk->own.rows, *lane);
+    task.first_page = simt_shuffle(walk->own.first_page, *lane);
+    task.pages = simt_shuffle(walk->own.pages, *lane);
     return task;
 }
 

@@ -38,8 +38,7 @@ typedef struct tkg_handover {
 typedef struct tkg_wgmma_state {
     tkg_query_slot slots[TKG_QUERY_SLOTS];
     tkg_handover of_slots[TKG_QUERY_SLOTS], of_stages[TKG_MOST_STAGES];
-    u32 warp_costs[TKG_WGMMA_THREADS / SIMT_LANES];
-    u32 first_row, cost_before; /* where the block's share starts */
+    u32 bin_costs[TKG_MOST_BINS];
 } tkg_wgmma_state;
 
 static_assert(sizeof(tkg_wgmma_state) <= TKG_SCALES_OFFSET, "the state outgrew its room");

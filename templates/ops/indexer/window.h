@@ -2,6 +2,8 @@
 #ifndef TKG_INDEXER_WINDOW_H
 #define TKG_INDEXER_WINDOW_H
 
+#include <stdbool.h>
+
 #include "ops/indexer/params.h"
 
 #ifdef TKG_DEVICE
@@ -41,6 +43,12 @@ TKG_ANYWHERE tkg_window tkg_window_of(const tkg_index_params *params, uint32_t r
     if (length < params->least_length) length = 0;
     const tkg_window window = {start, start + length, request};
     return window;
+}
+
+/* Whether two rows gain from reading their keys together. */
+TKG_ANYWHERE bool tkg_share_keys(tkg_window a, tkg_window b) {
+    const uint32_t start = a.start > b.start ? a.start : b.start;
+    return a.request == b.request && start < a.end && start < b.end;
 }
 
 /* The page of a request's keys from TKG_PAGE_KEYS * column on, which are within the width. It is

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "templates/ops/indexer/wgmma_params.h"
+#include "templates/simt/lanes.h"
 
 enum { TILINGS = 2, LEAST_STAGES = 2 };
 
@@ -19,17 +20,16 @@ static int32_t group_rows(const tkg_route *route, const tkg_shape *shape) {
     return route->vectors * TKG_VECTOR_COLUMNS / shape->own[TKG_PADDED_HEADS];
 }
 
-/* The most rows that read a page of keys together. */
+/* The most rows that read a page of keys together, as a power of two. */
 static int32_t capacity(const tkg_route *route, const tkg_shape *shape) {
-    return (int32_t)least(shape->own[TKG_SHARING_ROWS],
-                          (int64_t)TKG_SCORING_GROUPS * group_rows(route, shape));
+    int32_t rows = 1;
+    while (rows < shape->own[TKG_SHARING_ROWS] && rows <= group_rows(route, shape))
+        rows *= 2;
+    return rows;
 }
 
 static int32_t slot_bytes(const tkg_route *route, const tkg_shape *shape) {
-    int32_t rows = 1;
-    while (rows < capacity(route, shape))
-        rows *= 2;
-    return rows * shape->own[TKG_PADDED_HEADS] * TKG_HEAD_DIM;
+    return capacity(route, shape) * shape->own[TKG_PADDED_HEADS] * TKG_HEAD_DIM;
 }
 
 static int32_t queries_offset(const tkg_route *route) {
@@ -49,11 +49,12 @@ static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_sha
            route->occupancy * (bytes + limits->shared_reserved) <= limits->shared_per_sm;
 }
 
-/* Each thread measures whole requests, or whole segments where a request fills several. */
-static uint32_t span_of(const tkg_index_params *call, uint32_t capacity, uint32_t threads) {
-    const uint32_t step =
-        call->next_n <= capacity ? capacity / call->next_n * call->next_n : capacity;
-    return (call->rows + threads * step - 1) / (threads * step) * step;
+/* Sheets end between requests, where those are small enough. */
+static void set_sheets(tkg_wgmma_launch *launch) {
+    const uint32_t next_n = launch->call.next_n, rows = launch->call.rows;
+    launch->sheet_rows = next_n <= SIMT_LANES ? SIMT_LANES / next_n * next_n : SIMT_LANES;
+    launch->bin_rows = ((rows - 1) / (launch->sheet_rows * TKG_MOST_BINS) + 1) * launch->sheet_rows;
+    launch->bins = (rows - 1) / launch->bin_rows + 1;
 }
 
 /* The start of the table, as far as it is known to be needed. */
@@ -84,20 +85,22 @@ static void set_tilings(const tkg_index_params *call, tkg_launch *launch) {
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_scoring *scoring = call->args;
     const tkg_route *route = call->route;
-    const uint32_t rows = (uint32_t)capacity(route, &scoring->shape);
-    const tkg_wgmma_launch own = {.call = scoring->params,
-                                  .span = span_of(&scoring->params, rows, (uint32_t)route->threads),
-                                  .capacity = rows,
-                                  .group_rows = (uint32_t)group_rows(route, &scoring->shape),
+    const int64_t pages = (int64_t)scoring->params.rows * (scoring->params.width / TKG_PAGE_KEYS + 2);
+    const int64_t blocks = least(pages, (int64_t)call->limits->sm_count * route->occupancy);
+    tkg_wgmma_launch own = {
+        .call = scoring->params,
+        .block_step = UINT32_MAX / (uint32_t)blocks,
+        .capacity = (uint32_t)capacity(route, &scoring->shape),
+        .group_rows = (uint32_t)group_rows(route, &scoring->shape),
                                   .stages = (uint32_t)route->stages / TKG_STAGE_PAGES,
                                   .evict_first = (uint32_t)route->evict_first,
                                   .queries_offset = (uint32_t)queries_offset(route),
                                   .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
                                   .table_bytes = table_bytes(&scoring->params)};
-    const int64_t pages = (int64_t)own.call.rows * (own.call.width / TKG_PAGE_KEYS + 1);
+    set_sheets(&own);
     *launches = (tkg_launch){
         .kernel = call->kernel,
-        .grid_x = (uint32_t)least(pages, (int64_t)call->limits->sm_count * route->occupancy),
+        .grid_x = (uint32_t)blocks,
         .grid_y = 1,
         .threads = (uint32_t)route->threads,
         .shared_bytes = (uint32_t)shared_bytes(route, &scoring->shape),

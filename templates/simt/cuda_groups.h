@@ -36,6 +36,9 @@ TKG_DEVICE void simt_await_copies(void) {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
+}
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map));
 }
@@ -99,7 +102,10 @@ TKG_DEVICE void simt_group_multiply(float *sums, u32 count, const void *rows, co
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 TKG_DEVICE void simt_group_await(float *sums, u32 count, bool one_later) {
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    if (one_later)
+        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+    else
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     /* Keeps every use of the sums below the wait. */
     TKG_UNROLL
     for (u32 at = 0; at < count / 2; at++)

@@ -59,12 +59,14 @@ TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals);
 /* One arrival. A thread that then sees the phase end sees this thread's earlier stores. */
 TKG_DEVICE void simt_mailbox_arrive(simt_mailbox *box);
 
-/* One thread starts to copy 16 or 4 aligned bytes, or zeros in their place, and waits for all its
+/* One thread starts to copy 16 or 4 aligned bytes, or unread zeros in their place, and waits for all its
  * copies. The tensor cores see them only after simt_fence_fetches(). */
 TKG_DEVICE void simt_copy_quad(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_copy_word(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_await_copies(void);
 
+/* A hint to bring these bytes into L2. They are inside an array, and aligned to 16. */
+TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes);
 /* A hint that the map will be used. It may come before simt_await_producers(). */
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map);
 /* One thread starts to copy the tile whose first element is (x, y, z), anywhere inside the array or

@@ -30,7 +30,7 @@ void emu_copy(void *shared, const void *global, uint32_t bytes, bool is_real, co
     emu_shared_offset(shared, bytes, bytes, site);
     if ((uintptr_t)global % bytes) emu_fault(site, "misaligned copy from %p", global);
     if (emu.producers_running) emu_fault(site, "a copy before simt_await_producers");
-    if (!emu_is_readable(global, bytes))
+    if (is_real && !emu_is_readable(global, bytes))
         emu_fault(site, "a copy of %u bytes from %p leaves its allocation", bytes, global);
     if (own->count == MOST_IN_FLIGHT) emu_fault(site, "more copies than the emulator holds");
     memset(shared, SPOILED, bytes);

@@ -56,7 +56,9 @@ Test(mma_share, a_requests_rows_read_its_keys_once_however_unequal_requests_are)
     for (u32 next_n = 1; next_n <= 8; next_n++) {
         /* A chunk may start within a request. */
         const u32 first_row = next_n / 2;
-        const tkg_index_params call = {.seq_lens = lengths,
+        const tkg_index_params call = {.counts = lengths,
+.counts_requests = UINT32_MAX,
+.by_next_n = tkg_divisor_of(next_n),
                                        .table = table,
                                        .next_n = next_n,
                                        .first_row = first_row,
@@ -71,6 +73,6 @@ Test(mma_share, eight_rows_of_a_prefill_read_their_keys_once) {
         lengths[row] = (int32_t)row + 1;
         if (row % 8 == 7) of_every_eighth += row + 1;
     }
-    const tkg_index_params call = {.lengths = lengths, .next_n = 1, .rows = MOST_ROWS};
+    const tkg_index_params call = {.counts = lengths, .next_n = 1, .rows = MOST_ROWS};
     cr_expect_eq(share_evenly(call), of_every_eighth);
 }

@@ -15,16 +15,18 @@ tkg_shape tkg_index_shape(const topkgen_index_args *args) {
 }
 
 tkg_scoring tkg_scoring_of(const topkgen_index_args *args) {
+    const int32_t *per_row = args->row_ends ? args->row_ends : args->lengths;
     tkg_index_params params = {.row_starts = args->row_starts,
-                               .lengths = args->lengths,
-                               .row_ends = args->row_ends,
-                               .seq_lens = args->seq_lens,
+                               .counts = args->seq_lens ? args->seq_lens : per_row,
+                               .counts_ends = args->row_ends ? UINT32_MAX : 0,
+                               .counts_requests = args->seq_lens ? UINT32_MAX : 0,
                                .pages = (uint32_t)(args->width + TKG_PAGE_KEYS - 1) / TKG_PAGE_KEYS,
                                .rows = (uint32_t)args->rows,
                                .width = (uint32_t)args->width,
                                .heads = (uint32_t)args->heads,
                                .next_n = (uint32_t)args->next_n,
-                               .compress_ratio = (uint32_t)args->compress_ratio,
+                               .by_next_n = tkg_divisor_of((uint32_t)args->next_n),
+.by_compress_ratio = tkg_divisor_of((uint32_t)args->compress_ratio),
                                .weights = args->weights,
                                .weights_pitch = args->weights_pitch,
                                .scores = args->scores,

@@ -29,14 +29,8 @@ TKG_DEVICE tkg_run run_from(const tkg_index_params *params, u32 row) {
     const u32 band = rows_of_band(params);
     const u32 most = min_u32(band - (row % band), end_of_rows(params) - row);
     tkg_run run = {row, 1, tkg_window_of(params, row)};
-    for (; run.rows < most; run.rows++) {
-        const tkg_window next = tkg_window_of(params, row + run.rows);
-        if (next.request != run.keys.request ||
-            max_u32(next.start, run.keys.start) >= min_u32(next.end, run.keys.end))
-            break;
-        run.keys.start = min_u32(run.keys.start, next.start);
-        run.keys.end = max_u32(run.keys.end, next.end);
-    }
+    while (run.rows < most && tkg_join_window(&run.keys, tkg_window_of(params, row + run.rows)))
+        run.rows++;
     return run;
 }
 

@@ -13,16 +13,32 @@ enum {
     TKG_FEW_HEADS = 32
 };
 
+/* Divides numbers below 2^31 in three instructions. Zero divides by 1. */
+typedef struct tkg_divisor {
+    uint32_t multiplier, shift;
+} tkg_divisor;
+
+static inline tkg_divisor tkg_divisor_of(uint32_t number) {
+    tkg_divisor divisor = {0, 0};
+    while (number > (uint64_t)1 << divisor.shift)
+        divisor.shift++;
+    const uint64_t excess = ((uint64_t)1 << divisor.shift) - number;
+    if (excess > 0) divisor.multiplier = (uint32_t)((excess << 32) / number) + 1;
+    return divisor;
+}
+
 /* Dense keys are pages too, in order and with no table. Their last page ends at `width`. */
 typedef struct tkg_index_params {
-    const int32_t *row_starts, *lengths, *row_ends, *seq_lens; /* each may be NULL */
-    const int32_t *row_to_batch;                               /* only with a table */
+    const int32_t *row_starts, *counts; /* each may be NULL */
+    const int32_t *row_to_batch;        /* only with a table */
     const int32_t *table;
     int64_t table_pitch;
     uint32_t table_rows, pages;
     uint32_t first_row, rows; /* of the call: those that this launch scores */
     uint32_t width, heads;
-    uint32_t next_n, compress_ratio;
+    uint32_t counts_ends, counts_requests; /* all ones where counts is row_ends, or seq_lens */
+    tkg_divisor by_next_n, by_compress_ratio;
+    uint32_t next_n;
     uint32_t least_length; /* a shorter window needs no scores, and may be left out */
 
     const float *weights;

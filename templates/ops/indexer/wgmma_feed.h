@@ -49,46 +49,61 @@ TKG_DEVICE void feed_keys(const tkg_wgmma_params *params, tkg_task task, u32 req
     }
 }
 
+enum { QUAD = 16, VECTOR_QUADS = TKG_HEAD_DIM / QUAD, DEALT_COLUMNS = 8 };
+
 /* The tensor cores deal each eight columns to four lanes, so a score is the sum of four parts. Here
  * the parts are put in such an order that a lane gets neighbouring ones: with four queries or more
- * it has whole scores, and needs no shuffle. */
-TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task task,
-                             tkg_hand hand) {
-    enum { QUAD = 16, QUADS = TKG_HEAD_DIM / QUAD, PAIRS = TKG_QUERY_THREADS / 2 };
+ * it has whole scores, and needs no shuffle. A thread has one quad of every eighth column. */
+TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task task, tkg_hand hand,
+                             u32 thread) {
+    enum { STEP = DEALT_COLUMNS * TKG_HEAD_DIM, FEW_STEPS = TKG_FEW_HEADS / DEALT_COLUMNS };
     const tkg_index_params *call = &launch->call;
-    const u32 thread = simt_thread() - (TKG_WGMMA_THREADS - TKG_QUERY_THREADS);
-    const u32 heads = padded_heads(launch), head_bits = simt_top_bit(heads);
+    const u32 column = thread / VECTOR_QUADS, quad = thread % VECTOR_QUADS;
     const u32 first_row = call->first_row + task.first_row + hand.first_row;
+    u8 *to = slot_queries(launch, slot) + (hand.first_column + column) * TKG_HEAD_DIM +
+             (quad ^ column) * QUAD;
     TKG_UNROLL_BY(1)
-    for (u32 column = thread / 2; column < hand.queries * heads; column += PAIRS) {
-        const u32 part = column / 2 % 4 * hand.queries + (column >> head_bits);
-        const u32 head = (column & (heads - 1) & ~6U) + part % 4 * 2;
-        const bool is_real = part / 4 < hand.rows && head < call->heads;
-        const u32 row = first_row + (is_real ? part / 4 : 0), real_head = is_real ? head : 0;
-        const u8 *from = call->q + row * call->q_pitch + real_head * TKG_HEAD_DIM;
-        u8 *to = slot_queries(launch, slot) + (hand.first_column + column) * TKG_HEAD_DIM;
+    for (u32 own = 0; own < hand.queries; own++) {
+        const u32 part = column / 2 * hand.queries + own, head = part % 4 * 2 + column % 2;
+        const u32 heads = part / 4 < hand.rows ? call->heads : 0;
+        const u8 *from = call->q + (first_row + part / 4) * call->q_pitch + head * TKG_HEAD_DIM + quad * QUAD;
         TKG_UNROLL
-        for (u32 pair = 0; pair < QUADS; pair += 2) {
-            const u32 quad = pair + thread % 2;
-            simt_copy_quad(to + (quad ^ column % QUADS) * QUAD, from + quad * QUAD, is_real);
-        }
-        if (thread % 2 == 0)
-            simt_copy_word(&state()->slots[slot].weights[hand.first_column + column],
-                           call->weights + row * call->weights_pitch + real_head, is_real);
+        for (u32 step = 0; step < 2 * FEW_STEPS; step++)
+            if (step < FEW_STEPS || call->heads > TKG_FEW_HEADS)
+                simt_copy_quad(to + step * STEP, from + step * STEP, head + step * DEALT_COLUMNS < heads);
+        to += padded_heads(launch) * TKG_HEAD_DIM;
     }
 }
 
-/* The last TKG_QUERY_THREADS call it. `window` is that of the task's row `own`, if it has one. */
-TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, tkg_task task, u32 own,
+/* One warp calls it. `window` is that of the task's row `own`, if it has one. */
+TKG_DEVICE void describe_task(const tkg_wgmma_launch *launch, tkg_query_slot *slot, tkg_task task,
+                              u32 own, tkg_window window) {
+    const tkg_index_params *call = &launch->call;
+    const u32 lane = lane_id(), heads = padded_heads(launch);
+    const float *from = call->weights + (call->first_row + task.first_row) * call->weights_pitch + lane;
+    TKG_UNROLL_BY(1)
+    for (u32 row = 0; row < task.rows; row++, from += call->weights_pitch) {
+        float *to = slot->weights + row * heads + lane;
+        simt_copy_word(to, from, lane < call->heads);
+        if (heads > SIMT_LANES) simt_copy_word(to + SIMT_LANES, from + SIMT_LANES, lane + SIMT_LANES < call->heads);
+    }
+    const u32x2 start_and_length = {{window.start, window.end - window.start}};
+    if (own < task.rows) slot->windows[own] = start_and_length;
+    if (lane == 0) slot->task = task;
+}
+
+static_assert(TKG_QUERY_THREADS == SIMT_LANES + DEALT_COLUMNS * VECTOR_QUADS && TKG_FEW_HEADS == SIMT_LANES,
+              "one warp copies a row's weights in two steps, and two copy the queries");
+
+/* The last TKG_QUERY_THREADS call it. */
+TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, u32 warp, tkg_task task, u32 own,
                              tkg_window window, tkg_turn *turn) {
-    tkg_query_slot *slot = &state()->slots[turn->at];
     await_emptied(state()->of_slots, *turn);
-    for (u32 group = 0; group * launch->group_rows < task.rows; group++)
-        copy_queries(launch, turn->at, task, hand_of(launch, task.rows, group));
-    if (simt_thread() >= TKG_WGMMA_THREADS - SIMT_LANES) {
-        const u32x2 start_and_length = {{window.start, window.end - window.start}};
-        if (own < task.rows) slot->windows[own] = start_and_length;
-        if (lane_id() == 0) slot->task = task;
+    if (warp == TKG_KEY_WARP + 1) {
+        describe_task(launch, &state()->slots[turn->at], task, own, window);
+    } else {
+        for (u32 group = 0; group * launch->group_rows < task.rows; group++)
+            copy_queries(launch, turn->at, task, hand_of(launch, task.rows, group), simt_thread() % (2 * SIMT_LANES));
     }
     simt_await_copies();
     simt_fence_fetches();
@@ -108,7 +123,7 @@ TKG_DEVICE void feed_tasks(const tkg_wgmma_params *params, u32 warp) {
         if (warp == TKG_KEY_WARP)
             feed_keys(params, task, simt_shuffle(walk.own.window.request, lane), &turn);
         else
-            feed_queries(launch, task, lane_id() - lane, walk.own.window, &turn);
+            feed_queries(launch, warp, task, lane_id() - lane, walk.own.window, &turn);
     } while (task.pages > 0);
 }
 

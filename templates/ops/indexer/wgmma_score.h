@@ -73,10 +73,15 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
     const u32 count = queries * heads, outlet_count = (queries + 3) / 4;
     float sums[TKG_GROUP_COLUMNS / 2] = {0}, half_weights[TKG_GROUP_COLUMNS / 4];
     tkg_outlet outlets[TKG_GROUP_QUERIES / 4];
-    const float *weights = slot->weights + hand.first_column + lane_id() % 4 * 2;
     TKG_UNROLL
-    for (u32 at = 0; at < count / 4; at++)
-        half_weights[at] = simt_multiply(weights[at / 2 * 8 + at % 2], 0.5F);
+    for (u32 own = 0; own < queries; own++) {
+        const u32 part = lane_id() % 4 * queries + own;
+        const float *weights =
+            slot->weights + (hand.first_row + min_u32(part / 4, hand.rows - 1)) * heads + part % 4 * 2;
+        TKG_UNROLL
+        for (u32 at = 0; at < heads / 4; at++)
+            half_weights[own * heads / 4 + at] = simt_multiply(weights[at / 2 * 8 + at % 2], 0.5F);
+    }
     TKG_UNROLL
     for (u32 own = 0; own < outlet_count; own++)
         outlets[own] = outlet_of(&launch->call, slot, hand, queries, own);

@@ -33,12 +33,12 @@ TKG_DEVICE tkg_sheet_row read_sheet(const tkg_wgmma_launch *launch, u32 first_ro
         const bool leads = (place & (launch->capacity - 1)) == 0;
         const simt_mask later = simt_ballot(leads) & (SIMT_ALL_LANES << lane << 1);
         own.rows = lowest_lane(later) - lane;
-        for (u32 step = 1; step < launch->capacity; step *= 2) {
-            const u32 start = simt_shuffle(all.start, lane + step);
-            const u32 end = simt_shuffle(all.end, lane + step);
-            if (step >= own.rows) continue;
-            all.start = min_u32(all.start, start);
-            all.end = max_u32(all.end, end);
+        TKG_UNROLL
+        for (u32 step = 1; step < TKG_MOST_SEGMENT_ROWS; step *= 2) {
+            if (step >= launch->capacity) break;
+            const u32 other = min_u32(step, own.rows - 1) + lane;
+            all.start = min_u32(all.start, simt_shuffle(all.start, other));
+            all.end = max_u32(all.end, simt_shuffle(all.end, other));
         }
         if (!leads) all.end = all.start;
     }
@@ -47,20 +47,19 @@ TKG_DEVICE tkg_sheet_row read_sheet(const tkg_wgmma_launch *launch, u32 first_ro
     return own;
 }
 
-/* The unit is one group's time for a page. Taking up the queries comes first, and costs as much as
- * a page. */
+/* The unit is one group's time for a page. Taking up the queries comes first. */
 TKG_DEVICE u32 cost_shift(const tkg_wgmma_launch *launch, tkg_sheet_row row) {
     return row.rows > launch->group_rows;
 }
 TKG_DEVICE u32 cost_of(const tkg_wgmma_launch *launch, tkg_sheet_row row) {
-    return row.pages > 0 ? (row.pages + 1) << cost_shift(launch, row) : 0;
+    return row.pages > 0 ? launch->query_cost + (row.pages << cost_shift(launch, row)) : 0;
 }
 
 /* How many of the segment's pages begin before `bound`, if the segment does at `cost_before`. */
 TKG_DEVICE u32 pages_before(const tkg_wgmma_launch *launch, tkg_sheet_row row, u32 cost_before,
                             u32 bound) {
-    const u32 begun = minus_or_zero(bound, cost_before + 1) >> cost_shift(launch, row);
-    return min_u32(begun, row.pages);
+    const u32 shift = cost_shift(launch, row);
+    return min_u32((minus_or_zero(bound, cost_before + launch->query_cost) + shift) >> shift, row.pages);
 }
 
 /* With more than one sheet, every thread of the block calls it. */

@@ -57,13 +57,31 @@ static void set_sheets(tkg_wgmma_launch *launch) {
     launch->bins = (rows - 1) / launch->bin_rows + 1;
 }
 
-/* The start of the table, as far as it is known to be needed. */
-static uint32_t table_bytes(const tkg_index_params *call) {
-    enum { MOST = 1 << 20 };
-    const int64_t rows =
-        call->row_to_batch ? 0 : least(call->rows / call->next_n, call->table_rows);
-    const int64_t entries = (rows - 1) * call->table_pitch + call->width / TKG_PAGE_KEYS;
-    return rows > 0 && entries * 4 <= MOST ? (uint32_t)entries * 4 : 0;
+/* The bytes that some rows span, if they are few enough to prefetch whole, or else 0. */
+static uint32_t small_span(int64_t rows, int64_t pitch, int64_t length) {
+    enum { MOST = 512 << 10 };
+    const int64_t span = (rows - 1) * pitch + length;
+    return rows > 0 && span <= MOST ? (uint32_t)span : 0;
+}
+
+/* Only for a call's first chunk: a later one is not short of work to hide latencies behind. */
+static void set_prefetches(tkg_wgmma_launch *launch, int64_t blocks) {
+    enum { WORD = 4 };
+    const int64_t PAGES_A_BLOCK = getenv("EARLY") ? atoi(getenv("EARLY")) : 4;
+    const tkg_index_params *call = &launch->call;
+    if (call->first_row > 0) return;
+    const int64_t requests = call->rows / call->next_n, heads = call->heads;
+    const int64_t columns = (call->width + TKG_PAGE_KEYS - 1) / TKG_PAGE_KEYS;
+    launch->row_bytes = small_span(call->rows, WORD, WORD);
+    launch->count_bytes = call->counts_requests ? small_span(requests, WORD, WORD) : launch->row_bytes;
+    launch->q_bytes = small_span(call->rows, call->q_pitch, heads * TKG_HEAD_DIM);
+    launch->weight_bytes = small_span(call->rows, call->weights_pitch * WORD, heads * WORD);
+
+    launch->requests = call->row_to_batch ? 0 : (uint32_t)least(requests, call->table_rows);
+    if (launch->requests == 0) return;
+    launch->table_bytes = small_span(launch->requests, call->table_pitch * WORD, columns * WORD);
+    launch->early_pages = (uint32_t)least(launch->requests * columns, blocks * PAGES_A_BLOCK);
+    launch->by_requests = tkg_divisor_of(launch->requests);
 }
 
 static void set_tilings(const tkg_index_params *call, tkg_launch *launch) {
@@ -96,8 +114,9 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
                                   .evict_first = (uint32_t)route->evict_first,
                                   .queries_offset = (uint32_t)queries_offset(route),
                                   .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
-                                  .table_bytes = table_bytes(&scoring->params)};
+                                  .query_cost = 1 + (uint32_t)slot_bytes(route, &scoring->shape) / (2 * TKG_PAGE_KEY_BYTES)};
     set_sheets(&own);
+    set_prefetches(&own, blocks);
     *launches = (tkg_launch){
         .kernel = call->kernel,
         .grid_x = (uint32_t)blocks,

@@ -39,11 +39,8 @@ static inline void find_run(const tkg_index_params *params, uint32_t first_row, 
     run->all = run->windows[0] = tkg_window_of(params, params->first_row + first_row);
     for (run->rows = 1; first_row + run->rows < end_row; run->rows++) {
         const tkg_window next = tkg_window_of(params, params->first_row + first_row + run->rows);
-        if (next.request != run->all.request || !overlaps(next, run->all.start, run->all.end))
-            break;
+        if (!tkg_join_window(&run->all, next)) break;
         run->windows[run->rows] = next;
-        run->all.start = least(run->all.start, next.start);
-        run->all.end = most(run->all.end, next.end);
     }
 }
 

@@ -161,8 +161,7 @@ typedef struct topkgen_index_args {
         return zeroed;                                                                             \
     }())
 #else
-#define TOPKGEN_SIZED_(type)                                                                       \
-    { .size = sizeof(type) }
+#define TOPKGEN_SIZED_(type) {.size = sizeof(type)}
 #endif
 #define TOPKGEN_OPTIONS_INIT TOPKGEN_SIZED_(topkgen_options)
 #define TOPKGEN_ARGS_INIT TOPKGEN_SIZED_(topkgen_args)

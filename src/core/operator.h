@@ -40,6 +40,9 @@ struct tkg_level {
 
     /* The rest is optional. */
 
+    /* True on a device where a level that rounds differently runs too. So that no table can change
+     * a result, only a forced route takes this one there. */
+    bool (*is_outranked)(const tkg_limits *limits);
     /* Sets the other fields of a route that has its kernel and blocks. */
     void (*set_defaults)(tkg_route *route);
     size_t (*workspace)(const tkg_route *route, const tkg_shape *shape);

@@ -62,6 +62,13 @@ bool tkg_route_fits(const tkg_route *route, const tkg_shape *shape, const tkg_li
     return kernel && level->fits(route, kernel, shape, limits);
 }
 
+bool tkg_route_may_be_chosen(const tkg_route *route, const tkg_shape *shape,
+                             const tkg_limits *limits) {
+    const tkg_level *level = route->level;
+    return tkg_route_fits(route, shape, limits) &&
+           !(level->is_outranked && level->is_outranked(limits));
+}
+
 size_t tkg_route_workspace(const tkg_route *route, const tkg_shape *shape) {
     return route->level->workspace ? route->level->workspace(route, shape) : 0;
 }
@@ -77,7 +84,7 @@ int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limit
 
 bool tkg_offer(tkg_offers *offers, const tkg_route *route) {
     if (offers->count == TKG_MAX_CANDIDATES ||
-        !tkg_route_fits(route, offers->shape, offers->limits))
+        !tkg_route_may_be_chosen(route, offers->shape, offers->limits))
         return false;
     offers->routes[offers->count++] = *route;
     return true;

@@ -23,6 +23,10 @@ tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks);
 /* Whether the route is built, and can serve the shape on this device. Takes any field values. */
 bool tkg_route_fits(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits);
 
+/* The same, for a route that nobody forces. */
+bool tkg_route_may_be_chosen(const tkg_route *route, const tkg_shape *shape,
+                             const tkg_limits *limits);
+
 size_t tkg_route_workspace(const tkg_route *route, const tkg_shape *shape);
 
 /* The launches of a route that fits checked arguments; returns how many. */

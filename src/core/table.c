@@ -123,7 +123,7 @@ static bool tuned_route(const tkg_part *part, int32_t pdl, const tkg_shape *shap
     for (int i = 0; i < count; i++) {
         *route = rules[i].route;
         override_pdl(route, pdl, limits);
-        if (tkg_route_fits(route, shape, limits)) return true;
+        if (tkg_route_may_be_chosen(route, shape, limits)) return true;
     }
     const tkg_operator *op = part->op;
     const tkg_thresholds *thresholds = tkg_thresholds_for(part, shape);
@@ -131,7 +131,7 @@ static bool tuned_route(const tkg_part *part, int32_t pdl, const tkg_shape *shap
     for (int gate = 0; gate < op->gate_count; gate++) {
         if (!tkg_gate_route(&op->gates[gate], thresholds->at[gate], &call, route)) continue;
         override_pdl(route, pdl, limits);
-        if (tkg_route_fits(route, shape, limits)) return true;
+        if (tkg_route_may_be_chosen(route, shape, limits)) return true;
     }
     return false;
 }

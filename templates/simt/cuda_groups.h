@@ -10,8 +10,10 @@ TKG_DEVICE bool simt_elect(void) {
 }
 
 TKG_DEVICE void simt_store_if(bool wanted, float *global, float value) {
-    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted st.global.f32 [%1], %2; }"
-                 ::"r"((u32)wanted), "l"(global), "f"(value));
+    asm volatile(
+        "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted st.global.f32 [%1], %2; }" ::"r"(
+            (u32)wanted),
+        "l"(global), "f"(value));
 }
 
 TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals) {

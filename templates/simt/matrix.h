@@ -51,7 +51,8 @@ typedef struct __attribute__((aligned(64))) simt_tile_map {
 /* A whole warp calls it, and it is true in one lane. */
 TKG_DEVICE bool simt_elect(void);
 
-/* A store to global memory with no branch, into which the compiler could move the value's making. */
+/* A store to global memory with no branch, into which the compiler could move the value's making.
+ */
 TKG_DEVICE void simt_store_if(bool wanted, float *global, float value);
 
 /* As simt_mailbox_init(), for a mailbox whose phases take this many arrivals. */
@@ -59,8 +60,8 @@ TKG_DEVICE void simt_mailbox_init_for(simt_mailbox *box, u32 arrivals);
 /* One arrival. A thread that then sees the phase end sees this thread's earlier stores. */
 TKG_DEVICE void simt_mailbox_arrive(simt_mailbox *box);
 
-/* One thread starts to copy 16 or 4 aligned bytes, or unread zeros in their place, and waits for all its
- * copies. The tensor cores see them only after simt_fence_fetches(). */
+/* One thread starts to copy 16 or 4 aligned bytes, or unread zeros in their place, and waits for
+ * all its copies. The tensor cores see them only after simt_fence_fetches(). */
 TKG_DEVICE void simt_copy_quad(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_copy_word(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_await_copies(void);

@@ -57,8 +57,8 @@ Test(mma_share, a_requests_rows_read_its_keys_once_however_unequal_requests_are)
         /* A chunk may start within a request. */
         const u32 first_row = next_n / 2;
         const tkg_index_params call = {.counts = lengths,
-.counts_requests = UINT32_MAX,
-.by_next_n = tkg_divisor_of(next_n),
+                                       .counts_requests = UINT32_MAX,
+                                       .by_next_n = tkg_divisor_of(next_n),
                                        .table = table,
                                        .next_n = next_n,
                                        .first_row = first_row,

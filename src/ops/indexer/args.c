@@ -6,6 +6,10 @@
 enum { COPY_ALIGNMENT = 16 };
 #define MAX_COPY_PITCH (INT64_C(1) << 39)
 
+/* A scorer sums the work of a launch in 32 bits, and a row costs about this many scores more. */
+enum { ROW_SCORES = 512 };
+#define MAX_SCORES (INT64_C(1) << 37)
+
 enum { Q, WEIGHTS, KEYS, KEY_SCALES, KEY_TABLE, INPUTS };
 
 static topkgen_status copy_args(const topkgen_index_args *given, topkgen_index_args *copy) {
@@ -122,6 +126,9 @@ topkgen_status tkg_check_scores_args(const topkgen_index_args *given, topkgen_in
     TKG_TRY(check_inputs(given, checked, regions + 1));
     TKG_REFUSE_IF(checked->row_to_batch && !checked->key_table && has_scores(checked),
                   "row_to_batch needs key_table");
+    TKG_REFUSE_IF(checked->rows * (checked->width + ROW_SCORES) > MAX_SCORES,
+                  "rows * (width + %d) is over the limit of 2^37: score fewer rows at a time",
+                  ROW_SCORES);
     TKG_REFUSE_IF(!checked->scores && has_scores(checked), "scores is NULL");
     TKG_TRY(tkg_check_matrix("scores", "scores_pitch", checked->scores, sizeof(float),
                              checked->rows, checked->width, &checked->scores_pitch, regions));

@@ -33,12 +33,12 @@ static uint32_t least_scored_length(const topkgen_args *select) {
 
 /* The rows of every chunk but the last, for a workspace that holds at least one. */
 static int64_t chunk_rows(const topkgen_index_args *args, const topkgen_args *select,
-                          const tkg_limits *limits, size_t bytes) {
+                          size_t bytes) {
+    if (bytes > MOST_GPU_BYTES) bytes = MOST_GPU_BYTES;
     if (bytes_of(select, args->rows) <= bytes) return args->rows;
     const int64_t room = (int64_t)(bytes / bytes_of(select, 1));
     int64_t step = args->next_n > 1 ? args->next_n : SCORER_ROWS;
     if (step > room) step = 1;
-    (void)limits;
     const int64_t chunks = divide_up(args->rows, room / step * step);
     return divide_up(args->rows, chunks * step) * step;
 }
@@ -106,8 +106,7 @@ topkgen_status tkg_index_topk(const topkgen_handle *handle, const topkgen_index_
                   "topkgen_index_workspace_bytes()",
                   args.workspace_bytes, bytes_of(&select, 1));
 
-    const int64_t rows =
-        chunk_rows(&args, &select, tkg_handle_limits(handle), args.workspace_bytes);
+    const int64_t rows = chunk_rows(&args, &select, args.workspace_bytes);
     select.scores = args.scores = args.workspace;
     select.scores_pitch = args.scores_pitch = pitch_of(&select);
     select.workspace_bytes = args.workspace_bytes - bytes_of(&select, rows);
@@ -149,7 +148,7 @@ topkgen_status topkgen_index_workspace_bytes(topkgen_handle *handle,
 
     const size_t most =
         tkg_handle_device(handle)->backend->runtime ? MOST_GPU_BYTES : MOST_CPU_BYTES;
-    select.rows = chunk_rows(&args, &select, tkg_handle_limits(handle), most);
+    select.rows = chunk_rows(&args, &select, most);
     size_t to_select = 0;
     TKG_TRY(topkgen_workspace_bytes(handle, &select, &to_select));
     *bytes = bytes_of(&select, select.rows);

@@ -6,8 +6,8 @@
 
 enum { REPLAY_US = 2000, BRIEF_REPLAY_US = 500, MOST_LAUNCHES = 128, MOST_BRIEF_LAUNCHES = 48 };
 
-/* The tensor cores draw enough power to lower the clock, which takes a while to settle. */
-enum { PREFILL_WARM_UP_MS = 60, DECODE_WARM_UP_MS = 5 };
+/* The tensor cores draw enough power to lower the clock, which overshoots before it settles. */
+enum { PREFILL_WARM_UP_MS = 200, PREFILL_REPLAY_US = 25000, DECODE_WARM_UP_MS = 5 };
 
 typedef struct timed_call {
     topkgen_index_args args;
@@ -55,13 +55,14 @@ static topkgen_status add_outputs(tkg_index_timer *timer, tkg_index_call call,
 }
 
 static tkg_trial sized_for_the_case(const tkg_index_timer *timer, tkg_trial trial) {
+    const bool decodes = timer->of.phase == TKG_PHASE_DECODE;
+    const double replay_us = decodes ? REPLAY_US : PREFILL_REPLAY_US;
     if (trial.launches == 0)
         trial.launches =
-            (int32_t)fmin(ceil((trial.brief ? BRIEF_REPLAY_US : REPLAY_US) / timer->rough_us),
+            (int32_t)fmin(ceil((trial.brief ? BRIEF_REPLAY_US : replay_us) / timer->rough_us),
                           trial.brief ? MOST_BRIEF_LAUNCHES : MOST_LAUNCHES);
     if (trial.replays == 0 && !trial.brief)
-        trial.warm_up_ms =
-            timer->of.phase == TKG_PHASE_DECODE ? DECODE_WARM_UP_MS : PREFILL_WARM_UP_MS;
+        trial.warm_up_ms = decodes ? DECODE_WARM_UP_MS : PREFILL_WARM_UP_MS;
     if (trial.replays == 0 && timer->work.is_huge) trial.replays = 1;
     return trial;
 }

@@ -18,7 +18,6 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
         init_handover(&state()->of_slots[lane_id()], TKG_QUERY_THREADS);
     simt_fence_fetches();
     simt_sync_block();
-    await_inputs();
 
     if (warp == TKG_KEY_WARP - 1) prefetch_first_pages(launch);
     if (launch->bins > 1) measure_bins(launch, warp);
@@ -27,6 +26,7 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
         feed_tasks(params, warp);
     } else {
         if (moves_registers) SIMT_CLAIM_REGISTERS(232);
+        await_inputs();
         if (launch->call.heads > TKG_FEW_HEADS)
             score_tasks(launch, warp / 4, 2 * TKG_FEW_HEADS, most_columns);
         else

@@ -66,11 +66,13 @@ TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task 
     for (u32 own = 0; own < hand.queries; own++) {
         const u32 part = column / 2 * hand.queries + own, head = part % 4 * 2 + column % 2;
         const u32 heads = part / 4 < hand.rows ? call->heads : 0;
-        const u8 *from = call->q + (first_row + part / 4) * call->q_pitch + head * TKG_HEAD_DIM + quad * QUAD;
+        const u8 *from =
+            call->q + (first_row + part / 4) * call->q_pitch + head * TKG_HEAD_DIM + quad * QUAD;
         TKG_UNROLL
         for (u32 step = 0; step < 2 * FEW_STEPS; step++)
             if (step < FEW_STEPS || call->heads > TKG_FEW_HEADS)
-                simt_copy_quad(to + step * STEP, from + step * STEP, head + step * DEALT_COLUMNS < heads);
+                simt_copy_quad(to + step * STEP, from + step * STEP,
+                               head + step * DEALT_COLUMNS < heads);
         to += padded_heads(launch) * TKG_HEAD_DIM;
     }
 }
@@ -80,19 +82,22 @@ TKG_DEVICE void describe_task(const tkg_wgmma_launch *launch, tkg_query_slot *sl
                               u32 own, tkg_window window) {
     const tkg_index_params *call = &launch->call;
     const u32 lane = lane_id(), heads = padded_heads(launch);
-    const float *from = call->weights + (call->first_row + task.first_row) * call->weights_pitch + lane;
+    const float *from =
+        call->weights + (call->first_row + task.first_row) * call->weights_pitch + lane;
     TKG_UNROLL_BY(1)
     for (u32 row = 0; row < task.rows; row++, from += call->weights_pitch) {
         float *to = slot->weights + row * heads + lane;
         simt_copy_word(to, from, lane < call->heads);
-        if (heads > SIMT_LANES) simt_copy_word(to + SIMT_LANES, from + SIMT_LANES, lane + SIMT_LANES < call->heads);
+        if (heads > SIMT_LANES)
+            simt_copy_word(to + SIMT_LANES, from + SIMT_LANES, lane + SIMT_LANES < call->heads);
     }
     const u32x2 start_and_length = {{window.start, window.end - window.start}};
     if (own < task.rows) slot->windows[own] = start_and_length;
     if (lane == 0) slot->task = task;
 }
 
-static_assert(TKG_QUERY_THREADS == SIMT_LANES + DEALT_COLUMNS * VECTOR_QUADS && TKG_FEW_HEADS == SIMT_LANES,
+static_assert(TKG_QUERY_THREADS == SIMT_LANES + DEALT_COLUMNS * VECTOR_QUADS &&
+                  TKG_FEW_HEADS == SIMT_LANES,
               "one warp copies a row's weights in two steps, and two copy the queries");
 
 /* The last TKG_QUERY_THREADS call it. */
@@ -103,7 +108,8 @@ TKG_DEVICE void feed_queries(const tkg_wgmma_launch *launch, u32 warp, tkg_task 
         describe_task(launch, &state()->slots[turn->at], task, own, window);
     } else {
         for (u32 group = 0; group * launch->group_rows < task.rows; group++)
-            copy_queries(launch, turn->at, task, hand_of(launch, task.rows, group), simt_thread() % (2 * SIMT_LANES));
+            copy_queries(launch, turn->at, task, hand_of(launch, task.rows, group),
+                         simt_thread() % (2 * SIMT_LANES));
     }
     simt_await_copies();
     simt_fence_fetches();

@@ -2,6 +2,7 @@
 #ifndef TKG_INDEXER_WGMMA_PREFETCH_H
 #define TKG_INDEXER_WGMMA_PREFETCH_H
 
+#include "blocks/pdl.h"
 #include "ops/indexer/wgmma_state.h"
 #include "ops/indexer/window.h"
 
@@ -33,13 +34,16 @@ TKG_DEVICE void prefetch_small_arrays(const tkg_wgmma_params *params, u32 warp) 
 TKG_DEVICE void prefetch_first_pages(const tkg_wgmma_launch *launch) {
     const tkg_index_params *call = &launch->call;
     const u32 number = lane_id() * simt_grid_x() + simt_block_x();
-    if (number >= launch->early_pages) return;
     const u32 column = tkg_divide(number, launch->by_requests);
     const u32 request = number - column * launch->requests;
+    await_inputs();
+    if (number >= launch->early_pages) return;
     const u32 page = tkg_page_of(call, request, column);
     const tkg_window window = tkg_window_of(call, (request + 1) * call->next_n - 1);
-    if (page < call->pages && window.start / TKG_PAGE_KEYS <= column && column * TKG_PAGE_KEYS < window.end)
-        simt_prefetch_bytes(call->keys + page * call->keys_pitch, TKG_PAGE_KEY_BYTES + TKG_PAGE_SCALE_BYTES);
+    if (page < call->pages && window.start / TKG_PAGE_KEYS <= column &&
+        column * TKG_PAGE_KEYS < window.end)
+        simt_prefetch_bytes(call->keys + page * call->keys_pitch,
+                            TKG_PAGE_KEY_BYTES + TKG_PAGE_SCALE_BYTES);
 }
 
 #endif

@@ -50,7 +50,7 @@ TKG_DEVICE void write_page(float (*parts)[2], u32 queries, const tkg_outlet *out
     if (queries >= 4) {
         TKG_UNROLL
         for (u32 at = 0; at < 2 * (queries / 4); at++) {
-            float(*own)[2] = parts + at / 2 * 4;
+            float (*own)[2] = parts + at / 2 * 4;
             const u32 half = at % 2;
             write_score(outlets[at / 2], key + half * TKG_SECOND_KEY,
                         simt_add(simt_add(own[0][half], own[1][half]),
@@ -76,8 +76,9 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
     TKG_UNROLL
     for (u32 own = 0; own < queries; own++) {
         const u32 part = lane_id() % 4 * queries + own;
-        const float *weights =
-            slot->weights + (hand.first_row + min_u32(part / 4, hand.rows - 1)) * heads + part % 4 * 2;
+        const float *weights = slot->weights +
+                               (hand.first_row + min_u32(part / 4, hand.rows - 1)) * heads +
+                               part % 4 * 2;
         TKG_UNROLL
         for (u32 at = 0; at < heads / 4; at++)
             half_weights[own * heads / 4 + at] = simt_multiply(weights[at / 2 * 8 + at % 2], 0.5F);

@@ -4,6 +4,7 @@
 #ifndef TKG_INDEXER_WGMMA_SHARE_H
 #define TKG_INDEXER_WGMMA_SHARE_H
 
+#include "blocks/pdl.h"
 #include "ops/indexer/wgmma_state.h"
 #include "ops/indexer/window.h"
 
@@ -18,15 +19,22 @@ TKG_DEVICE u32 lowest_lane(simt_mask lanes) {
     return simt_popcount(~lanes & (lanes - 1));
 }
 
-TKG_DEVICE tkg_sheet_row read_sheet(const tkg_wgmma_launch *launch, u32 first_row) {
+/* The window of this lane's row, which is empty past the sheet or the launch. */
+TKG_DEVICE tkg_window read_sheet(const tkg_wgmma_launch *launch, u32 first_row) {
     const tkg_index_params *call = &launch->call;
-    const u32 lane = lane_id(), count = min_u32(call->rows - first_row, launch->sheet_rows);
-    tkg_window all = tkg_window_of(call, call->first_row + first_row + min_u32(lane, count - 1));
-    if (lane >= count) all.end = all.start;
+    const u32 row = first_row + lane_id();
+    tkg_window window = tkg_window_of(call, call->first_row + min_u32(row, call->rows - 1));
+    if (row >= call->rows || lane_id() >= launch->sheet_rows) window.end = window.start;
+    return window;
+}
+
+TKG_DEVICE tkg_sheet_row find_segments(const tkg_wgmma_launch *launch, tkg_window all) {
+    const u32 lane = lane_id();
     tkg_sheet_row own = {all, 1, 0, 0};
 
     if (launch->capacity > 1) {
-        const tkg_window before = {simt_shuffle(all.start, lane - 1), simt_shuffle(all.end, lane - 1),
+        const tkg_window before = {simt_shuffle(all.start, lane - 1),
+                                   simt_shuffle(all.end, lane - 1),
                                    simt_shuffle(all.request, lane - 1)};
         const simt_mask runs = simt_ballot(lane == 0 || !tkg_share_keys(before, all));
         const u32 place = lane - simt_top_bit(runs & (SIMT_ALL_LANES >> (SIMT_LAST_LANE - lane)));
@@ -59,18 +67,29 @@ TKG_DEVICE u32 cost_of(const tkg_wgmma_launch *launch, tkg_sheet_row row) {
 TKG_DEVICE u32 pages_before(const tkg_wgmma_launch *launch, tkg_sheet_row row, u32 cost_before,
                             u32 bound) {
     const u32 shift = cost_shift(launch, row);
-    return min_u32((minus_or_zero(bound, cost_before + launch->query_cost) + shift) >> shift, row.pages);
+    return min_u32((minus_or_zero(bound, cost_before + launch->query_cost) + shift) >> shift,
+                   row.pages);
 }
 
 /* With more than one sheet, every thread of the block calls it. */
 TKG_DEVICE void measure_bins(const tkg_wgmma_launch *launch, u32 warp) {
-    for (u32 bin = warp; bin < launch->bins; bin += TKG_WGMMA_THREADS / SIMT_LANES) {
-        const u32 end = min_u32((bin + 1) * launch->bin_rows, launch->call.rows);
-        u32 cost = 0;
-        for (u32 row = bin * launch->bin_rows; row < end; row += launch->sheet_rows)
-            cost += cost_of(launch, read_sheet(launch, row));
-        cost = simt_sum(cost);
-        if (lane_id() == 0) state()->bin_costs[bin] = cost;
+    enum { WARPS = TKG_WGMMA_THREADS / SIMT_LANES, AT_ONCE = 4 }; /* so that loads overlap */
+    await_inputs();
+    for (u32 first = warp; first < launch->bins; first += AT_ONCE * WARPS) {
+        for (u32 row = 0; row < launch->bin_rows; row += launch->sheet_rows) {
+            tkg_window windows[AT_ONCE];
+            TKG_UNROLL
+            for (u32 at = 0; at < AT_ONCE; at++)
+                windows[at] = read_sheet(launch, (first + at * WARPS) * launch->bin_rows + row);
+            TKG_UNROLL
+            for (u32 at = 0; at < AT_ONCE; at++) {
+                const u32 bin = first + at * WARPS;
+                if (bin >= launch->bins) break;
+                const u32 cost = simt_sum(cost_of(launch, find_segments(launch, windows[at])));
+                if (lane_id() == 0)
+                    state()->bin_costs[bin] = cost + (row > 0 ? state()->bin_costs[bin] : 0);
+            }
+        }
     }
     simt_sync_block();
 }
@@ -120,7 +139,8 @@ TKG_DEVICE tkg_task next_task(const tkg_wgmma_launch *launch, tkg_walk *walk, u3
     tkg_task task = {0, 0, 0, 0};
     while (walk->todo == 0) {
         if (walk->cost_before >= walk->end || walk->next_row >= launch->call.rows) return task;
-        tkg_sheet_row own = read_sheet(launch, walk->next_row);
+        await_inputs(); /* as late as can be; only the first one waits */
+        tkg_sheet_row own = find_segments(launch, read_sheet(launch, walk->next_row));
         const u32 cost = cost_of(launch, own), total = simt_sum(cost);
         const u32 before = walk->cost_before + simt_scan(cost, SIMT_LANES) - cost;
         if (launch->bins == 1) take_share(launch, total, walk);

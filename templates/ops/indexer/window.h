@@ -42,9 +42,11 @@ TKG_ANYWHERE tkg_window tkg_window_of(const tkg_index_params *params, uint32_t r
     const uint32_t later_rows = (own_request + 1) * params->next_n - 1 - row;
     const uint32_t start = tkg_at_most(tkg_at_least(given_start, 0), params->width);
     const uint32_t surplus = (start & params->counts_ends) | (later_rows & params->counts_requests);
-    const uint32_t given = tkg_divide(tkg_at_least(count, surplus) - surplus, params->by_compress_ratio);
+    const uint32_t given =
+        tkg_divide(tkg_at_least(count, surplus) - surplus, params->by_compress_ratio);
     const uint32_t length = tkg_at_most(given, params->width - start);
-    const tkg_window window = {start, length < params->least_length ? start : start + length, request};
+    const tkg_window window = {start, length < params->least_length ? start : start + length,
+                               request};
     return window;
 }
 

@@ -30,7 +30,6 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
 }
 
 static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
-    if (tkg_has_warp_groups(offers->limits)) return;
     const tkg_route route = tkg_route_for_kernel(kernel, 1);
     tkg_offer(offers, &route);
 }
@@ -41,4 +40,5 @@ const tkg_level tkg_indexer_mma = {
     .fits = fits,
     .launches = make_launches,
     .candidates = candidates,
+    .is_outranked = tkg_has_warp_groups,
 };

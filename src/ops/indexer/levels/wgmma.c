@@ -1,6 +1,5 @@
 #include "ops/indexer/levels/wgmma.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "templates/ops/indexer/wgmma_params.h"
@@ -65,22 +64,22 @@ static uint32_t small_span(int64_t rows, int64_t pitch, int64_t length) {
 }
 
 /* Only for a call's first chunk: a later one is not short of work to hide latencies behind. */
-static void set_prefetches(tkg_wgmma_launch *launch, int64_t blocks) {
-    enum { WORD = 4 };
-    const int64_t PAGES_A_BLOCK = getenv("EARLY") ? atoi(getenv("EARLY")) : 4;
+static void set_prefetches(tkg_wgmma_launch *launch, int64_t sm_count) {
+    enum { WORD = 4, PAGES_AN_SM = 3 }; /* more would delay the loads that they run ahead of */
     const tkg_index_params *call = &launch->call;
     if (call->first_row > 0) return;
     const int64_t requests = call->rows / call->next_n, heads = call->heads;
     const int64_t columns = (call->width + TKG_PAGE_KEYS - 1) / TKG_PAGE_KEYS;
     launch->row_bytes = small_span(call->rows, WORD, WORD);
-    launch->count_bytes = call->counts_requests ? small_span(requests, WORD, WORD) : launch->row_bytes;
+    launch->count_bytes =
+        call->counts_requests ? small_span(requests, WORD, WORD) : launch->row_bytes;
     launch->q_bytes = small_span(call->rows, call->q_pitch, heads * TKG_HEAD_DIM);
     launch->weight_bytes = small_span(call->rows, call->weights_pitch * WORD, heads * WORD);
 
     launch->requests = call->row_to_batch ? 0 : (uint32_t)least(requests, call->table_rows);
     if (launch->requests == 0) return;
     launch->table_bytes = small_span(launch->requests, call->table_pitch * WORD, columns * WORD);
-    launch->early_pages = (uint32_t)least(launch->requests * columns, blocks * PAGES_A_BLOCK);
+    launch->early_pages = (uint32_t)least(launch->requests * columns, sm_count * PAGES_AN_SM);
     launch->by_requests = tkg_divisor_of(launch->requests);
 }
 
@@ -103,27 +102,27 @@ static void set_tilings(const tkg_index_params *call, tkg_launch *launch) {
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_scoring *scoring = call->args;
     const tkg_route *route = call->route;
-    const int64_t pages = (int64_t)scoring->params.rows * (scoring->params.width / TKG_PAGE_KEYS + 2);
+    const int64_t pages =
+        (int64_t)scoring->params.rows * (scoring->params.width / TKG_PAGE_KEYS + 2);
     const int64_t blocks = least(pages, (int64_t)call->limits->sm_count * route->occupancy);
-    tkg_wgmma_launch own = {
-        .call = scoring->params,
-        .block_step = UINT32_MAX / (uint32_t)blocks,
-        .capacity = (uint32_t)capacity(route, &scoring->shape),
-        .group_rows = (uint32_t)group_rows(route, &scoring->shape),
-                                  .stages = (uint32_t)route->stages / TKG_STAGE_PAGES,
-                                  .evict_first = (uint32_t)route->evict_first,
-                                  .queries_offset = (uint32_t)queries_offset(route),
-                                  .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
-                                  .query_cost = 1 + (uint32_t)slot_bytes(route, &scoring->shape) / (2 * TKG_PAGE_KEY_BYTES)};
+    tkg_wgmma_launch own = {.call = scoring->params,
+                            .block_step = UINT32_MAX / (uint32_t)blocks,
+                            .capacity = (uint32_t)capacity(route, &scoring->shape),
+                            .group_rows = (uint32_t)group_rows(route, &scoring->shape),
+                            .stages = (uint32_t)route->stages / TKG_STAGE_PAGES,
+                            .evict_first = (uint32_t)route->evict_first,
+                            .queries_offset = (uint32_t)queries_offset(route),
+                            .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
+                            .query_cost = 1 + (uint32_t)slot_bytes(route, &scoring->shape) /
+                                                  (2 * TKG_PAGE_KEY_BYTES)};
     set_sheets(&own);
-    set_prefetches(&own, blocks);
-    *launches = (tkg_launch){
-        .kernel = call->kernel,
-        .grid_x = (uint32_t)blocks,
-        .grid_y = 1,
-        .threads = (uint32_t)route->threads,
-        .shared_bytes = (uint32_t)shared_bytes(route, &scoring->shape),
-        .pdl = route->pdl != 0};
+    set_prefetches(&own, call->limits->sm_count);
+    *launches = (tkg_launch){.kernel = call->kernel,
+                             .grid_x = (uint32_t)blocks,
+                             .grid_y = 1,
+                             .threads = (uint32_t)route->threads,
+                             .shared_bytes = (uint32_t)shared_bytes(route, &scoring->shape),
+                             .pdl = route->pdl != 0};
     enum { OWN_OFFSET = TILINGS * TKG_TILE_MAP_BYTES };
     _Static_assert(OWN_OFFSET + sizeof own <= sizeof launches->params,
                    "raise TKG_MAX_PARAMS_BYTES");
@@ -149,13 +148,22 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     }
 }
 
+/* Reads of the keys, and then the distance from what is usually best. A small call gains from a
+ * light block, which starts beside the kernel before it; two of those may land on one SM, though,
+ * which a longer call pays for. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
-    (void)limits;
-    const int32_t sharing = shape->own[TKG_SHARING_ROWS], together = capacity(route, shape);
-    const int32_t reads = (sharing + together - 1) / together;
-    const bool streams = sharing * shape->own[TKG_PADDED_HEADS] <= TKG_MOST_COLUMNS;
-    return reads * (1 + 0.001 * route->vectors + 0.01 * abs(route->stages * route->occupancy - 10) +
-                    0.01 * route->occupancy + 0.01 * (route->evict_first != streams));
+    enum { SMALL_CALL_PAGES_AN_SM = 8 };
+    const int64_t sharing = shape->own[TKG_SHARING_ROWS], together = capacity(route, shape);
+    const int64_t reads = (sharing + together - 1) / together;
+    const int64_t columns = sharing * shape->own[TKG_PADDED_HEADS];
+    const int64_t pages = shape->rows / sharing * shape->width / TKG_PAGE_KEYS;
+    const bool is_small = pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
+    const int misses = (route->vectors != (columns > 128 ? 8
+                                           : is_small    ? 2
+                                                         : 4)) +
+                       (route->stages != (is_small && reads == 1 ? 6 : 10)) +
+                       (route->occupancy != 1) + (route->evict_first != (reads == 1));
+    return (double)reads * (1 + 0.02 * misses);
 }
 
 const tkg_level tkg_indexer_wgmma = {

@@ -10,6 +10,7 @@ ON_THE_FAKE_DRIVER = (
     "tests/core/test_gates.c",
     "tests/ops/indexer/test_gpu.c",
     "tests/ops/indexer/test_mma.c",
+    "tests/ops/indexer/test_routes.c",
     "tests/tools/check",
 )
 

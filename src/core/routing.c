@@ -90,6 +90,17 @@ bool tkg_offer(tkg_offers *offers, const tkg_route *route) {
     return true;
 }
 
+void tkg_offer_plain_route(const tkg_kernel *kernel, tkg_offers *offers) {
+    const tkg_route route = tkg_route_for_kernel(kernel, 1);
+    tkg_offer(offers, &route);
+}
+
+bool tkg_always_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                     const tkg_limits *limits) {
+    (void)route, (void)kernel, (void)shape, (void)limits;
+    return true;
+}
+
 int tkg_candidate_routes(const tkg_operator *op, const tkg_shape *shape, const tkg_limits *limits,
                          tkg_route routes[TKG_MAX_CANDIDATES]) {
     const tkg_kernel *kernels = limits->kernels;

@@ -36,6 +36,11 @@ int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limit
 /* Adds the route if it fits, and says whether it did. */
 bool tkg_offer(tkg_offers *offers, const tkg_route *route);
 
+/* For a level with nothing to choose, and for one that takes any shape. */
+void tkg_offer_plain_route(const tkg_kernel *kernel, tkg_offers *offers);
+bool tkg_always_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                     const tkg_limits *limits);
+
 /* The fitting routes that are worth timing for a shape, all with pdl = 0; returns how many. */
 int tkg_candidate_routes(const tkg_operator *op, const tkg_shape *shape, const tkg_limits *limits,
                          tkg_route routes[TKG_MAX_CANDIDATES]);

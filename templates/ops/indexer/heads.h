@@ -31,12 +31,17 @@ TKG_DEVICE void weigh_heads(const float *sums, const float *half_weights, u32 pa
     }
 }
 
-/* The whole warp adds the quarters up. Even lanes get the score of their first key, and odd lanes
- * that of their second. */
-TKG_DEVICE float add_quarters(const float partial[2]) {
+/* The whole warp calls it. Even lanes get their pair's sum for the first key, and odd lanes that
+ * for the second. */
+TKG_DEVICE float add_neighbours(const float partial[2]) {
     const bool odd = simt_thread() % 2;
     const float given = simt_float(simt_shuffle_xor(simt_bits(odd ? partial[0] : partial[1]), 1));
-    const float pair = simt_add(odd ? partial[1] : partial[0], given);
+    return simt_add(odd ? partial[1] : partial[0], given);
+}
+
+/* The same for all four quarters. */
+TKG_DEVICE float add_quarters(const float partial[2]) {
+    const float pair = add_neighbours(partial);
     return simt_add(pair, simt_float(simt_shuffle_xor(simt_bits(pair), 2)));
 }
 

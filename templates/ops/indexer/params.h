@@ -18,12 +18,13 @@ typedef struct tkg_divisor {
     uint32_t multiplier, shift;
 } tkg_divisor;
 
+/* As in a call's arguments, 0 means 1. */
 static inline tkg_divisor tkg_divisor_of(uint32_t number) {
     tkg_divisor divisor = {0, 0};
     while (number > (uint64_t)1 << divisor.shift)
         divisor.shift++;
     const uint64_t excess = ((uint64_t)1 << divisor.shift) - number;
-    if (excess > 0) divisor.multiplier = (uint32_t)((excess << 32) / number) + 1;
+    if (number & (number - 1)) divisor.multiplier = (uint32_t)((excess << 32) / number) + 1;
     return divisor;
 }
 

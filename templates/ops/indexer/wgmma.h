@@ -19,6 +19,7 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
     simt_fence_fetches();
     simt_sync_block();
 
+    /* Each of these awaits the inputs just before it first reads one. */
     if (warp == TKG_KEY_WARP - 1) prefetch_first_pages(launch);
     if (launch->bins > 1) measure_bins(launch, warp);
     if (warp >= TKG_KEY_WARP) {

@@ -34,7 +34,7 @@ typedef struct tkg_wgmma_launch {
     uint32_t group_rows;     /* those that one scoring group holds */
     uint32_t stages, evict_first;
     uint32_t queries_offset, slot_bytes;
-    uint32_t query_cost;
+    uint32_t query_cost; /* of starting a segment, in pages */
     /* To prefetch: the starts of small arrays, and the first pages of every request. */
     uint32_t row_bytes, count_bytes, table_bytes, q_bytes, weight_bytes;
     uint32_t requests, early_pages;

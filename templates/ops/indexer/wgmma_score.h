@@ -41,10 +41,6 @@ TKG_DEVICE void write_score(tkg_outlet outlet, u32 key, float score) {
     simt_store_if(outlet.into + key < outlet.length, outlet.at + key, score);
 }
 
-TKG_DEVICE float add_across(float kept, float sent, u32 flipped) {
-    return simt_add(kept, simt_float(simt_shuffle_xor(simt_bits(sent), flipped)));
-}
-
 /* Sums each score's four parts in pairs. parts[n] has the lane's n-th for each of its two keys. */
 TKG_DEVICE void write_page(float (*parts)[2], u32 queries, const tkg_outlet *outlets, u32 key) {
     if (queries >= 4) {
@@ -58,11 +54,13 @@ TKG_DEVICE void write_page(float (*parts)[2], u32 queries, const tkg_outlet *out
         }
         return;
     }
-    const float first = queries == 2 ? simt_add(parts[0][0], parts[1][0]) : parts[0][0];
-    const float second = queries == 2 ? simt_add(parts[0][1], parts[1][1]) : parts[0][1];
-    const bool is_odd = lane_id() % 2;
-    const float sum = add_across(is_odd ? second : first, is_odd ? first : second, 1);
-    write_score(outlets[0], key, queries == 2 ? sum : add_across(sum, sum, 2));
+    if (queries == 2) {
+        const float halves[2] = {simt_add(parts[0][0], parts[1][0]),
+                                 simt_add(parts[0][1], parts[1][1])};
+        write_score(outlets[0], key, add_neighbours(halves));
+    } else {
+        write_score(outlets[0], key, add_quarters(parts[0]));
+    }
 }
 
 /* `heads` and `queries` are constants. */

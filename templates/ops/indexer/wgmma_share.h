@@ -28,6 +28,7 @@ TKG_DEVICE tkg_window read_sheet(const tkg_wgmma_launch *launch, u32 first_row) 
     return window;
 }
 
+/* A run of rows that each share keys with the one before is cut into segments. */
 TKG_DEVICE tkg_sheet_row find_segments(const tkg_wgmma_launch *launch, tkg_window all) {
     const u32 lane = lane_id();
     tkg_sheet_row own = {all, 1, 0, 0};

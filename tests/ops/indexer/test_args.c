@@ -95,6 +95,7 @@ Test(index_args, a_bad_shape_is_named_and_nothing_is_written) {
     BY_ALL("heads is 0", a.heads = 0);
     BY_ALL("heads is 65", a.heads = TOPKGEN_MAX_HEADS + 1);
     BY_ALL("next_n is -1", a.next_n = -1);
+    BY_SCORES("over the limit of 2^37", a.rows = 1 << 30, a.width = 1);
     BY_BOTH("head_dim is 64", a.head_dim = 64);
     BY_BOTH("key_page_size is 32", PAGED, a.key_page_size = 32);
 }

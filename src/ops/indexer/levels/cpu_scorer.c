@@ -8,12 +8,6 @@
 /* Work is counted in dot products. Starting a thread takes about as long as this many. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
-                 const tkg_limits *limits) {
-    (void)route, (void)kernel, (void)shape, (void)limits;
-    return true;
-}
-
 /* No more threads than the windows can keep busy for longer than they take to start. */
 static uint32_t useful_threads(const tkg_index_params *params, int32_t allowed) {
     if (allowed <= 1) return 1;
@@ -38,15 +32,10 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     return 1;
 }
 
-static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
-    const tkg_route route = tkg_route_for_kernel(kernel, 1);
-    tkg_offer(offers, &route);
-}
-
 const tkg_level tkg_indexer_cpu_scorer = {
     .name = "cpu_scorer",
     .op = &tkg_indexer,
-    .fits = fits,
+    .fits = tkg_always_fits,
     .launches = make_launches,
-    .candidates = candidates,
+    .candidates = tkg_offer_plain_route,
 };

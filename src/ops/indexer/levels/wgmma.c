@@ -5,10 +5,17 @@
 #include "templates/ops/indexer/wgmma_params.h"
 #include "templates/simt/lanes.h"
 
-enum { TILINGS = 2, LEAST_STAGES = 2 };
+enum {
+    TILINGS = 2,
+    LEAST_STAGES = 2,
+    ROWS_READ_ONCE = 8, /* of a request: a promise */
+    LEAST_SHARED_BYTES = TKG_KEYS_OFFSET + LEAST_STAGES * TKG_STAGE_KEY_BYTES +
+                         TKG_QUERY_SLOTS * TKG_MOST_COLUMNS * TKG_HEAD_DIM
+};
 
 bool tkg_has_warp_groups(const tkg_limits *limits) {
-    return limits->clusters[2] > 0 && tkg_level_kernel(&tkg_indexer_wgmma, limits);
+    return limits->clusters[2] > 0 && limits->shared_per_block >= LEAST_SHARED_BYTES &&
+           tkg_level_kernel(&tkg_indexer_wgmma, limits);
 }
 
 static int64_t least(int64_t a, int64_t b) {
@@ -42,9 +49,10 @@ static int32_t shared_bytes(const tkg_route *route, const tkg_shape *shape) {
 static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                  const tkg_limits *limits) {
     const int32_t stages = route->stages / TKG_STAGE_PAGES, bytes = shared_bytes(route, shape);
-    return limits->clusters[2] > 0 && stages >= LEAST_STAGES && stages <= TKG_MOST_STAGES &&
-           route->occupancy >= 1 && route->occupancy <= kernel->occupancy &&
-           bytes <= limits->shared_per_block &&
+    return tkg_has_warp_groups(limits) &&
+           capacity(route, shape) >= least(shape->own[TKG_SHARING_ROWS], ROWS_READ_ONCE) &&
+           stages >= LEAST_STAGES && stages <= TKG_MOST_STAGES && route->occupancy >= 1 &&
+           route->occupancy <= kernel->occupancy && bytes <= limits->shared_per_block &&
            route->occupancy * (bytes + limits->shared_reserved) <= limits->shared_per_sm;
 }
 
@@ -63,7 +71,7 @@ static uint32_t small_span(int64_t rows, int64_t pitch, int64_t length) {
     return rows > 0 && span <= MOST ? (uint32_t)span : 0;
 }
 
-/* Only for a call's first chunk: a later one is not short of work to hide latencies behind. */
+/* Only for a call's first chunk: a call with several is long enough without. */
 static void set_prefetches(tkg_wgmma_launch *launch, int64_t sm_count) {
     enum { WORD = 4, PAGES_AN_SM = 3 }; /* more would delay the loads that they run ahead of */
     const tkg_index_params *call = &launch->call;
@@ -105,6 +113,7 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     const int64_t pages =
         (int64_t)scoring->params.rows * (scoring->params.width / TKG_PAGE_KEYS + 2);
     const int64_t blocks = least(pages, (int64_t)call->limits->sm_count * route->occupancy);
+    const uint32_t query_bytes = (uint32_t)slot_bytes(route, &scoring->shape);
     tkg_wgmma_launch own = {.call = scoring->params,
                             .block_step = UINT32_MAX / (uint32_t)blocks,
                             .capacity = (uint32_t)capacity(route, &scoring->shape),
@@ -112,9 +121,8 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
                             .stages = (uint32_t)route->stages / TKG_STAGE_PAGES,
                             .evict_first = (uint32_t)route->evict_first,
                             .queries_offset = (uint32_t)queries_offset(route),
-                            .slot_bytes = (uint32_t)slot_bytes(route, &scoring->shape),
-                            .query_cost = 1 + (uint32_t)slot_bytes(route, &scoring->shape) /
-                                                  (2 * TKG_PAGE_KEY_BYTES)};
+                            .slot_bytes = query_bytes,
+                            .query_cost = 1 + query_bytes / TKG_STAGE_KEY_BYTES};
     set_sheets(&own);
     set_prefetches(&own, call->limits->sm_count);
     *launches = (tkg_launch){.kernel = call->kernel,
@@ -148,22 +156,24 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     }
 }
 
-/* Reads of the keys, and then the distance from what is usually best. A small call gains from a
- * light block, which starts beside the kernel before it; two of those may land on one SM, though,
- * which a longer call pays for. */
+/* The kernel that is usually best. A small call gains from light blocks, which start beside the
+ * kernel before them. Two of those may land on one SM, though, which a longer call pays for. */
+static int32_t usual_vectors(const tkg_shape *shape, bool is_small) {
+    const int64_t columns = (int64_t)shape->own[TKG_SHARING_ROWS] * shape->own[TKG_PADDED_HEADS];
+    if (columns > 128) return 8;
+    return is_small ? 2 : 4;
+}
+
+/* Counts the ways in which a route differs from the usual best. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     enum { SMALL_CALL_PAGES_AN_SM = 8 };
-    const int64_t sharing = shape->own[TKG_SHARING_ROWS], together = capacity(route, shape);
-    const int64_t reads = (sharing + together - 1) / together;
-    const int64_t columns = sharing * shape->own[TKG_PADDED_HEADS];
+    const int64_t sharing = shape->own[TKG_SHARING_ROWS];
+    const bool reads_once = sharing <= capacity(route, shape);
     const int64_t pages = shape->rows / sharing * shape->width / TKG_PAGE_KEYS;
-    const bool is_small = pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
-    const int misses = (route->vectors != (columns > 128 ? 8
-                                           : is_small    ? 2
-                                                         : 4)) +
-                       (route->stages != (is_small && reads == 1 ? 6 : 10)) +
-                       (route->occupancy != 1) + (route->evict_first != (reads == 1));
-    return (double)reads * (1 + 0.02 * misses);
+    const bool is_small = reads_once && pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
+    return 2 * (route->vectors != usual_vectors(shape, is_small)) +
+           (route->stages != (is_small ? 6 : 10)) + (route->occupancy != 1) +
+           (route->evict_first != reads_once);
 }
 
 const tkg_level tkg_indexer_wgmma = {

@@ -10,12 +10,6 @@ enum {
     WORK_PER_WINNER = 32,
 };
 
-static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
-                 const tkg_limits *limits) {
-    (void)route, (void)kernel, (void)shape, (void)limits;
-    return true;
-}
-
 /* No more threads than the live rows can keep busy for longer than they take to start. */
 static uint32_t useful_threads(const topkgen_args *args, int32_t allowed) {
     const int64_t most = tkg_cpu_limit(allowed, args->rows);
@@ -38,15 +32,10 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     return 1;
 }
 
-static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
-    const tkg_route route = tkg_route_for_kernel(kernel, 1);
-    tkg_offer(offers, &route);
-}
-
 const tkg_level tkg_topk_cpu = {
     .name = "cpu",
     .op = &tkg_topk,
-    .fits = fits,
+    .fits = tkg_always_fits,
     .launches = make_launches,
-    .candidates = candidates,
+    .candidates = tkg_offer_plain_route,
 };

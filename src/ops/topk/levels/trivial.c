@@ -13,15 +13,10 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     return 1;
 }
 
-static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
-    const tkg_route route = tkg_route_for_kernel(kernel, 1);
-    tkg_offer(offers, &route);
-}
-
 const tkg_level tkg_topk_trivial = {
     .name = "trivial",
     .op = &tkg_topk,
     .fits = fits,
     .launches = make_launches,
-    .candidates = candidates,
+    .candidates = tkg_offer_plain_route,
 };

@@ -76,12 +76,13 @@ TKG_DEVICE u64 tile_descriptor(const void *tile) {
     "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111," \
     "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 /* clang-format on */
-#define SIMT_SUMS_8(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
+#define SIMT_SUMS_8(at)                                                                            \
+    "+f"(sums[at]), "+f"(sums[(at) + 1]), "+f"(sums[(at) + 2]), "+f"(sums[(at) + 3])
 #define SIMT_SUMS_32(at)                                                                           \
-    SIMT_SUMS_8(at), SIMT_SUMS_8(at + 4), SIMT_SUMS_8(at + 8), SIMT_SUMS_8(at + 12)
-#define SIMT_SUMS_64(at) SIMT_SUMS_32(at), SIMT_SUMS_32(at + 16)
-#define SIMT_SUMS_128(at) SIMT_SUMS_64(at), SIMT_SUMS_64(at + 32)
-#define SIMT_SUMS_256(at) SIMT_SUMS_128(at), SIMT_SUMS_128(at + 64)
+    SIMT_SUMS_8(at), SIMT_SUMS_8((at) + 4), SIMT_SUMS_8((at) + 8), SIMT_SUMS_8((at) + 12)
+#define SIMT_SUMS_64(at) SIMT_SUMS_32(at), SIMT_SUMS_32((at) + 16)
+#define SIMT_SUMS_128(at) SIMT_SUMS_64(at), SIMT_SUMS_64((at) + 32)
+#define SIMT_SUMS_256(at) SIMT_SUMS_128(at), SIMT_SUMS_128((at) + 64)
 #define SIMT_MULTIPLY(columns, first, second, third)                                               \
     asm volatile("{ .reg .pred adds; setp.ne.u32 adds, " third ", 0;"                              \
                  "wgmma.mma_async.sync.aligned.m64n" #columns "k32.f32.e4m3.e4m3"                  \
@@ -103,11 +104,8 @@ TKG_DEVICE void simt_group_multiply(float *sums, u32 count, const void *rows, co
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
-TKG_DEVICE void simt_group_await(float *sums, u32 count, bool one_later) {
-    if (one_later)
-        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-    else
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+TKG_DEVICE void simt_group_await(float *sums, u32 count) {
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     /* Keeps every use of the sums below the wait. */
     TKG_UNROLL
     for (u32 at = 0; at < count / 2; at++)

@@ -81,8 +81,8 @@ TKG_DEVICE void simt_fetch_tile(void *shared, const simt_tile_map *map, u32 x, u
  * Lane l of the group's warp w gets in sums[4 * n + 2 * i + j] the product of row
  * 16 * w + 8 * i + l / 4 with column 8 * n + 2 * (l % 4) + j. */
 TKG_DEVICE void simt_group_multiply(float *sums, u32 count, const void *rows, const void *columns);
-/* The whole group waits for `sums`: its last products, or with `one_later` those before them. */
-TKG_DEVICE void simt_group_await(float *sums, u32 count, bool one_later);
+/* The whole group waits for all its products, of which `sums` are the last. */
+TKG_DEVICE void simt_group_await(float *sums, u32 count);
 
 /* A whole group gives up all but `count` registers a thread, or waits until it has that many.
  * `count` is a constant multiple of 8. */

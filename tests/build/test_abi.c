@@ -90,7 +90,7 @@ Test(abi, index_args_layout) {
     INDEX_ARGUMENT(compress_ratio, 180, 4);
     INDEX_ARGUMENT(scores, 184, 8);
     INDEX_ARGUMENT(scores_pitch, 192, 8);
-    INDEX_ARGUMENT(select, 200, 8);
+    INDEX_ARGUMENT(select, 200, 8); /* NOLINT(bugprone-sizeof-expression): the pointer's own size */
     INDEX_ARGUMENT(workspace, 208, 8);
     INDEX_ARGUMENT(workspace_bytes, 216, 8);
     CONSTANT(sizeof(topkgen_index_args), 224);

@@ -119,6 +119,6 @@ void emu_copy(void *shared, const void *global, uint32_t bytes, bool is_real, co
 void emu_await_copies(void);
 void emu_group_multiply(float *sums, uint32_t count, const void *rows, const void *columns,
                         const char *site);
-void emu_group_await(float *sums, uint32_t count, bool one_later, const char *site);
+void emu_group_await(float *sums, uint32_t count, const char *site);
 
 #endif

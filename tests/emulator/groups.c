@@ -127,13 +127,10 @@ static void finish_oldest(const emu_operands *awaited, const char *site) {
     emu.warp->products_awaited++;
 }
 
-void emu_group_await(float *sums, uint32_t count, bool one_later, const char *site) {
+void emu_group_await(float *sums, uint32_t count, const char *site) {
     const emu_operands *operands = emu_join_product(sums, count, NULL, NULL, site);
-    if (operands) {
-        while (emu.warp->products_awaited + one_later < emu.warp->products_started)
-            finish_oldest(operands, site);
-        check_not_in_flight(operands->sums[0], site);
-    }
+    while (operands && emu.warp->products_awaited < emu.warp->products_started)
+        finish_oldest(operands, site);
     emu_leave_product(site);
 }
 

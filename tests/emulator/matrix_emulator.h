@@ -71,8 +71,8 @@ TKG_DEVICE void simt_fetch_tile(void *shared, const simt_tile_map *map, u32 x, u
 TKG_DEVICE void simt_group_multiply(float *sums, u32 count, const void *rows, const void *columns) {
     emu_group_multiply(sums, count, rows, columns, site);
 }
-TKG_DEVICE void simt_group_await(float *sums, u32 count, bool one_later) {
-    emu_group_await(sums, count, one_later, site);
+TKG_DEVICE void simt_group_await(float *sums, u32 count) {
+    emu_group_await(sums, count, site);
 }
 #endif
 

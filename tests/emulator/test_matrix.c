@@ -40,7 +40,6 @@ typedef enum flaw_kind {
     SHORT_GROUP,
     SUMS_WRITTEN,
     SUMS_REUSED,
-    WRONG_AWAIT,
     SHORT_AWAIT,
     NO_AWAIT
 } flaw_kind;
@@ -109,15 +108,16 @@ static void consume(const product_params *params, product_shared *shared, u32 ro
         (flaw == WARPS_DISAGREE && thread >= 96) || (flaw == LANES_DISAGREE && thread == 7);
     simt_group_multiply(first, flaw == ODD_COLUMNS ? 40 : COLUMNS, shared->rows,
                         shared->columns[strays ? 8 : flaw == MISALIGNED_OPERAND]);
-    simt_group_multiply(flaw == SUMS_REUSED ? first : second, COLUMNS, shared->rows,
-                        shared->columns[COLUMNS]);
+    if (flaw == SUMS_REUSED) simt_group_multiply(first, COLUMNS, shared->rows, shared->columns[0]);
     if (flaw == NO_AWAIT) return;
-    if (flaw == EARLY_RELEASE) release(shared);
     if (flaw == SUMS_WRITTEN) first[3] = 0;
-    simt_group_await(flaw == WRONG_AWAIT ? second : first, flaw == SHORT_AWAIT ? 8 : COLUMNS, true);
+    simt_group_await(first, flaw == SHORT_AWAIT ? 8 : COLUMNS);
     store_sums(params, first, round, 0);
+
+    simt_group_multiply(second, COLUMNS, shared->rows, shared->columns[COLUMNS]);
+    if (flaw == EARLY_RELEASE) release(shared);
     if (flaw == EARLY_SUMS) store_sums(params, second, round, COLUMNS);
-    simt_group_await(second, COLUMNS, false);
+    simt_group_await(second, COLUMNS);
     if (flaw != EARLY_RELEASE && (flaw != ONE_WARP_RELEASES || thread == 0)) release(shared);
     if (flaw != EARLY_SUMS) store_sums(params, second, round, COLUMNS);
 }
@@ -270,7 +270,6 @@ Test(matrix, faults_are_named) {
         {SHORT_GROUP, "fewer than four warps"},
         {SUMS_WRITTEN, "written in flight"},
         {SUMS_REUSED, "still in flight"},
-        {WRONG_AWAIT, "still in flight"},
         {SHORT_AWAIT, "a wait for 8 columns"},
         {NO_AWAIT, "exits with a product in flight"},
     };

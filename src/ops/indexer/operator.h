@@ -41,7 +41,7 @@ tkg_scoring tkg_scoring_of(const topkgen_index_args *args);
 /* The public calls, with the scorer's route open to the tools. */
 topkgen_status tkg_index_scores(const topkgen_handle *handle, const topkgen_index_args *args,
                                 tkg_override override, void *stream);
-topkgen_status tkg_index_topk(const topkgen_handle *handle, const topkgen_index_args *args,
+topkgen_status tkg_index_topk(const topkgen_handle *handle, const topkgen_index_args *given,
                               tkg_override override, void *stream);
 
 #endif

@@ -56,7 +56,10 @@ enum { QUAD = 16, VECTOR_QUADS = TKG_HEAD_DIM / QUAD, DEALT_COLUMNS = 8 };
  * it has whole scores, and needs no shuffle. A thread has one quad of every eighth column. */
 TKG_DEVICE void copy_queries(const tkg_wgmma_launch *launch, u32 slot, tkg_task task, tkg_hand hand,
                              u32 thread) {
-    enum { STEP = DEALT_COLUMNS * TKG_HEAD_DIM, FEW_STEPS = TKG_FEW_HEADS / DEALT_COLUMNS };
+    enum {
+        STEP = DEALT_COLUMNS * VECTOR_QUADS * QUAD,
+        FEW_STEPS = (int)TKG_FEW_HEADS / DEALT_COLUMNS
+    };
     const tkg_index_params *call = &launch->call;
     const u32 column = thread / VECTOR_QUADS, quad = thread % VECTOR_QUADS;
     const u32 first_row = call->first_row + task.first_row + hand.first_row;

@@ -95,7 +95,7 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
             const float *all_scales = stage_scales(turn->at, page) + first_key_of_lane();
             const float scales[2] = {all_scales[0], all_scales[TKG_SECOND_KEY]};
             float parts[TKG_GROUP_QUERIES][2];
-            simt_group_await(sums, count, false);
+            simt_group_await(sums, count);
             TKG_UNROLL
             for (u32 part = 0; part < queries; part++)
                 weigh_heads(sums + part * heads / 2, half_weights + part * heads / 4, heads, scales,
@@ -106,8 +106,8 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
         next_turn(turn, launch->stages);
         TKG_UNROLL
         for (u32 own = 0; own < outlet_count; own++) {
-            outlets[own].at += TKG_STAGE_PAGES * TKG_PAGE_KEYS;
-            outlets[own].into += TKG_STAGE_PAGES * TKG_PAGE_KEYS;
+            outlets[own].at += TKG_STAGE_KEYS;
+            outlets[own].into += TKG_STAGE_KEYS;
         }
     }
 }

@@ -13,7 +13,7 @@ typedef struct tkg_wgmma_params {
 
 /* The scoring groups come first, then the warp that fetches keys, then those that copy queries. */
 enum {
-    TKG_SCORING_THREADS = TKG_SCORING_GROUPS * SIMT_GROUP_THREADS,
+    TKG_SCORING_THREADS = (int)TKG_SCORING_GROUPS * SIMT_GROUP_THREADS,
     TKG_KEY_WARP = TKG_SCORING_THREADS / SIMT_LANES,
     TKG_QUERY_THREADS = SIMT_GROUP_THREADS - SIMT_LANES,
     TKG_WGMMA_THREADS = TKG_SCORING_THREADS + SIMT_GROUP_THREADS
@@ -42,7 +42,7 @@ typedef struct tkg_wgmma_state {
 } tkg_wgmma_state;
 
 static_assert(sizeof(tkg_wgmma_state) <= TKG_SCALES_OFFSET, "the state outgrew its room");
-static_assert(TKG_KEYS_OFFSET % SIMT_TILE_ALIGNMENT == 0, "keys are swizzled tiles");
+static_assert((int)TKG_KEYS_OFFSET % SIMT_TILE_ALIGNMENT == 0, "keys are swizzled tiles");
 
 TKG_DEVICE tkg_wgmma_state *state(void) {
     return (tkg_wgmma_state *)simt_shared();

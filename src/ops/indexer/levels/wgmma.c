@@ -156,24 +156,22 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     }
 }
 
-/* The kernel that is usually best. A small call gains from light blocks, which start beside the
- * kernel before them. Two of those may land on one SM, though, which a longer call pays for. */
-static int32_t usual_vectors(const tkg_shape *shape, bool is_small) {
-    const int64_t columns = (int64_t)shape->own[TKG_SHARING_ROWS] * shape->own[TKG_PADDED_HEADS];
-    if (columns > 128) return 8;
-    return is_small ? 2 : 4;
-}
-
-/* Counts the ways in which a route differs from the usual best. */
+/* The distance from the route that is usually best. Light blocks start beside the kernel before
+ * them, so take the narrowest that reads the keys least. Two may then land on one SM while another
+ * has none, so all but a small call fill every place. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     enum { SMALL_CALL_PAGES_AN_SM = 8 };
     const int64_t sharing = shape->own[TKG_SHARING_ROWS];
     const bool reads_once = sharing <= capacity(route, shape);
     const int64_t pages = shape->rows / sharing * shape->width / TKG_PAGE_KEYS;
-    const bool is_small = reads_once && pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
-    return 2 * (route->vectors != usual_vectors(shape, is_small)) +
-           (route->stages != (is_small ? 6 : 10)) + (route->occupancy != 1) +
-           (route->evict_first != reads_once);
+    const bool is_small = pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
+    const int32_t places = tkg_route_kernel(route, TKG_ANY_K, limits)->occupancy;
+    const int32_t occupancy = is_small ? 1 : places;
+    const int32_t stages = occupancy > 1 ? 4 : 6;
+    const int misses = (route->occupancy != occupancy) +
+                       (route->stages != (reads_once ? stages : 10)) +
+                       (route->evict_first != reads_once);
+    return (reads_once ? route->vectors : 32 - route->vectors) + misses / 4.0;
 }
 
 const tkg_level tkg_indexer_wgmma = {

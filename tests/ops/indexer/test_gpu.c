@@ -110,3 +110,32 @@ Test(index_workspace, is_bounded_and_holds_a_row) {
         topkgen_destroy(handle);
     }
 }
+
+/* As in a build with --k=512,1024,2048. */
+static void hide_selection_for_any_k(const topkgen_handle *gpu) {
+    static tkg_kernel kernels[1024];
+    static tkg_arch arch;
+    tkg_device *device = (tkg_device *)tkg_handle_device(gpu);
+    arch = *device->arch;
+    cr_assert_leq(arch.kernel_count, TKG_COUNT_OF(kernels));
+    for (int32_t i = 0; i < arch.kernel_count; i++) {
+        kernels[i] = arch.kernels[i];
+        if (kernels[i].level->op == &tkg_topk && kernels[i].k == TKG_ANY_K)
+            kernels[i].k = TOPKGEN_MAX_K;
+    }
+    device->limits.kernels = arch.kernels = kernels;
+    device->arch = &arch;
+}
+
+Test(scorers, a_build_without_the_cases_k_still_checks_their_scores) {
+    setenv("TKG_FAKE_SMS", "2", 1);
+    tkg_verify_options options = {.seed = 1, .small = true, .replays = 2, .log = stderr};
+    cr_assert_eq(topkgen_create(NULL, &options.gpu), TOPKGEN_OK, "%s", topkgen_last_error());
+    hide_selection_for_any_k(options.gpu);
+    cr_assert_eq(tkg_verify(&tkg_indexer_checker, &options, &report), TOPKGEN_OK, "%s",
+                 topkgen_last_error());
+    topkgen_destroy(options.gpu);
+    cr_expect(report.failures == 0 && report.skipped > 0);
+    cr_expect_geq(runs_of(&tkg_indexer_wgmma), report.skipped);
+    cr_expect_gt(report.stream_runs[TKG_STREAM_REPLAYS], 0);
+}

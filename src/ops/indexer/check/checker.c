@@ -19,23 +19,40 @@ static const int32_t own_sizes[][TKG_OWN_SIZES] = {
     {[TKG_PADDED_HEADS] = 32, [TKG_SHARING_ROWS] = 1024},
     {[TKG_PADDED_HEADS] = 64, [TKG_SHARING_ROWS] = 1024}};
 
+/* A build for only some k has every scorer, but cannot select for the others. */
+static bool lacks_selection(const topkgen_handle *gpu, int32_t k) {
+    if (!gpu || k == 0) return false;
+    const tkg_limits *limits = tkg_handle_limits(gpu);
+    return !tkg_k_is_built(&tkg_topk, tkg_kernel_k(&tkg_topk, k, limits), limits->kernels,
+                           limits->kernel_count);
+}
+
+/* A case that the GPU must skip gets a twin that only scores. */
 static void add_cases(tkg_case_list *list, const tkg_case_request *request) {
     (request->small ? tkg_add_small_index_cases : tkg_add_listed_index_cases)(list);
     tkg_add_random_index_cases(list, request->seed, request->random_rows, request->most_scores);
+    for (int32_t i = 0, count = list->count; i < count; i++) {
+        tkg_index_case twin = *(const tkg_index_case *)list->items[i];
+        if (!lacks_selection(request->gpu, twin.select.k)) continue;
+        twin.select.k = 0;
+        twin.select.base.gpu_only = true;
+        tkg_add_index_case(list, twin.select.base.kind, twin);
+    }
 }
 
 /* In chunks, so that scorers and selections follow one another through the same workspace. */
 static void add_stream_case(tkg_case_list *list, int32_t kind, const tkg_case_request *request) {
-    const tkg_index_case item = {.select = {.rows = request->small ? 4 : 12,
-                                            .width = request->small ? 300 : 8192,
-                                            .k = request->small ? 16 : 512,
-                                            .random_lengths = true,
-                                            .form = TKG_FORM_SEQ_LENS,
-                                            .next_n = 2,
-                                            .translation = TKG_TRANSLATE_PAGES},
-                                 .heads = kind % 2 ? 32 : 64,
-                                 .paged = true,
-                                 .workspace_rows = request->small ? 2 : 4};
+    tkg_index_case item = {.select = {.rows = request->small ? 4 : 12,
+                                      .width = request->small ? 300 : 8192,
+                                      .k = request->small ? 16 : 512,
+                                      .random_lengths = true,
+                                      .form = TKG_FORM_SEQ_LENS,
+                                      .next_n = 2,
+                                      .translation = TKG_TRANSLATE_PAGES},
+                           .heads = kind % 2 ? 32 : 64,
+                           .paged = true,
+                           .workspace_rows = request->small ? 2 : 4};
+    if (lacks_selection(request->gpu, item.select.k)) item.select.k = 0;
     tkg_add_index_case(list, kind, item);
 }
 

@@ -136,6 +136,15 @@ static const char *const index_column_names[INDEX_COLUMN_COUNT] = {
 
 #define INDEX_KEY "%s,%" PRId32 ",%" PRId32 ",%" PRId32 ",%" PRId32 ",%s,%" PRId32 ",%s"
 
+/* As with a size, a misspelt word would match no case. */
+static void check_word(const tkg_csv_row *row, int column, const char *const *words) {
+    while (*words && strcasecmp(*words, row->cells[column]) != 0)
+        words++;
+    if (!*words)
+        fprintf(stderr, "%s:%zu: %s '%s' is unknown; the line is left out\n", row->path, row->line,
+                row->columns[column], row->cells[column]);
+}
+
 static topkgen_status read_index_case(tkg_csv_row *row, void *context) {
     reading *into = context;
     const char *const *cells = row->cells;
@@ -143,6 +152,9 @@ static topkgen_status read_index_case(tkg_csv_row *row, void *context) {
     tkg_baseline baseline = {0};
     TKG_TRY(tkg_csv_positive(row, PAIR_US, &baseline.peer_us));
     TKG_TRY(tkg_csv_positive(row, DEEPGEMM_US, &baseline.scorer_us));
+    check_word(row, PHASE, tkg_phase_names);
+    if (*cells[INDEX_LENGTHS]) check_word(row, INDEX_LENGTHS, tkg_length_pattern_names);
+    if (*cells[INDEX_CACHE]) check_word(row, INDEX_CACHE, (const char *[]){"cold", "warm", NULL});
     int32_t sizes[KEYS + 1] = {0};
     for (int column = HEADS; column <= KEYS && (column == HEADS || sizes[column - 1]); column++)
         sizes[column] = read_size(row, column);

@@ -65,6 +65,22 @@ def test_results_serve_as_the_next_baselines(bench, tmp_path):
         path.write_text((tmp_path / "out.csv").read_text())
 
 
+def test_a_baseline_with_a_misspelt_word_is_named(bench, tmp_path):
+    path = tmp_path / "baselines.csv"
+    path.write_text(
+        "gpu,heads,requests,rows,keys,k,phase,lengths,cache,pair_us\n"
+        "Emulated H100,32,2,2,200,16,decode.,,,1\n"
+        "Emulated H100,32,2,2,200,16,decode,ful,,2\n"
+        "Emulated H100,32,2,2,200,16,decode,,hot,3\n"
+        "Emulated H100,32,2,2,200,16,Decode,FULL,cold,70\n"
+    )
+    done = bench(*SHAPE, "--only-topk", "--baselines", path, **SMALL_GPU)
+    assert [line["pair_us"] for line in done.lines] == ["70.000"]
+    assert done.stderr.count("left out") == 3
+    for cause in (":2: phase 'decode.'", ":3: lengths 'ful'", ":4: cache 'hot'"):
+        assert cause in done.stderr
+
+
 def test_a_filtered_suite_finds_its_recorded_baseline(bench, tmp_path):
     path = tmp_path / "baselines.csv"
     path.write_text(BASELINES.read_text().replace("\nH100,", "\nEmulated H100,"))

@@ -106,8 +106,10 @@ static void list_grid(const tkg_scope *scope, tkg_index_cases *cases) {
         {TKG_PHASE_PAGED_PREFILL, 1, 64, 32 * K, false},
         {TKG_PHASE_DECODE, 1, 1, 32 * K, false},
         {TKG_PHASE_DECODE, 8, 8, 32 * K, false},
+        {TKG_PHASE_DECODE, 8, 8, 8 * K, false},
         {TKG_PHASE_PREFILL, 1, 4 * K, 32 * K, false},
         {TKG_PHASE_DECODE, 32, 32, 128 * K, false},
+        {TKG_PHASE_DECODE, 32, 32, 8 * K, false},
         {TKG_PHASE_PAGED_PREFILL, 1, 512, 8 * K, false},
         {TKG_PHASE_PREFILL, 1, 512, 64 * K, false},
     };

@@ -13,9 +13,10 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
     const bool moves_registers = most_columns == TKG_GROUP_COLUMNS;
     simt_start();
     prefetch_small_arrays(params, warp);
-    if (warp == 0 && lane_id() < launch->stages) init_handover(&state()->of_stages[lane_id()], 1);
+    if (warp == 0 && lane_id() < launch->stages)
+        init_handover(&state()->of_stages[lane_id()], 1, TKG_SCORING_THREADS / SIMT_LANES);
     if (warp == 1 && lane_id() < TKG_QUERY_SLOTS)
-        init_handover(&state()->of_slots[lane_id()], TKG_QUERY_THREADS);
+        init_handover(&state()->of_slots[lane_id()], TKG_QUERY_THREADS, TKG_SCORING_THREADS);
     simt_fence_fetches();
     simt_sync_block();
 

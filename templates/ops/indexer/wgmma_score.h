@@ -102,7 +102,7 @@ TKG_DEVICE void score_task(const tkg_wgmma_launch *launch, u32 slot_at, tkg_hand
                             parts[part]);
             write_page(parts, queries, outlets, page * TKG_PAGE_KEYS);
         }
-        mark_emptied(state()->of_stages, *turn);
+        release_stage(*turn);
         next_turn(turn, launch->stages);
         TKG_UNROLL
         for (u32 own = 0; own < outlet_count; own++) {
@@ -131,7 +131,7 @@ TKG_DEVICE void score_tasks(const tkg_wgmma_launch *launch, u32 group, u32 heads
             score_task(launch, slot.at, hand, pages, heads, 2, &stage);
         else
             score_task(launch, slot.at, hand, pages, heads, 1, &stage);
-        mark_emptied(state()->of_slots, slot);
+        release_slot(slot);
     }
 }
 

@@ -76,15 +76,20 @@ TKG_DEVICE void await_filled(tkg_handover *ring, tkg_turn turn) {
 TKG_DEVICE void await_emptied(tkg_handover *ring, tkg_turn turn) {
     simt_mailbox_wait(&ring[turn.at].emptied, turn.lap ^ 1);
 }
-/* Each scoring warp calls it. */
-TKG_DEVICE void mark_emptied(tkg_handover *ring, tkg_turn turn) {
+
+/* Each scoring warp gives a stage back, with one arrival, as that is in the loop over pages. */
+TKG_DEVICE void release_stage(tkg_turn turn) {
     simt_sync_warp();
-    if (lane_id() == 0) simt_mailbox_arrive(&ring[turn.at].emptied);
+    if (lane_id() == 0) simt_mailbox_arrive(&state()->of_stages[turn.at].emptied);
+}
+/* Each scoring thread gives a slot back. */
+TKG_DEVICE void release_slot(tkg_turn turn) {
+    simt_mailbox_arrive(&state()->of_slots[turn.at].emptied);
 }
 
-TKG_DEVICE void init_handover(tkg_handover *handover, u32 fillers) {
+TKG_DEVICE void init_handover(tkg_handover *handover, u32 fillers, u32 emptiers) {
     simt_mailbox_init_for(&handover->filled, fillers);
-    simt_mailbox_init_for(&handover->emptied, TKG_SCORING_THREADS / SIMT_LANES);
+    simt_mailbox_init_for(&handover->emptied, emptiers);
 }
 
 /* How a task's rows are dealt to a scoring group. Rows that one group can hold go to both, which

@@ -160,14 +160,15 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
  * them, so take the narrowest that reads the keys least. Two may then land on one SM while another
  * has none, so all but a small call fill every place. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
-    enum { SMALL_CALL_PAGES_AN_SM = 8 };
+    enum { SMALL_CALL_PAGES_AN_SM = 8, LONG_CALL_PAGES_AN_SM = 256 };
     const int64_t sharing = shape->own[TKG_SHARING_ROWS];
     const bool reads_once = sharing <= capacity(route, shape);
     const int64_t pages = shape->rows / sharing * shape->width / TKG_PAGE_KEYS;
     const bool is_small = pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
     const int32_t places = tkg_route_kernel(route, TKG_ANY_K, limits)->occupancy;
     const int32_t occupancy = is_small ? 1 : places;
-    const int32_t stages = occupancy > 1 ? 4 : 6;
+    const bool is_long = pages > (int64_t)LONG_CALL_PAGES_AN_SM * limits->sm_count;
+    const int32_t stages = occupancy > 1 && !is_long ? 4 : 6;
     const int misses = (route->occupancy != occupancy) +
                        (route->stages != (reads_once ? stages : 10)) +
                        (route->evict_first != reads_once);

@@ -131,11 +131,11 @@ static void weigh_routes(fit *run, gate box, gate *best) {
     }
 }
 
-/* The widest range first, which so wins a tie: sizes that were not timed follow their neighbours.
- */
+/* The narrowest range first, which so wins a tie. The untuned route is seldom far behind, but one
+ * that wins at one size can be at another that was not timed. */
 static void weigh_scores(fit *run, gate box, gate *best) {
     const axis *scores = &run->scores;
-    for (int span = scores->count - 1; span > 0; span--)
+    for (int span = 1; span < scores->count; span++)
         for (int low = 0; low + span < scores->count; low++) {
             box.scores_above = scores->cuts[low];
             box.scores = scores->cuts[low + span];

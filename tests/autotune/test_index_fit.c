@@ -97,6 +97,13 @@ Test(index_fit, gates_find_each_regime_and_extend_it_to_untimed_shapes) {
     tkg_table_free(&table);
 }
 
+Test(index_fit, a_gate_stays_out_of_sizes_where_only_other_calls_were_timed) {
+    tkg_gain gain;
+    tkg_table table = fitted(with_three_regimes, 4 * K, &gain);
+    cr_expect_eq(stages_for(&table, shape_of(64, 100, 100, 8 * K)), UNTUNED);
+    tkg_table_free(&table);
+}
+
 Test(index_fit, a_narrowed_run_leaves_more_rows_untuned) {
     tkg_gain gain;
     tkg_table table = fitted(with_three_regimes, 512, &gain);

@@ -28,6 +28,14 @@ class Pdl(Enum):
     WITHOUT = auto()
 
 
+class Calls(Enum):
+    """What a kernel serves. Plain ones leave out the dearer options, and are the leaner for it."""
+
+    ALL = auto()
+    PLAIN = auto()
+    FULL = auto()
+
+
 @dataclass(frozen=True)
 class Level:
     """Its kernels are NAME.cu.j2, and NAME.c.j2 on the CPU, among its operator's templates."""
@@ -38,6 +46,8 @@ class Level:
     only_for: Arch | None = None  # the one architecture that has its instructions
     specialised: bool = True  # if not, one unit serves every k
     pdl: Pdl = Pdl.BOTH_WAYS
+    plain: bool = True  # whether it has plain kernels
+    full: bool = False  # whether it has kernels with every option, which come with "any" k
     on_cpu: bool = False
 
     def is_built_for(self, arch: Arch) -> bool:
@@ -67,13 +77,16 @@ class Operator:
     def units(self, arch: Arch, ks: Iterable[int] | None = None) -> list["Unit"]:
         """The legal units of one architecture, for these values of k or for all."""
         wanted = [k for k in (*self.ks, ANY_K) if ks is None or k in ks]
-        return [
+        levels = [level for level in self.levels if level.is_built_for(arch)]
+        plain = [
             Unit(self, level, k, arch, pdl)
-            for level in self.levels
-            if level.is_built_for(arch)
+            for level in levels
+            if level.plain
             for k in (wanted if level.specialised else [ANY_K])
             for pdl in level.pdl_settings(arch)
         ]
+        full = [Unit(self, level, ANY_K, arch, arch.pdl, True) for level in levels if level.full]
+        return plain + full if ANY_K in wanted else plain
 
 
 def k_name(k: int) -> str:
@@ -97,6 +110,18 @@ class Unit:
     k: int
     arch: Arch
     pdl: bool
+    full: bool = False
+
+    @property
+    def serves(self) -> Calls:
+        if self.full:
+            return Calls.FULL if self.level.plain else Calls.ALL
+        return Calls.PLAIN if self.level.specialised else Calls.ALL
+
+    @property
+    def launch_settings(self) -> tuple[bool, ...]:
+        """Of PDL. A full kernel is slow to compile, so it takes its setting from the launch."""
+        return self.level.pdl_settings(self.arch) if self.full else (self.pdl,)
 
     @property
     def template(self) -> str:
@@ -104,6 +129,8 @@ class Unit:
 
     @property
     def name(self) -> str:
+        if self.full:
+            return f"{self.level.name}_full_{self.arch.name}"
         pdl = "_pdl" if self.pdl else ""
         return f"{self.level.name}_k{k_name(self.k)}_{self.arch.name}{pdl}"
 
@@ -126,6 +153,7 @@ class Unit:
                 "k": self.k,
                 "max_k": self.k or self.operator.max_k,
                 "pdl": self.pdl,
+                "full": self.full,
                 "arch": self.arch.name,
                 "clusters": self.arch.clusters,
             },

@@ -13,9 +13,12 @@
 #define TOPKGEN_VERSION_MINOR 1
 #define TOPKGEN_VERSION_PATCH 0
 
-#define TOPKGEN_MAX_K 4096
-#define TOPKGEN_MAX_WIDTH (1 << 24)
+#define TOPKGEN_MAX_K 4096          /* of the plain kernels: a call may ask for more */
+#define TOPKGEN_MAX_WIDTH (1 << 24) /* also the limit of k */
 #define TOPKGEN_MAX_HEADS 64
+
+/* As scores_pitch or table_pitch: every row is the first one. */
+#define TOPKGEN_SAME_ROW INT64_MIN
 
 #if defined(__GNUC__)
 #define TOPKGEN_API __attribute__((visibility("default")))
@@ -44,6 +47,8 @@ enum { TOPKGEN_F32 = 0, TOPKGEN_BF16 = 1, TOPKGEN_F16 = 2 };
 enum { TOPKGEN_TIES_LOW = 0, TOPKGEN_TIES_HIGH = 1 };
 enum { TOPKGEN_ZEROS_EQUAL = 0, TOPKGEN_ZEROS_ORDERED = 1 };
 enum { TOPKGEN_TAIL_PACKED = 0, TOPKGEN_TAIL_FIXED = 1 };
+enum { TOPKGEN_ORDER_INDEX = 0, TOPKGEN_ORDER_SCORE = 1 };
+enum { TOPKGEN_NAN_LOW = 0, TOPKGEN_NAN_HIGH = 1 };
 
 typedef struct topkgen_handle topkgen_handle;
 
@@ -77,7 +82,7 @@ typedef struct topkgen_args {
     int32_t next_n;          /* rows a request, with seq_lens; 0 means 1 */
     int32_t compress_ratio;  /* tokens a score, with seq_lens; 0 means 1 */
 
-    int32_t *out; /* [rows, topkgen_columns()]: ascending winners, translated, then -1 */
+    int32_t *out; /* [rows, topkgen_columns()]: the winners, translated, then -1 */
     int64_t out_pitch;
     int32_t *out_indices; /* optional, shaped like out: the same, untranslated */
     int64_t out_indices_pitch;
@@ -103,6 +108,16 @@ typedef struct topkgen_args {
     const int32_t *plan; /* [rows + 1, 2], written by topkgen_plan() */
     void *workspace;     /* 16-byte aligned, and not shared by calls that may overlap */
     size_t workspace_bytes;
+
+    int32_t order;       /* TOPKGEN_ORDER_*: ascending indices, or the best score first */
+    int32_t smallest;    /* 1 selects the smallest scores */
+    int32_t nan;         /* TOPKGEN_NAN_*: NaN counts as -inf, or as greater than +inf */
+    int32_t drop_masked; /* 1: a score that counts as -inf is never selected */
+    int32_t keep_first;  /* so many scores at the window's start always win, and count towards k */
+    int32_t keep_last;   /* the same at its end */
+    int64_t page_stride; /* slots from one page to the next; 0 means page_size */
+    int64_t *out_int64;  /* in place of out, with out_pitch: translates in 64 bits */
+    int32_t *out_counts; /* optional [rows]: the entries of out that are not -1 */
 } topkgen_args;
 
 /* score[r, j] = scale[j] * the sum over h of weights[r, h] * max(0, q[r, h] . key[j])

@@ -24,10 +24,12 @@ def _describe(arch: Arch, units: list[Unit], image: Callable[[Unit], str]) -> di
             "name": kernel.name,
             "operator": unit.operator.name,
             "level": unit.level.name,
-            "facts": {"image": index, "k": unit.k, "pdl": unit.pdl}
+            "serves": unit.serves.name,
+            "facts": {"image": index, "k": unit.k, "pdl": pdl}
             | {name: value for name, value in asdict(kernel).items() if name != "name"},
         }
         for index, unit in enumerate(units)
+        for pdl in unit.launch_settings
         for kernel in unit.kernels
     ]
     return {

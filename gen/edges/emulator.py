@@ -43,7 +43,7 @@ def use_fake_driver(graph: Graph, suites: str) -> None:
 
 def _stand_in(unit: Unit) -> Unit:
     arch = WITH_CLUSTERS if unit.arch.clusters else WITHOUT_CLUSTERS
-    return Unit(unit.operator, unit.level, ANY_K, arch, unit.pdl)
+    return Unit(unit.operator, unit.level, ANY_K, arch, unit.pdl, unit.full)
 
 
 def _context(unit: Unit) -> dict[str, object]:

@@ -113,6 +113,11 @@ static topkgen_status choose_route(const topkgen_handle *handle, const tkg_opera
     if (tkg_choose_route(op, tkg_handle_table(handle), handle->pdl, shape, &handle->device->limits,
                          route))
         return TOPKGEN_OK;
+    if (shape->full)
+        return tkg_fail(TOPKGEN_NOT_BUILT,
+                        "this build has no kernels for these options with k = %d: configure it "
+                        "with --k=any",
+                        shape->k);
     char option[16] = "any";
     for (int i = 0; i < op->k_count; i++)
         if (shape->k == op->ks[i]) (void)snprintf(option, sizeof option, "%d", shape->k);
@@ -123,8 +128,8 @@ static topkgen_status choose_route(const topkgen_handle *handle, const tkg_opera
 
 static bool same_shape(const tkg_shape *a, const tkg_shape *b) {
     return a->rows == b->rows && a->width == b->width && a->k == b->k && a->dtype == b->dtype &&
-           a->planned == b->planned && a->workspace_bytes == b->workspace_bytes &&
-           memcmp(a->own, b->own, sizeof a->own) == 0;
+           a->planned == b->planned && a->full == b->full &&
+           a->workspace_bytes == b->workspace_bytes && memcmp(a->own, b->own, sizeof a->own) == 0;
 }
 
 /* Deriving an untuned route takes microseconds, and a model's layers repeat a few shapes, so each

@@ -11,6 +11,9 @@ typedef struct tkg_level tkg_level;
 
 enum { TKG_ANY_K = 0 };
 
+/* An operator may keep its dearer options out of the kernels that most calls take. */
+typedef enum tkg_served { TKG_ALL_CALLS, TKG_PLAIN_CALLS, TKG_FULL_CALLS } tkg_served;
+
 /* Does a launch's blocks from `first` to before `end`, on the calling thread. */
 typedef void tkg_host_kernel(const void *params, uint32_t first, uint32_t end);
 
@@ -18,6 +21,7 @@ typedef struct tkg_kernel {
     const char *name; /* its symbol */
     const tkg_level *level;
     int32_t k; /* that it is specialised for, or TKG_ANY_K */
+    tkg_served serves;
     bool pdl;
     int32_t threads, vectors;
     int32_t occupancy; /* the launch bound, in blocks an SM */

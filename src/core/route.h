@@ -33,6 +33,7 @@ typedef struct tkg_shape {
     int64_t rows;
     int32_t width, k, dtype;
     bool planned;               /* a plan was given */
+    bool full;                  /* it has an option that plain kernels lack */
     size_t workspace_bytes;     /* SIZE_MAX when asking what would be best */
     int32_t own[TKG_OWN_SIZES]; /* the operator's */
 } tkg_shape;

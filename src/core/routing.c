@@ -6,14 +6,20 @@ const tkg_kernel *tkg_level_kernel(const tkg_level *level, const tkg_limits *lim
     return NULL;
 }
 
-const tkg_kernel *tkg_route_kernel(const tkg_route *route, int32_t k, const tkg_limits *limits) {
+static bool serves(const tkg_kernel *kernel, const tkg_shape *shape) {
+    return kernel->serves != (shape->full ? TKG_PLAIN_CALLS : TKG_FULL_CALLS);
+}
+
+const tkg_kernel *tkg_route_kernel(const tkg_route *route, const tkg_shape *shape,
+                                   const tkg_limits *limits) {
     const tkg_kernel *general = NULL;
     for (int32_t at = 0; at < limits->kernel_count; at++) {
         const tkg_kernel *kernel = &limits->kernels[at];
         if (kernel->level != route->level || kernel->threads != route->threads ||
-            kernel->vectors != route->vectors || kernel->pdl != (route->pdl != 0))
+            kernel->vectors != route->vectors || kernel->pdl != (route->pdl != 0) ||
+            !serves(kernel, shape))
             continue;
-        if (kernel->k == k) return kernel;
+        if (kernel->k == shape->k) return kernel;
         if (kernel->k == TKG_ANY_K) general = kernel;
     }
     return general;
@@ -29,8 +35,10 @@ bool tkg_k_is_built(const tkg_operator *op, int32_t k, const tkg_kernel *kernels
     return false;
 }
 
-int32_t tkg_kernel_k(const tkg_operator *op, int32_t k, const tkg_limits *limits) {
-    return tkg_k_is_built(op, k, limits->kernels, limits->kernel_count) ? k : TKG_ANY_K;
+int32_t tkg_kernel_k(const tkg_operator *op, const tkg_shape *shape, const tkg_limits *limits) {
+    const bool has_own =
+        !shape->full && tkg_k_is_built(op, shape->k, limits->kernels, limits->kernel_count);
+    return has_own ? shape->k : TKG_ANY_K;
 }
 
 tkg_route tkg_route_for_kernel(const tkg_kernel *kernel, int32_t blocks) {
@@ -58,7 +66,7 @@ bool tkg_route_fits(const tkg_route *route, const tkg_shape *shape, const tkg_li
         (route->pdl && !limits->pdl) || limits->clusters[tkg_route_blocks(route)] == 0 ||
         tkg_route_workspace(route, shape) > shape->workspace_bytes)
         return false;
-    const tkg_kernel *kernel = tkg_route_kernel(route, shape->k, limits);
+    const tkg_kernel *kernel = tkg_route_kernel(route, shape, limits);
     return kernel && level->fits(route, kernel, shape, limits);
 }
 
@@ -75,7 +83,8 @@ size_t tkg_route_workspace(const tkg_route *route, const tkg_shape *shape) {
 
 int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limits *limits,
                        uint32_t *counters, tkg_launch launches[TKG_MAX_LAUNCHES]) {
-    const tkg_kernel *kernel = tkg_route_kernel(route, route->level->op->shape(args).k, limits);
+    const tkg_shape shape = route->level->op->shape(args);
+    const tkg_kernel *kernel = tkg_route_kernel(route, &shape, limits);
     const tkg_routed_call call = {args, route, kernel, limits, counters};
     for (int at = 0; at < TKG_MAX_LAUNCHES; at++)
         launches[at].tilings = 0; /* so that only a level with some need say so */
@@ -105,12 +114,13 @@ int tkg_candidate_routes(const tkg_operator *op, const tkg_shape *shape, const t
                          tkg_route routes[TKG_MAX_CANDIDATES]) {
     const tkg_kernel *kernels = limits->kernels;
     const int32_t count = limits->kernel_count;
-    const int32_t k = tkg_kernel_k(op, shape->k, limits);
+    const int32_t k = tkg_kernel_k(op, shape, limits);
     tkg_offers offers = {.shape = shape, .limits = limits, .routes = routes};
     for (int round = 0; round < 2; round++) {
         offers.last_call = round == 1;
         for (int32_t at = 0; at < count && !(offers.last_call && offers.count > 0); at++)
-            if (has_routes_for(&kernels[at], op, k) && !kernels[at].pdl)
+            if (has_routes_for(&kernels[at], op, k) && serves(&kernels[at], shape) &&
+                !kernels[at].pdl)
                 kernels[at].level->candidates(&kernels[at], &offers);
     }
     return offers.count;

@@ -7,14 +7,15 @@
 /* The first built kernel of a level, or NULL. */
 const tkg_kernel *tkg_level_kernel(const tkg_level *level, const tkg_limits *limits);
 
-/* The route's kernel for this k if it is built, else the general one, else NULL. */
-const tkg_kernel *tkg_route_kernel(const tkg_route *route, int32_t k, const tkg_limits *limits);
+/* The route's kernel for the shape's k if it is built, else the general one, else NULL. */
+const tkg_kernel *tkg_route_kernel(const tkg_route *route, const tkg_shape *shape,
+                                   const tkg_limits *limits);
 
 /* Whether an operator has kernels with routes for exactly this k, which may be TKG_ANY_K. */
 bool tkg_k_is_built(const tkg_operator *op, int32_t k, const tkg_kernel *kernels, int32_t count);
 
-/* k if it has kernels of its own, or else TKG_ANY_K. */
-int32_t tkg_kernel_k(const tkg_operator *op, int32_t k, const tkg_limits *limits);
+/* The shape's k if its call has kernels of its own, or else TKG_ANY_K. */
+int32_t tkg_kernel_k(const tkg_operator *op, const tkg_shape *shape, const tkg_limits *limits);
 
 /* A route of `blocks` blocks a row that runs this kernel, with every other field at its default.
  * It may not fit. */

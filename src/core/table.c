@@ -127,7 +127,7 @@ static bool tuned_route(const tkg_part *part, int32_t pdl, const tkg_shape *shap
     }
     const tkg_operator *op = part->op;
     const tkg_thresholds *thresholds = tkg_thresholds_for(part, shape);
-    const tkg_question call = {*shape, limits, tkg_kernel_k(op, shape->k, limits)};
+    const tkg_question call = {*shape, limits, tkg_kernel_k(op, shape, limits)};
     for (int gate = 0; gate < op->gate_count; gate++) {
         if (!tkg_gate_route(&op->gates[gate], thresholds->at[gate], &call, route)) continue;
         override_pdl(route, pdl, limits);

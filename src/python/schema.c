@@ -14,6 +14,7 @@ void tkg_declare_options(int groups, char text[TKG_SCHEMA_SIZE]) {
         const size_t room = (size_t)(text + TKG_SCHEMA_SIZE - end);
         switch (field->kind) {
         case TKG_NUMBER:
+        case TKG_SWITCH:
             if (tkg_field_may_be_none(field)) {
                 snprintf(end, room, "int? %s=None\n", field->name);
             } else {
@@ -31,6 +32,7 @@ void tkg_declare_options(int groups, char text[TKG_SCHEMA_SIZE]) {
             break;
         case TKG_OUT_INDICES:
         case TKG_OUT_VALUES:
+        case TKG_OUT_COUNTS:
             snprintf(end, room, id == TKG_FIELD_out ? "Tensor(%c!) %s\n" : "Tensor(%c!)? %s=None\n",
                      alias++, field->name);
             break;

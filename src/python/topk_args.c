@@ -8,6 +8,7 @@ TKG_FIELD_INLINE bool read_field(const tkg_field *field, const TVMFFIAny *value,
     const int32_t *array = NULL;
     switch (field->kind) {
     case TKG_NUMBER:
+    case TKG_SWITCH:
     case TKG_CHOICE:
         if (!(field->kind == TKG_CHOICE
                   ? tkg_read_choice(field->name, value, field->words, &number)
@@ -27,6 +28,7 @@ TKG_FIELD_INLINE bool read_field(const tkg_field *field, const TVMFFIAny *value,
     case TKG_SCHEDULE:
     case TKG_OUT_INDICES:
     case TKG_OUT_VALUES:
+    case TKG_OUT_COUNTS:
         break; /* their shapes depend on other options */
     }
     return true;

@@ -5,11 +5,16 @@
 #include "simt/simt.h"
 
 /* What comes before this overlaps the previous kernel, and must not touch its output. */
-TKG_DEVICE void await_inputs(void) {
+TKG_DEVICE void await_inputs_and_release(bool releases) {
 #if TKG_PDL
     simt_await_producers();
-    simt_release_consumers();
+    if (releases) simt_release_consumers();
+#else
+    (void)releases;
 #endif
+}
+TKG_DEVICE void await_inputs(void) {
+    await_inputs_and_release(true);
 }
 
 #endif

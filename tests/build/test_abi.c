@@ -59,7 +59,7 @@ Test(abi, args_layout) {
     ARGUMENT(plan, 224, 8);
     ARGUMENT(workspace, 232, 8);
     ARGUMENT(workspace_bytes, 240, 8);
-    CONSTANT(sizeof(topkgen_args), 248);
+    CONSTANT(sizeof(topkgen_args), 296);
 }
 
 Test(abi, index_args_layout) {

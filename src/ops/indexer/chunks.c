@@ -26,9 +26,11 @@ static size_t bytes_of(const topkgen_args *select, int64_t rows) {
     return (size_t)(rows * pitch_of(select)) * sizeof(float);
 }
 
-/* A window of at most k keys wins whole, whatever their scores. */
+/* A window of at most k keys wins whole, so most calls need none of its scores. */
 static uint32_t least_scored_length(const topkgen_args *select) {
-    return select->out_values ? 1 : (uint32_t)select->k + 1;
+    const bool reads_all =
+        select->out_values || select->drop_masked || select->order == TOPKGEN_ORDER_SCORE;
+    return reads_all ? 1 : (uint32_t)select->k + 1;
 }
 
 /* The rows of every chunk but the last, for a workspace that holds at least one. */
@@ -59,9 +61,11 @@ static topkgen_args rows_of(const topkgen_args *all, int64_t first, int64_t end)
         if (!array) continue;
         switch (field->kind) {
         case TKG_NUMBER:
+        case TKG_SWITCH:
         case TKG_CHOICE:
             break;
         case TKG_PER_ROW:
+        case TKG_OUT_COUNTS:
             array += first;
             break;
         case TKG_PER_REQUEST:
@@ -70,7 +74,7 @@ static topkgen_args rows_of(const topkgen_args *all, int64_t first, int64_t end)
         case TKG_PAGE_TABLE: {
             const int64_t passed = all->row_to_batch ? 0 : least(first, all->table_rows);
             part.table_rows -= passed;
-            if (part.table_rows > 0) array += passed * all->table_pitch;
+            if (part.table_rows > 0) array += passed * tkg_row_step(all->table_pitch);
             break;
         }
         case TKG_SCHEDULE:
@@ -83,6 +87,7 @@ static topkgen_args rows_of(const topkgen_args *all, int64_t first, int64_t end)
         }
         tkg_set_field_array(&part, field, array);
     }
+    if (all->out_int64) part.out_int64 += first * all->out_pitch;
     /* A request's later rows have the lengths of a request of only that many. */
     part.next_n -= (int32_t)(first % all->next_n);
     return part;

@@ -23,7 +23,7 @@ topkgen_status tkg_copy_args(const topkgen_args *given, topkgen_args *copy) {
 static topkgen_status check_shape(const topkgen_args *args) {
     TKG_TRY(tkg_check_range("rows", args->rows, 0, INT32_MAX));
     TKG_TRY(tkg_check_range("width", args->width, 0, TOPKGEN_MAX_WIDTH));
-    TKG_TRY(tkg_check_range("k", args->k, 1, TOPKGEN_MAX_K));
+    TKG_TRY(tkg_check_range("k", args->k, 1, TOPKGEN_MAX_WIDTH));
     return tkg_check_range("dtype", args->dtype, TOPKGEN_F32, TOPKGEN_F16);
 }
 
@@ -37,6 +37,7 @@ TKG_FIELD_INLINE topkgen_status check_fields(topkgen_args *args, int groups) {
         }
         switch (field->kind) {
         case TKG_NUMBER:
+        case TKG_SWITCH:
         case TKG_CHOICE:
             TKG_TRY(tkg_check_range(field->name, tkg_field_number(args, field), 0, field->most));
             if (field->fallback != 0 && tkg_field_number(args, field) == 0) {
@@ -51,6 +52,7 @@ TKG_FIELD_INLINE topkgen_status check_fields(topkgen_args *args, int groups) {
         case TKG_PAGE_TABLE:
         case TKG_OUT_INDICES:
         case TKG_OUT_VALUES:
+        case TKG_OUT_COUNTS:
             break; /* matrices are checked once their shape is known */
         }
     }
@@ -72,6 +74,24 @@ topkgen_status tkg_check_window(topkgen_args *args) {
     return TOPKGEN_OK;
 }
 
+static topkgen_status check_ranking(topkgen_args *args) {
+    TKG_TRY(check_fields(args, TKG_GROUP_RANKING));
+    TKG_REFUSE_IF(args->keep_first + args->keep_last > args->k,
+                  "keep_first (%d) and keep_last (%d) add up to more than k (%d)", args->keep_first,
+                  args->keep_last, args->k);
+    return TOPKGEN_OK;
+}
+
+/* As tkg_check_matrix(), for an input whose rows may all be the first one. */
+static inline topkgen_status check_input(const char *name, const char *pitch_name,
+                                         const void *pointer, size_t element, int64_t rows,
+                                         int64_t columns, int64_t *pitch, tkg_region *covered) {
+    const bool repeats = *pitch == TOPKGEN_SAME_ROW;
+    int64_t packed = 0;
+    return tkg_check_matrix(name, pitch_name, pointer, element, repeats ? rows > 0 : rows, columns,
+                            repeats ? &packed : pitch, covered);
+}
+
 static topkgen_status check_pools(topkgen_args *args) {
     TKG_TRY(tkg_check_range("pool_size", args->pool_size, 0, INT32_MAX));
     TKG_TRY(check_fields(args, TKG_GROUP_POOLS));
@@ -80,7 +100,7 @@ static topkgen_status check_pools(topkgen_args *args) {
     TKG_REFUSE_IF((args->width + 1) * args->pool_size > INT32_MAX,
                   "pool_size is %d: (width + 1) * pool_size exceeds the limit of %d tokens",
                   args->pool_size, INT32_MAX);
-    TKG_REFUSE_IF((int64_t)(args->k + 1) * args->pool_size > MAX_COLUMNS,
+    TKG_REFUSE_IF(args->pool_size > 1 && (int64_t)(args->k + 1) * args->pool_size > MAX_COLUMNS,
                   "pool_size is %d: (k + 1) * pool_size exceeds the limit of %d columns",
                   args->pool_size, MAX_COLUMNS);
     return TOPKGEN_OK;
@@ -93,6 +113,7 @@ static topkgen_status check_translation(topkgen_args *args, tkg_region *table) {
         if (args->rows > 0) {
             TKG_REFUSE_IF(args->row_to_batch, "row_to_batch needs page_table");
             TKG_REFUSE_IF(args->table_starts, "table_starts needs page_table");
+            TKG_REFUSE_IF(args->page_stride, "page_stride needs page_table");
             TKG_REFUSE_IF(args->table_rows > 0 && args->table_width > 0,
                           "page_table is NULL, but table_rows and table_width are set");
         }
@@ -105,10 +126,14 @@ static topkgen_status check_translation(topkgen_args *args, tkg_region *table) {
                   "page_size is %" PRId64 ", but must be a power of two from 1 to %d",
                   args->page_size, max_page_size);
     TKG_TRY(check_fields(args, TKG_GROUP_PAGES));
+    if (args->page_stride == 0) args->page_stride = args->page_size;
+    TKG_REFUSE_IF(args->page_stride < args->page_size,
+                  "page_stride is %" PRId64 ", less than the page_size of %" PRId64,
+                  args->page_stride, args->page_size);
     TKG_TRY(tkg_check_range("table_rows", args->table_rows, 0, INT32_MAX));
     TKG_TRY(tkg_check_range("table_width", args->table_width, 0, INT32_MAX));
-    return tkg_check_matrix("page_table", "table_pitch", args->page_table, sizeof(int32_t),
-                            args->table_rows, args->table_width, &args->table_pitch, table);
+    return check_input("page_table", "table_pitch", args->page_table, sizeof(int32_t),
+                       args->table_rows, args->table_width, &args->table_pitch, table);
 }
 
 static int64_t columns_of(const topkgen_args *args) {
@@ -120,15 +145,22 @@ static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[TKG_RE
     const int64_t rows = args->rows;
     const int64_t columns = columns_of(args);
     const size_t score_bytes = tkg_score_bytes(args->dtype);
-    TKG_REFUSE_IF(!args->out && rows > 0, "out is NULL");
+    TKG_REFUSE_IF(!args->out && !args->out_int64 && rows > 0, "out is NULL");
+    TKG_REFUSE_IF(args->out && args->out_int64, "out and out_int64 exclude each other");
     TKG_TRY(check_fields(args, TKG_GROUP_HINTS | TKG_GROUP_OUTPUT));
-    TKG_TRY(tkg_check_matrix("scores", "scores_pitch", args->scores, score_bytes, rows, args->width,
-                             &args->scores_pitch, &regions[TKG_REGION_SCORES]));
+    TKG_TRY(check_input("scores", "scores_pitch", args->scores, score_bytes, rows, args->width,
+                        &args->scores_pitch, &regions[TKG_REGION_SCORES]));
     tkg_region *covered = regions;
 #pragma GCC unroll TKG_FIELD_COUNT
     for (int id = 0; id < TKG_FIELD_COUNT; id++) {
         const tkg_field *field = &tkg_fields[id];
-        if (TKG_IS_OUTPUT(field->kind)) {
+        if (id == TKG_FIELD_out && args->out_int64) {
+            TKG_TRY(tkg_check_matrix("out_int64", "out_pitch", args->out_int64, sizeof(int64_t),
+                                     rows, columns, &args->out_pitch, covered++));
+        } else if (field->kind == TKG_OUT_COUNTS) {
+            TKG_TRY(tkg_check_matrix(field->name, field->name, tkg_field_array(args, field),
+                                     sizeof(int32_t), rows > 0, rows, &(int64_t){0}, covered++));
+        } else if (TKG_IS_OUTPUT(field->kind)) {
             const bool values = field->kind == TKG_OUT_VALUES;
             TKG_TRY(tkg_check_matrix(field->name, field->pitch_name, tkg_field_array(args, field),
                                      values ? score_bytes : sizeof(int32_t), rows,
@@ -141,7 +173,7 @@ static topkgen_status check_arrays(topkgen_args *args, tkg_region regions[TKG_RE
 
 topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIONS]) {
     TKG_TRY(check_shape(args));
-    TKG_TRY(check_fields(args, TKG_GROUP_RANKING));
+    TKG_TRY(check_ranking(args));
     TKG_TRY(tkg_check_window(args));
     TKG_TRY(check_pools(args));
     TKG_TRY(check_translation(args, &regions[TKG_REGION_PAGE_TABLE]));

@@ -54,19 +54,37 @@
     X(out_indices, TKG_OUT_INDICES, TKG_GROUP_OUTPUT, TKG_PITCH(out_indices_pitch),                \
       .flag = "--indices", .help = "also write the untranslated indices")                          \
     X(out_values, TKG_OUT_VALUES, TKG_GROUP_OUTPUT, TKG_PITCH(out_values_pitch),                   \
-      .flag = "--values", .help = "also write the selected scores, then -inf")
+      .flag = "--values", .help = "also write the selected scores, then -inf")                     \
+    X(order, TKG_CHOICE, TKG_GROUP_RANKING, TKG_WORDS("index", "score"),                           \
+      .flag = "--order", .help = "list the winners by index (default), or the best first")         \
+    X(smallest, TKG_SWITCH, TKG_GROUP_RANKING, .most = 1, .opposite = "largest",                   \
+      .flag = "--smallest", .help = "select the smallest scores")                                  \
+    X(nan, TKG_CHOICE, TKG_GROUP_RANKING, TKG_WORDS("low", "high"),                                \
+      .flag = "--nan", .help = "NaN counts as -inf (default), or as greater than +inf")            \
+    X(drop_masked, TKG_SWITCH, TKG_GROUP_RANKING, .most = 1,                                       \
+      .flag = "--drop-masked", .help = "never select a score that counts as -inf")                 \
+    X(keep_first, TKG_NUMBER, TKG_GROUP_RANKING, .most = TOPKGEN_MAX_WIDTH,                        \
+      .flag = "--keep-first", .help = "the window's first N always win, and count towards k")      \
+    X(keep_last, TKG_NUMBER, TKG_GROUP_RANKING, .most = TOPKGEN_MAX_WIDTH,                         \
+      .flag = "--keep-last", .help = "the same for its last N")                                    \
+    X(page_stride, TKG_NUMBER, TKG_GROUP_PAGES, .least = 1, .most = INT32_MAX,                     \
+      .flag = "--page-stride", .help = "slots from one page to the next (default: its size)")      \
+    X(out_counts, TKG_OUT_COUNTS, TKG_GROUP_OUTPUT,                                                \
+      .flag = "--counts", .help = "also write each row's number of entries that are not -1")
 /* clang-format on */
 
 /* Switches over a kind have no default, so that the compiler finds them all for a new one. */
 typedef enum tkg_field_kind {
     TKG_NUMBER,
+    TKG_SWITCH,      /* 0 or 1 */
     TKG_CHOICE,      /* the position of one of `words`; the first is the default */
     TKG_PER_ROW,     /* int32 [rows] */
     TKG_PER_REQUEST, /* int32 [rows / next_n] */
     TKG_PAGE_TABLE,  /* int32 [table_rows, table_width] */
     TKG_SCHEDULE,    /* int32 [rows + 1, 2] */
-    TKG_OUT_INDICES, /* written: int32 [rows, topkgen_columns()] */
-    TKG_OUT_VALUES   /* written: [rows, k] of the scores' type */
+    TKG_OUT_INDICES, /* written: int32 [rows, topkgen_columns()]; out_int64 may stand in for out */
+    TKG_OUT_VALUES,  /* written: [rows, k] of the scores' type */
+    TKG_OUT_COUNTS   /* written: int32 [rows] */
 } tkg_field_kind;
 
 #define TKG_IS_SCALAR(kind) ((kind) <= TKG_CHOICE)
@@ -98,6 +116,7 @@ typedef struct tkg_field {
     int32_t least, most, fallback;
     bool own_check; /* its range depends on other fields, so C and Python check it by hand */
 
+    const char *opposite; /* of a switch that Python names by this, with True as the default */
     const char *words[5]; /* of a choice, then NULL */
     bool clamped;         /* the call clamps this array's entries to the row */
     const char *pitch_name;

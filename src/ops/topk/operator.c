@@ -7,13 +7,21 @@
 #include "ops/topk/levels/plan.h"
 #include "ops/topk/levels/policies.h"
 
+static bool is_full(const topkgen_args *args) {
+    return args->k > TOPKGEN_MAX_K || args->order || args->smallest || args->nan ||
+           args->drop_masked || args->keep_first || args->keep_last || args->out_int64 ||
+           args->out_counts || (args->page_table && args->page_stride != args->page_size);
+}
+
 tkg_shape tkg_shape_of(const topkgen_args *args) {
     return (tkg_shape){.rows = args->rows,
                        .width = (int32_t)args->width,
                        .k = args->k,
                        .dtype = args->dtype,
                        .planned = args->plan != NULL,
-                       .workspace_bytes = args->workspace ? args->workspace_bytes : 0};
+                       .full = is_full(args),
+                       .workspace_bytes = args->workspace ? args->workspace_bytes : 0,
+                       .own = {[TKG_SORTS] = args->order == TOPKGEN_ORDER_SCORE}};
 }
 
 static topkgen_status check(const void *given, void *checked) {

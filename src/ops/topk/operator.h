@@ -5,6 +5,9 @@
 #include "core/routing.h"
 #include "variants.h"
 
+/* Places in tkg_shape.own. */
+enum { TKG_SORTS };
+
 /* Places in tkg_route.own. */
 enum {
     TKG_RESIDENT_MAX, /* live length up to which a row is held, not sieved */

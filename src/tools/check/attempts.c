@@ -30,7 +30,7 @@ static tkg_shape forced_shape(const listing *list) {
 
 static void append(listing *list, tkg_attempt attempt) {
     const tkg_limits *limits = limits_of(list, attempt.view);
-    const tkg_kernel *kernel = tkg_route_kernel(&attempt.route, list->problem->shape.k, limits);
+    const tkg_kernel *kernel = tkg_route_kernel(&attempt.route, &list->problem->shape, limits);
     attempt.kernel = (int32_t)(kernel - limits->kernels);
     if (list->count < TKG_MOST_ATTEMPTS) list->attempts[list->count++] = attempt;
 }
@@ -113,16 +113,16 @@ static void offer_kernel(listing *list, const tkg_kernel *kernel) {
 
 static void offer_every_kernel(listing *list) {
     const tkg_limits *limits = limits_of(list, 0);
-    const int32_t k = list->problem->shape.k;
+    const tkg_shape *shape = &list->problem->shape;
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
         if (kernel->level->op != list->session->checker->op || !kernel->level->fits) continue;
         tkg_route route = tkg_route_for_kernel(kernel, 1);
-        if (tkg_route_kernel(&route, k, limits) != kernel) continue;
+        if (tkg_route_kernel(&route, shape, limits) != kernel) continue;
         /* A sanitizer takes its time over each new kernel, so of twins with and without PDL a small
          * run takes one. */
         route.pdl = limits->pdl;
-        const tkg_kernel *twin = tkg_route_kernel(&route, k, limits);
+        const tkg_kernel *twin = tkg_route_kernel(&route, shape, limits);
         if (!list->session->options->small || !twin || twin == kernel) offer_kernel(list, kernel);
     }
 }

@@ -40,8 +40,11 @@ void tkg_count_run(tkg_session *session, const tkg_attempt *attempt) {
 /* Whether this GPU has room for it, on a row of some width. */
 static bool can_run_with(const tkg_kernel *kernel, const tkg_limits *limits,
                          const int32_t own[TKG_OWN_SIZES]) {
-    tkg_shape shape = {
-        .rows = 1, .k = kernel->k ? kernel->k : 1, .planned = true, .workspace_bytes = SIZE_MAX};
+    tkg_shape shape = {.rows = 1,
+                       .k = kernel->k ? kernel->k : 1,
+                       .planned = true,
+                       .full = kernel->serves == TKG_FULL_CALLS,
+                       .workspace_bytes = SIZE_MAX};
     memcpy(shape.own, own, sizeof shape.own);
     for (int32_t blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks++) {
         const tkg_route route = tkg_route_for_kernel(kernel, blocks);

@@ -4,7 +4,7 @@
 
 #include "tools/common/case_list.h"
 
-enum { TKG_MOST_ARRAYS = 32, TKG_POISON = 0xA5, TKG_DIFFERENCE_SIZE = 256 };
+enum { TKG_MOST_ARRAYS = 48, TKG_POISON = 0xA5, TKG_DIFFERENCE_SIZE = 256 };
 
 /* An input ends where its allocation does; an output has poison on both sides. */
 typedef struct tkg_array {

@@ -1,5 +1,5 @@
 /* A thread block's shared state, and its place in the team of blocks that shares a row.
- * The unit defines TKG_MAX_K, TKG_FIXED_K (0 for any), TKG_PDL and TKG_CLUSTERS. */
+ * The unit defines TKG_MAX_K, TKG_FIXED_K (0 for any), TKG_PDL, TKG_CLUSTERS and TKG_FULL. */
 #ifndef TKG_DEVICE_BLOCK_H
 #define TKG_DEVICE_BLOCK_H
 
@@ -115,6 +115,10 @@ TKG_DEVICE tkg_bounder bounder_of(const tkg_block *block) {
     return bounder;
 }
 
+TKG_DEVICE void await_call(const tkg_params *params) {
+    await_inputs_and_release(!TKG_FULL || params->releases_early);
+}
+
 TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {
     if (params->rare_counts && simt_thread() == 0) simt_global_add(params->rare_counts + path, 1);
 }
@@ -126,7 +130,8 @@ TKG_DEVICE u32 param_word(const tkg_params *params, u32 word) {
 /* Each launch finds the constant caches cold. In the first blocks of each SM, a warp of each
  * scheduler reads every line of the parameters now, so that no miss is left for the row's time. */
 TKG_DEVICE void warm_params(const tkg_params *params, const tkg_block *block) {
-    const u32 per_line = 16, words = sizeof *params / 4, warmers = 4 * SIMT_LANES;
+    const u32 words = (TKG_FULL ? sizeof *params : (offsetof(tkg_params, ranking) + 7) / 8 * 8) / 4;
+    const u32 per_line = 16, warmers = 4 * SIMT_LANES;
     const u32 turn = simt_thread() - warmers;
     if (turn >= warmers || simt_block_x() >= params->first_columns) return;
     u32 mixed = param_word(params, min_u32(lane_id() * per_line, words - 1));

@@ -31,6 +31,19 @@ enum { TKG_PASS_WHOLE, TKG_PASS_PIECES, TKG_PASS_MERGE };
  * Slots run from the longest row down; the header counts those that take a whole cluster. */
 enum { TKG_PLAN_TEAM_ROWS = 0, TKG_PLAN_ROW_IN_SLOT = 2, TKG_PLAN_SLOT_OF_ROW = 3 };
 
+/* A full kernel turns each score into its rank: a float whose larger key always wins. NaN bits of
+ * either sign stand for what lies beyond the infinities. */
+#define TKG_ABOVE_ALL_BITS 0x7F800001U
+#define TKG_BELOW_ALL_BITS 0xFF800001U
+#define TKG_DROPPED_BITS 0xFF800002U
+
+typedef struct tkg_ranking {
+    float sign;                     /* -1 selects the smallest */
+    uint32_t nan_rank, masked_rank; /* the bits of the ranks of NaN and of -inf */
+    uint32_t lowest_key;            /* that a rank can have */
+    uint32_t dropped_key;           /* a winner with this key, the lowest, is left out; or 0 */
+} tkg_ranking;
+
 /* Fields that every row needs come first, to share constant-cache lines. */
 typedef struct tkg_params {
     const void *scores;
@@ -88,6 +101,20 @@ typedef struct tkg_params {
     /* Planning. */
     int32_t *plan_out;
     uint32_t pool_clusters, pool_blocks, row_cost;
+
+    /* Only full kernels read the rest. For them, k leaves out the kept ends, and out_pitch counts
+     * 32-bit words. */
+    tkg_ranking ranking;
+    uint32_t keep_first, keep_last;
+    uint32_t sorts;
+    uint32_t out_is_wide;
+    uint32_t page_stride;
+    uint32_t value_columns;
+    uint32_t releases_early; /* whether the launch has PDL */
+    uint32_t entries_offset, entries_capacity;
+    int32_t *out_counts;
+    const void *given_scores; /* differs from scores only in a merge */
+    int64_t given_pitch;
 } tkg_params;
 
 #endif

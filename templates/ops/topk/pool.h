@@ -54,7 +54,7 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
     ring_init(ring_of(params, &block));
     warm_params(params, &block);
     await_team(&block.team);
-    await_inputs();
+    await_call(params);
 
     const u32 team_rows = clamp_to(params->plan[TKG_PLAN_TEAM_ROWS], params->rows);
     touch_plan(params, &block);

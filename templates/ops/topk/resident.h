@@ -14,7 +14,7 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
                        .page_copies = 0,
                        .ring_phases = 0,
                        .is_pooled = false};
-    await_inputs();
+    await_call(params);
     const tkg_row row = load_row(params, simt_block_x());
     write_output_to(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
 }
@@ -29,7 +29,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */
 
     /* Only row starts keep the addresses from being ready before the inputs are. */
-    if (params->row_starts) await_inputs();
+    if (params->row_starts) await_call(params);
     tkg_row row = row_at(params, simt_block_x());
     const u32 room = min_u32(minus_or_zero(row.room, origin), capacity);
     const tkg_reader reader = reader_of(params, &block, &row, origin, room);
@@ -39,11 +39,11 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     if (probes) {
         const int32_t *count_at = count_address(params, row.id);
         probe = probe_of(params, &row, row.room);
-        await_inputs();
+        await_call(params);
         count = load_count(count_at);
         request_probe(params->dtype, &probe);
     }
-    await_inputs();
+    await_call(params);
     tkg_held held;
     request_held(&block, reader, &held, params->dtype);
 

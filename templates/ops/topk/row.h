@@ -7,12 +7,12 @@
 typedef struct tkg_row {
     u32 id;
     u32 out_row;     /* differs from id only for a piece */
-    int64_t offset;  /* of the window, in elements from the tensor's first */
-    u32 start;       /* of the window in its row */
-    u32 room;        /* scores from there to the row's end */
-    u32 length;      /* scores to select among */
-    u32 live_length; /* of the caller's window: differs from length only in a split call */
-    u32 first_index; /* of a piece, in the caller's window */
+    int64_t offset;  /* of the scores to select among, in elements from the tensor's first */
+    u32 start;       /* of the caller's window in its row */
+    u32 room;        /* scores from the offset to the row's end */
+    u32 length;      /* scores to select among: the window without its kept ends, or a piece */
+    u32 live_length; /* of the caller's window */
+    u32 first_index; /* of a piece, among the scores of all pieces */
 } tkg_row;
 
 TKG_DEVICE u32 clamp_to(int32_t value, u32 most) {
@@ -22,7 +22,8 @@ TKG_DEVICE u32 clamp_to(int32_t value, u32 most) {
 /* All but the length, so that scores can be requested before it arrives. */
 TKG_DEVICE tkg_row row_at(const tkg_params *params, u32 id) {
     const u32 start = params->row_starts ? clamp_to(params->row_starts[id], params->width) : 0;
-    const tkg_row row = {id, id, id * params->scores_pitch + start, start, params->width - start, 0,
+    const u32 first = TKG_FULL ? min_u32(start + params->keep_first, params->width) : start;
+    const tkg_row row = {id, id, id * params->scores_pitch + first, start, params->width - first, 0,
                          0,  0};
     return row;
 }
@@ -36,6 +37,13 @@ TKG_DEVICE int32_t load_count(const int32_t *address) {
     return address ? *address : INT32_MAX;
 }
 
+TKG_DEVICE void set_live_length(const tkg_params *params, tkg_row *row, u32 live_length) {
+    row->length = row->live_length = live_length;
+    if (TKG_FULL)
+        row->length =
+            params->k ? minus_or_zero(live_length, params->keep_first + params->keep_last) : 0;
+}
+
 TKG_DEVICE void set_length(const tkg_params *params, tkg_row *row, int32_t count) {
     u32 length = count < 0 ? 0 : (u32)count;
     if (__builtin_expect(params->counts_form != TKG_COUNTS_LENGTHS, 0)) {
@@ -46,7 +54,8 @@ TKG_DEVICE void set_length(const tkg_params *params, tkg_row *row, int32_t count
             length = minus_or_zero(length, later_drafts) / params->compress_ratio;
         }
     }
-    row->length = row->live_length = min_u32(length, row->room);
+    set_live_length(params, row,
+                    min_u32(length, TKG_FULL ? params->width - row->start : row->room));
 }
 
 TKG_DEVICE tkg_row load_row(const tkg_params *params, u32 id) {

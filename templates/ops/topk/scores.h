@@ -3,6 +3,7 @@
 #define TKG_DEVICE_SCORES_H
 
 #include "blocks/keys.h"
+#include "ops/topk/rank.h"
 #include "ops/topk/row.h"
 
 TKG_DEVICE tkg_order order_of(const tkg_params *params) {

@@ -117,7 +117,7 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
     const u32 id = row_of_unit(params, simt_block_x());
     const int32_t *count_at = count_address(params, id);
     await_team(&block.team);
-    await_inputs();
+    await_call(params);
 
     const int32_t count = load_count(count_at);
     tkg_row row = row_at(params, id);

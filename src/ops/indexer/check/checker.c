@@ -23,8 +23,8 @@ static const int32_t own_sizes[][TKG_OWN_SIZES] = {
 static bool lacks_selection(const topkgen_handle *gpu, int32_t k) {
     if (!gpu || k == 0) return false;
     const tkg_limits *limits = tkg_handle_limits(gpu);
-    return !tkg_k_is_built(&tkg_topk, tkg_kernel_k(&tkg_topk, k, limits), limits->kernels,
-                           limits->kernel_count);
+    return !tkg_k_is_built(&tkg_topk, tkg_kernel_k(&tkg_topk, &(tkg_shape){.k = k}, limits),
+                           limits->kernels, limits->kernel_count);
 }
 
 /* A case that the GPU must skip gets a twin that only scores. */

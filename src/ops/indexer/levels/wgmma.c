@@ -165,7 +165,7 @@ static double rough_time(const tkg_route *route, const tkg_shape *shape, const t
     const bool reads_once = sharing <= capacity(route, shape);
     const int64_t pages = shape->rows / sharing * shape->width / TKG_PAGE_KEYS;
     const bool is_small = pages <= (int64_t)SMALL_CALL_PAGES_AN_SM * limits->sm_count;
-    const int32_t places = tkg_route_kernel(route, TKG_ANY_K, limits)->occupancy;
+    const int32_t places = tkg_route_kernel(route, shape, limits)->occupancy;
     const int32_t occupancy = is_small ? 1 : places;
     const bool is_long = pages > (int64_t)LONG_CALL_PAGES_AN_SM * limits->sm_count;
     const int32_t stages = occupancy > 1 && !is_long ? 4 : 6;

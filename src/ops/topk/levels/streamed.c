@@ -179,7 +179,7 @@ tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_s
     const double sampled_score = 2.2;
     const double piece = (double)shape->width / pieces;
     tkg_geometry geometry;
-    lay_out(route, shape->k, tkg_route_kernel(route, shape->k, limits)->k, limits, &geometry);
+    lay_out(route, shape->k, tkg_route_kernel(route, shape, limits)->k, limits, &geometry);
     const double sampling = sampled_score * piece * team_sample_rate(route, shape->k, &geometry);
     return (tkg_costs){.clusters = (double)shape->rows * pieces,
                        .start = 40000,

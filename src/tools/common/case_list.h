@@ -4,7 +4,7 @@
 
 #include "core/route.h"
 
-enum { TKG_MOST_KINDS = 32, TKG_CASE_TEXT_SIZE = 480 };
+enum { TKG_MOST_KINDS = 32, TKG_CASE_TEXT_SIZE = 640 };
 
 /* An operator's own case starts with this. */
 typedef struct tkg_case {

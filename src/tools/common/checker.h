@@ -74,7 +74,7 @@ typedef struct tkg_checker {
     int32_t rare_path_count;
 
     void (*add_cases)(tkg_case_list *list, const tkg_case_request *request);
-    /* Adds one case whose lengths and contents differ with the seed, and that has no huge pitch. */
+    /* Adds cases whose lengths and contents differ with the seed, and that have no huge pitch. */
     void (*add_stream_case)(tkg_case_list *list, int32_t kind, const tkg_case_request *request);
     /* Shrinks a case until it costs about `most_scores`; false if it cannot. */
     bool (*trim_case)(tkg_case *item, int64_t most_scores);

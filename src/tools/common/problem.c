@@ -1,11 +1,12 @@
 #include "tools/common/problem.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 256, OUTPUT_GUARD = 256, SPARSE_GAP = 1 << 20 };
+enum { ALIGNMENT = 256, OUTPUT_GUARD = 256, SPARSE_GAP = 1 << 20, ELEMENT_TEXT_SIZE = 24 };
 
 void tkg_problem_declare(tkg_problem *problem, int id, tkg_array array) {
     const size_t guard = array.is_output ? OUTPUT_GUARD : 0;
@@ -88,15 +89,17 @@ void tkg_problem_poison_actual(tkg_problem *problem) {
         if (problem->arrays[id].is_output) poison(&problem->arrays[id], problem->actual.at[id]);
 }
 
-static void describe_element(const tkg_array *array, const uint8_t *at, char text[16]) {
-    uint32_t bits = 0;
+static void describe_element(const tkg_array *array, const uint8_t *at,
+                             char text[ELEMENT_TEXT_SIZE]) {
+    uint64_t bits = 0;
     memcpy(&bits, at, array->element_bytes);
     if (at[0] == TKG_POISON && memcmp(at, at + 1, array->element_bytes - 1) == 0)
-        (void)snprintf(text, 16, "unwritten");
+        (void)snprintf(text, ELEMENT_TEXT_SIZE, "unwritten");
     else if (array->as_bits)
-        (void)snprintf(text, 16, "%#x", bits);
+        (void)snprintf(text, ELEMENT_TEXT_SIZE, "%#" PRIx64, bits);
     else
-        (void)snprintf(text, 16, "%d", (int32_t)bits);
+        (void)snprintf(text, ELEMENT_TEXT_SIZE, "%" PRId64,
+                       array->element_bytes == sizeof(int64_t) ? (int64_t)bits : (int32_t)bits);
 }
 
 static void describe_difference(const tkg_problem *problem, int id, size_t at, char *difference) {
@@ -111,8 +114,8 @@ static void describe_difference(const tkg_problem *problem, int id, size_t at, c
                        at < array->lead ? "before" : "after", array->name);
         return;
     }
-    char actual[16];
-    char right[16];
+    char actual[ELEMENT_TEXT_SIZE];
+    char right[ELEMENT_TEXT_SIZE];
     describe_element(array, problem->actual.at[id] + at, actual);
     describe_element(array, problem->host.at[id] + at, right);
     (void)snprintf(difference, TKG_DIFFERENCE_SIZE,

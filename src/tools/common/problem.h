@@ -13,7 +13,7 @@ typedef struct tkg_array {
     bool is_output;
     bool as_bits; /* messages give its elements in hexadecimal */
     int64_t rows, columns, pitch;
-    size_t element_bytes; /* an output's are at most 4 */
+    size_t element_bytes; /* an output's are at most 8 */
     int32_t shift;        /* elements past an aligned address */
 
     /* The rest follows from those. */

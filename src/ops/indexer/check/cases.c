@@ -13,6 +13,8 @@ bool tkg_trim_index_case(tkg_case *base, int64_t most_scores) {
         if (item->width > NARROW && (is_flat || !has_spare_rows)) {
             item->width -= item->width / 2;
             item->k -= item->k / 2;
+            item->keep_first /= 2;
+            item->keep_last /= 2;
         } else if (has_spare_rows) {
             item->rows = item->rows / group / 2 * group;
         } else {

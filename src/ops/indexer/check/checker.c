@@ -19,12 +19,13 @@ static const int32_t own_sizes[][TKG_OWN_SIZES] = {
     {[TKG_PADDED_HEADS] = 32, [TKG_SHARING_ROWS] = 1024},
     {[TKG_PADDED_HEADS] = 64, [TKG_SHARING_ROWS] = 1024}};
 
-/* A build for only some k has every scorer, but cannot select for the others. */
-static bool lacks_selection(const topkgen_handle *gpu, int32_t k) {
-    if (!gpu || k == 0) return false;
+/* A build for only some k has every scorer, but cannot select for the others, nor in full calls. */
+static bool lacks_selection(const topkgen_handle *gpu, const tkg_topk_case *select) {
+    if (!gpu || select->k == 0) return false;
+    const tkg_shape shape = {.k = select->k, .full = tkg_topk_case_is_full(select)};
     const tkg_limits *limits = tkg_handle_limits(gpu);
-    return !tkg_k_is_built(&tkg_topk, tkg_kernel_k(&tkg_topk, &(tkg_shape){.k = k}, limits),
-                           limits->kernels, limits->kernel_count);
+    return !tkg_k_is_built(&tkg_topk, tkg_kernel_k(&tkg_topk, &shape, limits), limits->kernels,
+                           limits->kernel_count);
 }
 
 /* A case that the GPU must skip gets a twin that only scores. */
@@ -33,7 +34,7 @@ static void add_cases(tkg_case_list *list, const tkg_case_request *request) {
     tkg_add_random_index_cases(list, request->seed, request->random_rows, request->most_scores);
     for (int32_t i = 0, count = list->count; i < count; i++) {
         tkg_index_case twin = *(const tkg_index_case *)list->items[i];
-        if (!lacks_selection(request->gpu, twin.select.k)) continue;
+        if (!lacks_selection(request->gpu, &twin.select)) continue;
         twin.select.k = 0;
         twin.select.base.gpu_only = true;
         tkg_add_index_case(list, twin.select.base.kind, twin);
@@ -52,7 +53,7 @@ static void add_stream_case(tkg_case_list *list, int32_t kind, const tkg_case_re
                            .heads = kind % 2 ? 32 : 64,
                            .paged = true,
                            .workspace_rows = request->small ? 2 : 4};
-    if (lacks_selection(request->gpu, item.select.k)) item.select.k = 0;
+    if (lacks_selection(request->gpu, &item.select)) item.select.k = 0;
     tkg_add_index_case(list, kind, item);
 }
 

@@ -35,7 +35,8 @@ static void declare_selection(tkg_index_problem *problem) {
     /* So that a chunk may start past the page table's last row. */
     tkg_array table = base->arrays[TKG_FIELD_page_table];
     if (table.bytes > 0 && of->wild) {
-        problem->selection.args.table_rows = table.rows -= table.rows / 3;
+        problem->selection.args.table_rows -= problem->selection.args.table_rows / 3;
+        table.rows -= table.rows / 3;
         tkg_problem_declare(base, TKG_FIELD_page_table, table);
     }
     if (problem->of.planned)

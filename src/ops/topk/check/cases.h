@@ -26,7 +26,11 @@
     X(TOOLKIT, "toolkit") /* what some compilers have got wrong */                                 \
     X(KERNELS, "kernels") /* every k and score type, at widths for every level */                  \
     X(SAMPLER, "sampler") /* winners only where the sample looks, or only elsewhere */             \
-    X(RANDOM, "random")
+    X(RANDOM, "random")                                                                            \
+    X(OPTIONS, "options") /* of full calls, alone and together */                                  \
+    X(RANKING, "ranking") /* every order of special values, with the cut on each of them */        \
+    X(LARGE_K, "large-k")                                                                          \
+    X(SHORT_ROWS, "short-rows")
 
 #define TKG_KIND_ID(id, name) TKG_KIND_##id,
 enum { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT };
@@ -55,9 +59,15 @@ typedef struct tkg_topk_case {
     tkg_pattern pattern;
     bool same_rows;
 
-    /* Rows past the list repeat its last length. With no list they are full, or random. */
+    int32_t order, nan;
+    bool smallest; /* also negates the pattern's finite scores, so that it keeps its point */
+    bool drop_masked;
+    int32_t keep_first, keep_last;
+
+    /* Rows past the list repeat its last length. With no list they are full, random, or grow
+     * from 1. */
     int32_t lengths[TKG_LISTED_LENGTHS], length_count;
-    bool random_lengths;
+    bool random_lengths, growing_lengths;
     tkg_length_form form;
     int32_t next_n, compress_ratio;
     bool starts;
@@ -65,12 +75,18 @@ typedef struct tkg_topk_case {
 
     tkg_translation_mode translation;
     int32_t page_size; /* 0 means 64 */
+    int32_t page_stride;
+    bool far; /* offsets and pages come from the ends of int32's range */
     bool row_to_batch, table_starts;
     int32_t pool_size, tail;
-    bool token_lens, out_indices, out_values;
+    bool token_lens, out_indices, out_values, out_int64, out_counts;
 
-    int64_t scores_pitch, out_pitch, table_pitch;
-    int32_t scores_shift, out_shift; /* elements past an aligned address */
+    int64_t scores_pitch, out_pitch, table_pitch; /* the inputs' may be TOPKGEN_SAME_ROW */
+    int32_t scores_shift, out_shift;              /* elements past an aligned address */
+
+    /* For runs that trim their cases. */
+    int32_t least_rows;
+    bool spare; /* it is slow on an emulator, and other cases are much like it */
 } tkg_topk_case;
 
 /* For a designated initialiser. */
@@ -83,6 +99,8 @@ static inline void tkg_add_topk_case(tkg_case_list *list, int32_t kind, tkg_topk
 
 /* Every kind of fault that top-k kernels have had in production. */
 void tkg_add_fault_cases(tkg_case_list *list);
+/* The options of full calls, large k and short rows. */
+void tkg_add_option_cases(tkg_case_list *list);
 /* Tiny cases that reach every level, for slow checkers. */
 void tkg_add_small_cases(tkg_case_list *list);
 /* The edges of this CUDA handle's table. */
@@ -92,10 +110,11 @@ void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool s
 /* Adds cases until they hold `rows` rows; none has more than `most_scores` scores. */
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
 
-/* Draws the window and the outputs of a case that has its shape, and may add a few rows. */
+/* Draws the options of a case that has its shape, and may add a few rows. Half stay plain calls. */
 void tkg_choose_topk_options(tkg_random *random, tkg_topk_case *item);
 
-/* Drops rows until the case costs at most `most_scores`; false if even one row is far too long. */
+/* Drops rows until the case costs at most `most_scores`; false if even one row is far too long,
+ * or if the case is spare and does not fit as it is. */
 bool tkg_trim_topk_case(tkg_case *base, int64_t most_scores);
 
 void tkg_describe_topk_case(const tkg_case *base, char text[TKG_CASE_TEXT_SIZE]);

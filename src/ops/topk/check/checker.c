@@ -14,6 +14,7 @@ _Static_assert((int)TKG_KIND_COUNT <= TKG_MOST_OWN_KINDS, "too many kinds");
 
 static void add_cases(tkg_case_list *list, const tkg_case_request *request) {
     (request->small ? tkg_add_small_cases : tkg_add_fault_cases)(list);
+    if (!request->small) tkg_add_option_cases(list);
     if (request->gpu) {
         tkg_add_sampler_cases(list, tkg_handle_limits(request->gpu), request->small);
         if (!request->small) tkg_add_table_cases(list, request->gpu);
@@ -26,12 +27,17 @@ static void add_stream_case(tkg_case_list *list, int32_t kind, const tkg_case_re
     int32_t k = 0;
     for (int32_t i = 0; i < limits->kernel_count && k == 0; i++)
         if (limits->kernels[i].level->op == &tkg_topk) k = limits->kernels[i].k;
-    const tkg_topk_case item = {.rows = request->small ? 2 : 6,
-                                .width = request->small ? 20000 : 65536,
-                                .k = k ? k : 500,
-                                .pattern = {.distribution = TKG_SCORES_INDEXER},
-                                .random_lengths = true,
-                                .translation = TKG_TRANSLATE_PAGES};
+    tkg_topk_case item = {.rows = request->small ? 2 : 6,
+                          .width = request->small ? 20000 : 65536,
+                          .k = k ? k : 500,
+                          .pattern = {.distribution = TKG_SCORES_INDEXER},
+                          .random_lengths = true,
+                          .translation = TKG_TRANSLATE_PAGES};
+    tkg_add_topk_case(list, kind, item);
+    item.k = 100;
+    item.order = TOPKGEN_ORDER_SCORE;
+    item.keep_last = 2;
+    item.out_int64 = item.out_counts = item.out_values = true;
     tkg_add_topk_case(list, kind, item);
 }
 

@@ -1,17 +1,5 @@
 /* The fixed cases. Most have broken some top-k kernel in production. */
-#include "ops/topk/check/cases.h"
-
-#define ADD(kind, ...) tkg_add_topk_case(list, TKG_KIND_##kind, (tkg_topk_case){__VA_ARGS__})
-#define SIZE(row_count, row_width, count) .rows = (row_count), .width = (row_width), .k = (count)
-#define PATTERN(name, number) .pattern = {.shape = TKG_PATTERN_##name, .count = (number)}
-#define SCORES(name) .pattern = {.distribution = TKG_SCORES_##name}
-#define PAGED .translation = TKG_TRANSLATE_PAGES
-#define EACH(item, ...)                                                                            \
-    for (int32_t item##_all[] = {__VA_ARGS__}, item##_at = 0, item = item##_all[0];                \
-         item##_at < TKG_COUNT_OF(item##_all);                                                     \
-         item##_at++, (item) = item##_all[item##_at % TKG_COUNT_OF(item##_all)])
-#define EACH_DTYPE(dtype) EACH(dtype, TOPKGEN_F32, TOPKGEN_BF16, TOPKGEN_F16)
-#define EACH_TIES(ties) EACH(ties, TOPKGEN_TIES_LOW, TOPKGEN_TIES_HIGH)
+#include "ops/topk/check/listing.h"
 
 static void add_wide(tkg_case_list *list) {
     ADD(WIDE, SIZE(1, TOPKGEN_MAX_WIDTH, 2048), SCORES(TIES), .ties = TOPKGEN_TIES_HIGH, PAGED);
@@ -92,7 +80,7 @@ static void add_lengths(tkg_case_list *list) {
     ADD(LENGTHS, SIZE(0, 4096, 512));
     ADD(LENGTHS, SIZE(3, 9000, 512), .form = TKG_FORM_NONE, .starts = true);
     ADD(LENGTHS, SIZE(8, 30000, 1024), .form = TKG_FORM_ENDS, .starts = true,
-        .random_lengths = true, .translation = TKG_TRANSLATE_OFFSETS);
+        .random_lengths = true, WITH_OFFSETS);
     EACH(ratio, 1, 4) {
         ADD(LENGTHS, SIZE(12, 6000, 512), .form = TKG_FORM_SEQ_LENS, .next_n = 3,
             .compress_ratio = ratio, TKG_LENGTHS(6000, 0, 0, 513, 0, 0, 0, 0, 0, 4097), PAGED,
@@ -174,7 +162,7 @@ static void add_wild(tkg_case_list *list) {
                 .token_lens = form == TKG_FORM_ENDS, .out_indices = true);
         }
     }
-    ADD(WILD, SIZE(16, 5000, 512), .wild = true, .translation = TKG_TRANSLATE_OFFSETS);
+    ADD(WILD, SIZE(16, 5000, 512), .wild = true, WITH_OFFSETS);
     ADD(WILD, SIZE(16, 5000, 512), .wild = true, PAGED, .page_size = 1 << 30);
 }
 
@@ -205,17 +193,4 @@ void tkg_add_fault_cases(tkg_case_list *list) {
     add_pools(list);
     add_wild(list);
     add_kernels(list);
-}
-
-void tkg_add_small_cases(tkg_case_list *list) {
-    ADD(KERNELS, SIZE(2, 500, 512), TKG_LENGTHS(500, -1), PAGED, .out_values = true);
-    ADD(KERNELS, SIZE(2, 4096, 512), TKG_LENGTHS(4096, 1500), PAGED);
-    ADD(KERNELS, SIZE(2, 24000, 512), SCORES(INDEXER), TKG_LENGTHS(24000, 3000), PAGED);
-    ADD(ALIGNMENT, SIZE(2, 20001, 512), .dtype = TOPKGEN_BF16, .scores_shift = 3, .starts = true,
-        .out_shift = 1, .out_values = true);
-    ADD(CROWDED, SIZE(1, 4000, 512), PATTERN(CLUSTER, 2000));
-    ADD(PLATEAU, SIZE(2, 20000, 512), SCORES(TIES), TKG_LENGTHS(20000, 3000),
-        .ties = TOPKGEN_TIES_HIGH);
-    ADD(POOLS, SIZE(3, 3001, 37), TKG_LENGTHS(3001, 5, 900), .pool_size = 4, .token_lens = true,
-        .dtype = TOPKGEN_F16, .translation = TKG_TRANSLATE_OFFSETS, .out_indices = true);
 }

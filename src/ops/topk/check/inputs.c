@@ -22,10 +22,23 @@ int32_t tkg_maybe_wild(const tkg_topk_case *of, tkg_random *random, int32_t valu
     return TKG_RANDOM_ITEM(random, nonsense);
 }
 
+/* An offset or a page. */
+static int32_t far_value(const tkg_topk_case *of, tkg_random *random) {
+    /* Small negative ones make some entries -1, which a count must leave out. */
+    const int32_t far[] = {INT32_MAX,
+                           INT32_MAX,
+                           INT32_MIN,
+                           -1,
+                           tkg_random_between(random, -of->width - 1, -1),
+                           (int32_t)tkg_random_bits(random)};
+    return TKG_RANDOM_ITEM(random, far);
+}
+
 static int32_t choose_length(const tkg_topk_case *of, tkg_random *random, int32_t row,
                              int32_t room) {
     if (of->length_count > 0)
         return of->lengths[row < of->length_count ? row : of->length_count - 1];
+    if (of->growing_lengths) return row + 1;
     if (!of->random_lengths) return room;
     const int32_t step = tkg_random_between(random, -1, 1);
     const int32_t any = tkg_random_between(random, 0, room);
@@ -99,6 +112,8 @@ static void fill_translation(tkg_topk_problem *problem, tkg_random *random, int3
             list[row] = tkg_maybe_wild(of, random,
                                        tkg_random_between(random, lists[i].least, lists[i].most));
     }
+    int32_t *offsets = list_of(problem, TKG_FIELD_offsets);
+    if (offsets && of->far) offsets[row] = row == 0 ? INT32_MAX : far_value(of, random);
     if (of->token_lens)
         list_of(problem, TKG_FIELD_token_lens)[row] = tkg_maybe_wild(
             of, random,
@@ -106,12 +121,15 @@ static void fill_translation(tkg_topk_problem *problem, tkg_random *random, int3
 }
 
 static void fill_table(tkg_topk_problem *problem, tkg_random *random) {
-    const topkgen_args *args = &problem->args;
+    const tkg_topk_case *of = &problem->of;
+    const tkg_array *array = &problem->base.arrays[TKG_FIELD_page_table];
     int32_t *table = list_of(problem, TKG_FIELD_page_table);
-    for (int64_t row = 0; row < args->table_rows; row++)
-        for (int64_t column = 0; column < args->table_width; column++)
-            table[(row * args->table_pitch) + column] =
-                tkg_maybe_wild(&problem->of, random, tkg_random_between(random, 0, 1 << 22));
+    for (int64_t row = 0; row < array->rows; row++)
+        for (int64_t column = 0; column < array->columns; column++) {
+            const int32_t page =
+                of->far ? far_value(of, random) : tkg_random_between(random, 0, 1 << 22);
+            table[(row * array->pitch) + column] = tkg_maybe_wild(of, random, page);
+        }
 }
 
 void tkg_fill_options(tkg_topk_problem *problem, tkg_random *random) {
@@ -122,10 +140,16 @@ void tkg_fill_options(tkg_topk_problem *problem, tkg_random *random) {
     fill_table(problem, random);
 }
 
-/* +inf would win if it were read; NaN would spoil a range or a comparison. */
+static float best_score(const tkg_topk_case *of) {
+    if (!of->smallest) return of->nan == TOPKGEN_NAN_HIGH ? NAN : INFINITY;
+    if (!of->drop_masked) return -INFINITY;
+    return of->dtype == TOPKGEN_F16 ? -65504.0F : -3e38F;
+}
+
+/* The best score would win if it were read; NaN would spoil a range or a comparison. */
 static void fill_outside(const tkg_topk_problem *problem, tkg_random *random) {
     const tkg_array *array = &problem->base.arrays[TKG_SCORES_ARRAY];
-    const float outside = tkg_random_one_in(random, 5) ? NAN : INFINITY;
+    const float outside = tkg_random_one_in(random, 5) ? NAN : best_score(&problem->of);
     for (size_t span = 0; span < array->spans; span++) {
         uint8_t *at = problem->base.host.at[TKG_SCORES_ARRAY] + (span * array->pitch_bytes);
         tkg_store_scores(at, problem->of.dtype, &outside, 1);
@@ -135,22 +159,33 @@ static void fill_outside(const tkg_topk_problem *problem, tkg_random *random) {
     }
 }
 
-bool tkg_fill_inputs(tkg_topk_problem *problem) {
+static void fill_scores(const tkg_topk_problem *problem, tkg_random *random, int32_t row,
+                        int32_t start, int32_t length, float *scratch) {
     const tkg_topk_case *of = &problem->of;
     const tkg_array *scores = &problem->base.arrays[TKG_SCORES_ARRAY];
+    const size_t at = scores->lead + ((size_t)row * scores->pitch_bytes) +
+                      ((size_t)start * scores->element_bytes);
+    /* Same rows are the same in every case, whatever its batch. */
+    tkg_random own = tkg_random_for(of->same_rows ? 0 : tkg_random_bits(random), 1);
+    tkg_pattern pattern = of->pattern;
+    pattern.negated = of->smallest;
+    pattern.turn += row;
+    tkg_fill_pattern(&pattern, &own, of->k, of->dtype, (uint32_t)(at % 32 / scores->element_bytes),
+                     scratch, problem->base.host.at[TKG_SCORES_ARRAY] + at, length);
+}
+
+bool tkg_fill_inputs(tkg_topk_problem *problem) {
+    const tkg_topk_case *of = &problem->of;
     float *scratch = malloc(((size_t)of->width + 1) * sizeof *scratch);
     if (!scratch) return false;
     tkg_random random = tkg_random_for(problem->base.seed, 0);
     fill_outside(problem, &random);
     for (int32_t row = 0; row < of->rows; row++) {
-        const size_t start = (size_t)fill_window(problem, &random, row);
-        const size_t at =
-            scores->lead + ((size_t)row * scores->pitch_bytes) + (start * scores->element_bytes);
-        /* Same rows are the same in every case, whatever its batch. */
-        tkg_random own = tkg_random_for(of->same_rows ? 0 : tkg_random_bits(&random), 1);
-        tkg_fill_pattern(
-            &of->pattern, &own, of->k, of->dtype, (uint32_t)(at % 32 / scores->element_bytes),
-            scratch, problem->base.host.at[TKG_SCORES_ARRAY] + at, problem->base.live_lengths[row]);
+        const int32_t start = fill_window(problem, &random, row);
+        if (of->scores_pitch != TOPKGEN_SAME_ROW)
+            fill_scores(problem, &random, row, start, problem->base.live_lengths[row], scratch);
+        else if (row == 0)
+            fill_scores(problem, &random, 0, 0, of->width, scratch);
         fill_translation(problem, &random, row);
     }
     fill_table(problem, &random);

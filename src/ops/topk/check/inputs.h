@@ -6,8 +6,8 @@
 
 enum { TKG_MOST_TABLE_START = 5 };
 
-/* Fills the host arrays and live_lengths; false if memory ran out. Everything outside a row's
- * window is +inf or NaN. */
+/* Fills the host arrays and live_lengths; false if memory ran out. Everything outside the
+ * windows is NaN or the best score, unless the rows share their scores. */
 bool tkg_fill_inputs(tkg_topk_problem *problem);
 
 /* The same without the scores. */

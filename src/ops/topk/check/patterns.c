@@ -32,6 +32,16 @@ static bool is_chosen(tkg_random *random, int32_t *wanted, int32_t left) {
     return true;
 }
 
+enum { SPECIAL_KINDS = 4 };
+
+static float special_score(tkg_random *random, int32_t kind) {
+    const uint32_t bits = (uint32_t)tkg_random_bits(random);
+    const float sign = bits >> 31 ? -1 : 1;
+    const float specials[SPECIAL_KINDS] = {ulps_above(sign * INFINITY, 1 + (bits % 0x7FFFFF)),
+                                           INFINITY, -INFINITY, sign * 0.0F};
+    return specials[kind % SPECIAL_KINDS];
+}
+
 /* The score of one of the pattern's `count` chosen places; `nth` counts them down to 0. */
 static float chosen_score(const tkg_pattern *pattern, tkg_random *random, int32_t nth) {
     const uint32_t bits = (uint32_t)tkg_random_bits(random);
@@ -45,6 +55,10 @@ static float chosen_score(const tkg_pattern *pattern, tkg_random *random, int32_
         return high_score;
     case TKG_PATTERN_INFINITIES:
         return INFINITY;
+    case TKG_PATTERN_FLOOD:
+        return bits % 2 ? special_score(random, nth) : tkg_random_unit(random) - 0.5F;
+    case TKG_PATTERN_SPRINKLED:
+        return special_score(random, nth);
     case TKG_PATTERN_PAST_HALF:
         return 65505 + (1e6F * tkg_random_unit(random));
     case TKG_PATTERN_FEW_FINITE:
@@ -66,6 +80,8 @@ static float other_score(const tkg_pattern *pattern, tkg_random *random, float b
         return tkg_random_one_in(random, 2) ? 0.0F : -0.0F;
     case TKG_PATTERN_FEW_FINITE:
         return -INFINITY;
+    case TKG_PATTERN_FLOOD:
+        return special_score(random, pattern->turn);
     default:
         return base;
     }
@@ -145,5 +161,7 @@ void tkg_fill_pattern(const tkg_pattern *pattern, tkg_random *random, int32_t k,
     } else if (shape != TKG_PATTERN_DISTRIBUTION) {
         scatter(pattern, random, k, scratch, length);
     }
+    for (int32_t i = 0; pattern->negated && i < length; i++)
+        if (isfinite(scratch[i])) scratch[i] = -scratch[i];
     tkg_store_scores(scores, dtype, scratch, (size_t)length);
 }

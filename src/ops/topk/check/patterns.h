@@ -23,6 +23,8 @@
     X(SUBNORMALS, "subnormals")       /* of the score type, in both signs */                       \
     X(ANY_BITS, "any-bits")           /* of the score type */                                      \
     X(SPREAD, "spread")               /* N, with k winners evenly spaced */                        \
+    X(FLOOD, "flood")                 /* all but `count` are NaN, +inf, -inf or zeros, by turns */ \
+    X(SPRINKLED, "sprinkled")         /* N, with `count` of those */                               \
     X(LAST_WINS, "last-wins")         /* N, and the maximum comes last */                          \
     X(SAMPLED, "winners-sampled")     /* the scores that the first sample sees are raised */       \
     X(UNSAMPLED, "winners-unsampled") /* they are lowered */
@@ -39,6 +41,8 @@ typedef struct tkg_pattern {
     tkg_distribution distribution; /* of the scores that the shape does not set */
     int32_t sample_threads;        /* the sampler to mislead */
     float sample_rate;
+    int32_t turn; /* one more in each row */
+    bool negated; /* its finite scores are */
 } tkg_pattern;
 
 const char *tkg_pattern_name(const tkg_pattern *pattern);

@@ -22,6 +22,9 @@ topkgen_status tkg_topk_problem_create(const tkg_topk_case *of, uint64_t seed,
 /* Its first step, for operators that select too: the arrays and the unchecked arguments of `of`. */
 void tkg_topk_problem_declare(tkg_topk_problem *problem);
 
+/* Whether its call takes full kernels. */
+bool tkg_topk_case_is_full(const tkg_topk_case *of);
+
 /* The call, on other memory. */
 topkgen_args tkg_topk_problem_args(const tkg_problem *problem, const tkg_memory *memory);
 

@@ -97,6 +97,8 @@ static bool aim_at_route(tkg_topk_case *item, const tkg_limits *limits) {
                                 .dtype = item->dtype};
     topkgen_args args;
     if (tkg_check_shape_args(&given, &args) != TOPKGEN_OK) return false;
+    args.order = item->order;
+    args.nan = item->nan;
     tkg_shape shape = tkg_shape_of(&args);
     shape.planned = true;
     if (!tkg_route_fits(&item->base.route, &shape, limits)) return false;
@@ -118,14 +120,15 @@ static void add_misleading(tkg_case_list *list, const tkg_limits *limits, tkg_to
 }
 
 /* With no margin and little room for survivors, samples fail until the row is counted in full. */
-static void add_cramped(tkg_case_list *list, const tkg_limits *limits, tkg_topk_case item) {
+static void add_cramped(tkg_case_list *list, const tkg_limits *limits, tkg_topk_case item,
+                        int32_t most_k) {
     item.base.route.own[TKG_MARGIN] = 0;
     for (item.base.route.occupancy = 8; item.base.route.occupancy > 0;
          item.base.route.occupancy--) {
         if (!aim_at_route(&item, limits)) continue;
         for (int32_t step = 256; step > 0; step /= 2) {
             tkg_topk_case larger = item;
-            while (larger.k <= TOPKGEN_MAX_K && aim_at_route(&larger, limits)) {
+            while (larger.k <= most_k && aim_at_route(&larger, limits)) {
                 item = larger;
                 larger.k += step;
             }
@@ -143,23 +146,28 @@ static tkg_case always_sampling(const tkg_kernel *kernel, int32_t blocks) {
 }
 
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small) {
-    int32_t turn = 0;
+    int32_t turns[2] = {0}; /* of plain and of full kernels */
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
-        if (!takes_samples(kernel->level) || kernel->pdl || (small && turn > 0)) continue;
-        for (int32_t blocks = 1; blocks <= 2; blocks++, turn++) {
+        const bool full = kernel->serves != TKG_PLAIN_CALLS;
+        if (!takes_samples(kernel->level) || kernel->pdl || (small && turns[full] > 0)) continue;
+        for (int32_t blocks = 1; blocks <= 2; blocks++) {
+            const int32_t turn = turns[full]++;
             tkg_topk_case item = {.rows = small ? 1 : 2,
                                   .width = small ? 40000 : 100000 + (1001 * turn),
                                   .k = kernel->k ? kernel->k : 700,
                                   .dtype = turn % 3,
                                   .ties = turn / 3 % 2,
+                                  .nan = full ? TOPKGEN_NAN_HIGH : TOPKGEN_NAN_LOW,
+                                  .order = full && turn % 4 == 1,
+                                  .smallest = full && turn % 3 == 1,
                                   .scores_shift = turn % 5,
                                   .base = always_sampling(kernel, blocks)};
             add_misleading(list, limits, item);
             item.rows = small ? 2 : 6;
             item.width = small ? 20000 : 40000;
             item.dtype = TOPKGEN_F32;
-            add_cramped(list, limits, item);
+            add_cramped(list, limits, item, full ? item.width / 4 : TOPKGEN_MAX_K);
         }
     }
 }

@@ -255,6 +255,11 @@ TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices) {
     asm("prmt.b32 %0, %1, 0, %2;" : "=r"(picked) : "r"(bytes), "r"(choices));
     return picked;
 }
+TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices) {
+    u32 picked;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(low), "r"(high), "r"(choices));
+    return picked;
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return __umulhi(a, b);
 }

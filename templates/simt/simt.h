@@ -131,6 +131,8 @@ TKG_DEVICE u32 simt_top_bit(u32 bits);
 TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift);
 /* Nibble n of `choices`, from 0 to 3, says which of the bytes becomes byte n. */
 TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices);
+/* The same among the eight bytes of high:low. */
+TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices);
 /* The high word of the product. */
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b);
 /* sum + the dot product of the four unsigned bytes of a and b. */

@@ -169,6 +169,14 @@ TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices) {
         picked |= ((bytes >> (8 * ((choices >> (4 * at)) & 3))) & 255) << (8 * at);
     return picked;
 }
+TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices) {
+    u32 picked = 0;
+    for (u32 at = 0; at < 4; at++) {
+        const u32 choice = choices >> (4 * at);
+        picked |= (((choice & 4 ? high : low) >> (8 * (choice & 3))) & 255) << (8 * at);
+    }
+    return picked;
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return (u32)(((u64)a * b) >> 32);
 }

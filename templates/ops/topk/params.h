@@ -115,6 +115,10 @@ typedef struct tkg_params {
     int32_t *out_counts;
     const void *given_scores; /* differs from scores only in a merge */
     int64_t given_pitch;
+
+    /* The warp level. */
+    uint32_t group_shift;  /* log2 of the lanes that share a row */
+    uint32_t most_winners; /* of a row, rounded up to whole quads */
 } tkg_params;
 
 #endif

@@ -49,7 +49,8 @@ typedef struct tkg_tiling {
     bool of_floats;
 } tkg_tiling;
 
-/* The cluster is (1, grid_y, 1). On the CPU, up to `threads` threads share the blocks. */
+/* The cluster is (1, grid_y, 1). On the CPU, up to `threads` threads share the blocks, and each
+ * gets `shared_bytes` from the heap. */
 typedef struct tkg_launch {
     const tkg_kernel *kernel; /* one of the device's */
     uint32_t grid_x, grid_y, threads, shared_bytes;
@@ -104,7 +105,7 @@ struct tkg_backend {
                            const char *arch, tkg_device **device);
     void (*close)(tkg_device *device);
 
-    /* In order, on a stream of the caller's. It allocates nothing, and may be captured. */
+    /* In order, on a stream of the caller's. On a GPU it allocates nothing, and may be captured. */
     topkgen_status (*launch)(const tkg_device *device, tkg_launch *launches, int count,
                              void *stream);
 };

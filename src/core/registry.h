@@ -14,8 +14,9 @@ enum { TKG_ANY_K = 0 };
 /* An operator may keep its dearer options out of the kernels that most calls take. */
 typedef enum tkg_served { TKG_ALL_CALLS, TKG_PLAIN_CALLS, TKG_FULL_CALLS } tkg_served;
 
-/* Does a launch's blocks from `first` to before `end`, on the calling thread. */
-typedef void tkg_host_kernel(const void *params, uint32_t first, uint32_t end);
+/* Does a launch's blocks from `first` to before `end`, on the calling thread. `memory` is that
+ * thread's own: the launch's shared_bytes, starting on a cache line, or NULL for none. */
+typedef void tkg_host_kernel(const void *params, uint32_t first, uint32_t end, void *memory);
 
 typedef struct tkg_kernel {
     const char *name; /* its symbol */

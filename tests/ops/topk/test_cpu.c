@@ -30,38 +30,57 @@ static void *poisoned(size_t bytes) {
     return memset(memory, 0x5A, bytes);
 }
 
-/* Gives `args` its three outputs in one allocation, which starts at args->out. */
-static size_t attach_outputs(topkgen_args *args) {
+/* Gives `args` all its outputs in one allocation, which starts at args->out_indices. */
+static size_t attach_outputs(topkgen_args *args, bool wide) {
     int64_t pitch = topkgen_columns(args) + 1;
     size_t slots = (size_t)(args->rows * pitch);
-    size_t bytes = 3 * slots * sizeof(int32_t);
-    args->out = poisoned(bytes);
-    args->out_indices = args->out + slots;
-    args->out_values = args->out + 2 * slots;
+    size_t bytes = ((wide ? 4 : 3) * slots + (size_t)args->rows) * sizeof(int32_t);
+    int32_t *memory = poisoned(bytes);
+    args->out_indices = memory;
+    args->out_values = memory + slots;
+    if (wide)
+        args->out_int64 = (int64_t *)(memory + 2 * slots);
+    else
+        args->out = memory + 2 * slots;
+    args->out_counts = memory + (wide ? 4 : 3) * slots;
     args->out_pitch = args->out_indices_pitch = args->out_values_pitch = pitch;
     cr_assert_eq(tkg_check_args(args, args), TOPKGEN_OK, "%s", topkgen_last_error());
     return bytes;
 }
 
 static void expect_reference(topkgen_args args, int threads, const char *what) {
+    const bool wide = below(2);
     args.size = sizeof args;
     topkgen_args wanted = args;
-    size_t bytes = attach_outputs(&wanted);
+    size_t bytes = attach_outputs(&wanted, wide);
     cr_assert(tkg_reference(&wanted));
     for (const tkg_arch *isa = tkg_built_isas(); isa->name; isa++) {
         if (!isa->runs_here()) continue;
         topkgen_args got = args;
-        attach_outputs(&got);
+        attach_outputs(&got, wide);
         cr_assert_eq(tkg_cpu_select(&got, isa->name, threads), TOPKGEN_OK);
-        cr_assert(memcmp(got.out, wanted.out, bytes) == 0,
-                  "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d", what, isa->name,
-                  (long)args.width, args.k, args.dtype, args.ties, args.zeros);
-        free(got.out);
+        cr_assert(memcmp(got.out_indices, wanted.out_indices, bytes) == 0,
+                  "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d, order %d, smallest %d, "
+                  "nan %d, drop %d, keep %d and %d",
+                  what, isa->name, (long)args.width, args.k, args.dtype, args.ties, args.zeros,
+                  args.order, args.smallest, args.nan, args.drop_masked, args.keep_first,
+                  args.keep_last);
+        free(got.out_indices);
     }
-    free(wanted.out);
+    free(wanted.out_indices);
 }
 
-/* One row under the `variant`-th of the twelve combinations of score type and rules. */
+static void choose_ranking(topkgen_args *args) {
+    args->order = below(2);
+    args->smallest = below(2);
+    args->nan = below(2);
+    args->drop_masked = below(2);
+    args->keep_first = below(4) ? 0 : below(args->k + 1);
+    args->keep_last = below(4) ? 0 : below(args->k - args->keep_first + 1);
+}
+
+/* One row under the `variant`-th of the twelve combinations of score type, ties and zeros: with no
+ * other option, and with a random ranking. */
 static void expect_row(const float *row, int32_t length, int32_t k, int variant, const char *what) {
     topkgen_args args = {.rows = 1, .width = length, .k = k};
     args.ties = variant % 2;
@@ -71,19 +90,22 @@ static void expect_row(const float *row, int32_t length, int32_t k, int variant,
     tkg_store_scores(scores, args.dtype, row, (size_t)length);
     args.scores = scores;
     expect_reference(args, 1, what);
+    choose_ranking(&args);
+    expect_reference(args, 1, what);
     free(scores);
 }
 
 tkg_cpu_row_function tkg_cpu_row_portable;
 
-static tkg_cpu_effort effort_of(const float *row, int32_t length, int32_t k, bool ties_high) {
-    static tkg_cpu_scratch scratch;
-    tkg_cpu_row window = {(const char *)row, length, k, TOPKGEN_F32, ties_high, false};
+static tkg_cpu_outcome effort_of(const float *row, int32_t length, int32_t k, bool ties_high) {
+    static _Alignas(64) int32_t keys[TKG_CPU_STACK_SLOTS], indices[TKG_CPU_STACK_SLOTS];
+    tkg_cpu_scratch scratch = {keys, indices};
+    tkg_cpu_row window = {(const char *)row, length, k, TOPKGEN_F32, .ties_high = ties_high};
     return tkg_cpu_row_portable(&window, &scratch);
 }
 
 Test(cpu, every_distribution) {
-    static const int32_t ks[] = {1, 16, 511, 512, 2048, 4096};
+    static const int32_t ks[] = {1, 16, 511, 512, 2048, 4096, 4097, 16384};
     static float row[70001];
     for (int id = 0; id < TKG_DISTRIBUTION_COUNT; id++) {
         for (int variant = 0; variant < 12; variant++) {
@@ -123,7 +145,7 @@ static void expect_special_values(void) {
         int32_t length = 2 + below(round % 5 ? 300 : 5999);
         for (int32_t i = 0; i < length; i++)
             row[i] = chosen[below(1 + below(COUNT_OF(chosen)))];
-        expect_row(row, length, 1 + below(length < 4096 ? length : 4096), round, "special values");
+        expect_row(row, length, 1 + below(length), round, "special values");
     }
 }
 
@@ -161,7 +183,7 @@ Test(cpu, a_misleading_sample_costs_two_passes) {
         row[0] = row[LENGTH - 1] = -1e9F;
         expect_row(row, LENGTH, k, variant % 2, "misleading sample");
         expect_row(row, LENGTH, k, 4 + variant % 2, "misleading sample");
-        tkg_cpu_effort effort = effort_of(row, LENGTH, k, ties_high);
+        tkg_cpu_outcome effort = effort_of(row, LENGTH, k, ties_high);
         cr_assert_eq(effort.passes, 3);
         cr_assert_lt(effort.candidates, LENGTH / 3);
     }
@@ -173,7 +195,7 @@ Test(cpu, no_distribution_makes_much_of_a_row_a_candidate) {
     for (int id = 0; id < TKG_DISTRIBUTION_COUNT; id++) {
         tkg_generate_scores(id, 7, row, LENGTH);
         for (int variant = 0; variant < 4; variant++) {
-            tkg_cpu_effort effort = effort_of(row, LENGTH, variant / 2 ? 2048 : 512, variant % 2);
+            tkg_cpu_outcome effort = effort_of(row, LENGTH, variant / 2 ? 2048 : 512, variant % 2);
             cr_expect_eq(effort.passes, 1, "%s", tkg_distribution_names[id]);
             cr_expect_lt(effort.candidates, LENGTH / 16, "%s", tkg_distribution_names[id]);
         }
@@ -205,6 +227,8 @@ Test(cpu, every_option) {
         args.dtype = below(3);
         args.k = 1 + below(70);
         args.ties = below(2);
+        if (below(2)) choose_ranking(&args);
+        if (below(8) == 0) args.scores_pitch = TOPKGEN_SAME_ROW;
         args.row_starts = below(2) ? starts : NULL;
         if (round % 4 == 1) args.lengths = lengths;
         if (round % 4 == 2) args.row_ends = lengths;
@@ -218,12 +242,13 @@ Test(cpu, every_option) {
             args.page_table = table;
             args.table_rows = ROWS - below(2);
             args.table_width = PAGES - below(PAGES);
-            args.table_pitch = PAGES;
+            args.table_pitch = below(4) ? PAGES : TOPKGEN_SAME_ROW;
             args.page_size = 1 << (below(8) ? below(5) : 30);
+            if (below(2)) args.page_stride = below(4) ? args.page_size + below(9) : INT32_MAX;
             args.row_to_batch = below(2) ? batches : NULL;
             args.table_starts = below(2) ? first_pages : NULL;
         }
-        args.pool_size = below(6);
+        args.pool_size = below(40) ? below(6) : 250 + below(300);
         args.token_lens = args.pool_size && below(2) ? token_lens : NULL;
         args.tail = below(2);
         expect_reference(args, 1, "options");

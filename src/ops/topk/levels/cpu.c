@@ -23,10 +23,12 @@ static uint32_t useful_threads(const topkgen_args *args, int32_t allowed) {
 
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const topkgen_args *args = call->args;
+    const int32_t slots = tkg_cpu_slots(args);
     *launches = (tkg_launch){.kernel = call->kernel,
                              .grid_x = (uint32_t)args->rows,
                              .grid_y = 1,
                              .threads = useful_threads(args, call->limits->sm_count)};
+    if (slots > TKG_CPU_STACK_SLOTS) launches->shared_bytes = 2 * sizeof(int32_t) * (uint32_t)slots;
     _Static_assert(sizeof *args <= sizeof launches->params, "raise TKG_MAX_PARAMS_BYTES");
     memcpy(launches->params, args, sizeof *args);
     return 1;

@@ -1,4 +1,4 @@
-/* Exact selection among a few thousand keys. */
+/* Exact selection among the keys in scratch. */
 #ifndef TKG_CPU_CUT_H
 #define TKG_CPU_CUT_H
 
@@ -57,8 +57,9 @@ static cut find_cut(int32_t *keys, int32_t count, int32_t k) {
 
 /* The position after the last key that wins its tie, or `count` if they all do. */
 static int32_t end_of_ties(const int32_t *keys, int32_t count, cut found) {
+    const bit_range tie = {(uint32_t)found.key, 0};
     for (int32_t start = 0; start < count; start += TKG_CPU_BLOCK) {
-        uint64_t equal = within32((const char *)(keys + start), (uint32_t)found.key, 0);
+        uint64_t equal = within32((const char *)(keys + start), tie, tie);
         int32_t ties_here = __builtin_popcountll(equal);
         if (ties_here >= found.ties) {
             while (--found.ties)

@@ -9,20 +9,55 @@ typedef struct score_format {
     size_t size;      /* a constant wherever it is used, so each loop is compiled for one size */
     int32_t infinity; /* its bits, which are also its key */
     int32_t ordered;  /* 1 moves every negative key down by one, and so -0 below +0 */
+    bool smallest;    /* every score counts with its sign flipped */
+    bool nan_high, drops;
 } score_format;
 
-/* The bit patterns from first to first + span. */
-typedef struct bit_range {
-    uint32_t first, span;
-} bit_range;
+/* Below every score that may win, and above the INT32_MIN that pads keys. */
+enum { DROPPED_KEY = INT32_MIN + 1 };
+
+TKG_CPU_INLINE score_format format_of(const tkg_cpu_row *row, size_t size) {
+    const int32_t narrow_infinity = row->dtype == TOPKGEN_BF16 ? 0x7F80 : 0x7C00;
+    return (score_format){size,
+                          size == 4 ? 0x7F800000 : narrow_infinity,
+                          row->zeros_ordered,
+                          row->smallest,
+                          row->nan_high,
+                          row->drop_masked};
+}
 
 TKG_CPU_INLINE uint32_t sign_bit(score_format format) {
     return 1U << (8 * format.size - 1);
 }
 
-/* The key of -inf and of NaN. */
+/* The least key of a number. */
 TKG_CPU_INLINE int32_t lowest_key(score_format format) {
     return -format.infinity - format.ordered;
+}
+
+/* The key of -inf, unless it is dropped. */
+TKG_CPU_INLINE int32_t masked_key(score_format format) {
+    return format.smallest ? format.infinity : lowest_key(format);
+}
+
+TKG_CPU_INLINE int32_t nan_key(score_format format) {
+    if (format.nan_high) return format.smallest ? lowest_key(format) - 1 : format.infinity + 1;
+    return format.drops ? DROPPED_KEY : masked_key(format);
+}
+
+/* The least key that may win. */
+TKG_CPU_INLINE int32_t floor_key(score_format format) {
+    return lowest_key(format) + (format.smallest ? -format.nan_high : format.drops);
+}
+
+/* The greatest key of a number that may win. */
+TKG_CPU_INLINE int32_t top_number(score_format format) {
+    return format.infinity - (format.smallest && format.drops);
+}
+
+/* The greatest key of any score. */
+TKG_CPU_INLINE int32_t top_key(score_format format) {
+    return nan_key(format) > top_number(format) ? nan_key(format) : top_number(format);
 }
 
 TKG_CPU_INLINE const char *score_at(score_format format, const char *scores, int32_t index) {
@@ -43,26 +78,9 @@ TKG_CPU_INLINE int32_t bits_at(score_format format, const char *scores, int32_t 
 
 TKG_CPU_INLINE int32_t key_of(score_format format, int32_t bits) {
     int32_t magnitude = bits & (int32_t)(sign_bit(format) - 1);
-    int32_t key = bits < 0 ? -format.ordered - magnitude : magnitude;
-    return magnitude > format.infinity ? lowest_key(format) : key;
-}
-
-/* The scores whose key is at least `least`, which is at most infinity's. When least <= 0 the
- * range cannot help holding the positive NaNs too. */
-TKG_CPU_INLINE bit_range range_from(score_format format, int32_t least) {
-    if (least > 0) return (bit_range){(uint32_t)least, (uint32_t)(format.infinity - least)};
-    if (least <= lowest_key(format)) return (bit_range){0, UINT32_MAX};
-    return (bit_range){0, sign_bit(format) + (uint32_t)(-least - format.ordered)};
-}
-
-TKG_CPU_INLINE bit_range positive_nans(score_format format) {
-    uint32_t first = (uint32_t)format.infinity + 1;
-    return (bit_range){first, sign_bit(format) - 1 - first};
-}
-
-TKG_CPU_INLINE uint64_t within(score_format format, const char *block, bit_range range) {
-    return format.size == 4 ? within32(block, range.first, range.span)
-                            : within16(block, (uint16_t)range.first, (uint16_t)range.span);
+    int32_t key = (bits ^ -format.smallest) < 0 ? -format.ordered - magnitude : magnitude;
+    if (format.drops) key = key == masked_key(format) ? DROPPED_KEY : key;
+    return magnitude > format.infinity ? nan_key(format) : key;
 }
 
 #endif

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#include "ops/topk/cpu/row.h"
+#include "ops/topk/args.h"
+#include "ops/topk/cpu/vector.h"
 
 static void write_values(const topkgen_args *args, int64_t row, const char *scores,
                          const int32_t *winners, int32_t count) {
@@ -24,66 +25,120 @@ static void write_values(const topkgen_args *args, int64_t row, const char *scor
         values[i] = args->dtype == TOPKGEN_BF16 ? 0xFF80 : 0xFC00;
 }
 
-static void expand_pools(int32_t *out, const int32_t *winners, int32_t count, int32_t pool_size) {
-    if (pool_size == 1) {
-        memcpy(out, winners, (size_t)count * sizeof *out);
-        return;
-    }
-    for (int32_t i = 0; i < count; i++)
-        for (int32_t token = 0; token < pool_size; token++)
-            *out++ = winners[i] * pool_size + token;
+/* These write `out` or, if `wide`, `out_int64`, from its entry `at` on. */
+
+TKG_CPU_INLINE void store_entry(const topkgen_args *args, bool wide, int64_t at, int64_t entry) {
+    if (wide)
+        args->out_int64[at] = entry;
+    else
+        args->out[at] = (int32_t)(uint32_t)entry;
 }
 
-static void write_tail(const topkgen_args *args, int64_t row, int32_t length, int32_t count,
-                       int32_t *out) {
-    int32_t pools_before = args->tail == TOPKGEN_TAIL_FIXED ? args->k : count;
-    int32_t *tail = out + (ptrdiff_t)pools_before * args->pool_size;
-    /* A negative length leaves a remainder of at most 0, and so no tail. */
-    int32_t tokens = args->token_lens[row] % args->pool_size;
-    for (int32_t token = 0; token < tokens; token++)
-        tail[token] = length * args->pool_size + token;
-}
-
-static void add_offset(int32_t *out, int32_t columns, uint32_t offset) {
-    for (int32_t i = 0; i < columns; i++)
-        out[i] = out[i] < 0 ? -1 : (int32_t)((uint32_t)out[i] + offset);
-}
-
-static void look_up_pages(const topkgen_args *args, int64_t row, int32_t *out, int32_t columns) {
-    int64_t batch = args->row_to_batch ? args->row_to_batch[row] : row;
-    if (batch < 0 || batch >= args->table_rows) {
-        memset(out, 0xFF, (size_t)columns * sizeof *out);
-        return;
-    }
-    const int32_t *pages = args->page_table + batch * args->table_pitch;
+TKG_CPU_INLINE void look_up_pages(const topkgen_args *args, bool wide, int64_t row, int64_t at,
+                                  const int32_t *tokens, int32_t count) {
+    const int64_t batch = args->row_to_batch ? args->row_to_batch[row] : row;
+    const bool has_pages = batch >= 0 && batch < args->table_rows;
+    const int32_t *pages =
+        args->page_table + (has_pages ? batch * tkg_row_step(args->table_pitch) : 0);
     const int64_t first_page = args->table_starts ? args->table_starts[row] : 0;
-    const uint64_t page_count = (uint64_t)args->table_width;
+    const uint64_t page_count = has_pages ? (uint64_t)args->table_width : 0;
+    const int64_t stride = args->page_stride;
     const int shift = __builtin_ctzll((uint64_t)args->page_size);
     const uint32_t within_page = (1U << shift) - 1;
-    for (int32_t i = 0; i < columns; i++) {
-        uint32_t token = (uint32_t)out[i];
-        uint64_t page = (uint64_t)(first_page + (token >> shift));
-        bool mapped = out[i] >= 0 && page < page_count;
-        out[i] = mapped ? (int32_t)((uint32_t)pages[page] << shift | (token & within_page)) : -1;
+    for (int32_t i = 0; i < count; i++) {
+        const uint32_t token = (uint32_t)tokens[i];
+        const uint64_t page = (uint64_t)(first_page + (token >> shift));
+        store_entry(args, wide, at + i,
+                    page < page_count ? pages[page] * stride + (token & within_page) : -1);
     }
 }
 
-/* `winners` holds the min(length, k) selected indices of `window`, ascending. */
-static void write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
-                      const int32_t *winners) {
-    int32_t count = window->length < args->k ? window->length : args->k;
-    int32_t filled = count * args->pool_size;
-    int32_t columns = args->k * args->pool_size + (args->token_lens ? args->pool_size - 1 : 0);
-    int32_t *out = args->out + row * args->out_pitch;
+TKG_CPU_INLINE void translate(const topkgen_args *args, bool wide, int64_t row, int64_t at,
+                              const int32_t *tokens, int32_t count) {
+    if (args->page_table) {
+        look_up_pages(args, wide, row, at, tokens, count);
+        return;
+    }
+    const int64_t offset = args->offsets ? args->offsets[row] : 0;
+    for (int32_t i = 0; i < count; i++)
+        store_entry(args, wide, at + i, tokens[i] + offset);
+}
 
-    expand_pools(out, winners, count, args->pool_size);
-    memset(out + filled, 0xFF, (size_t)(columns - filled) * sizeof *out);
-    if (args->token_lens) write_tail(args, row, window->length, count, out);
+/* No token is -1. */
+TKG_CPU_INLINE void write_tokens(const topkgen_args *args, int64_t row, int32_t column,
+                                 const int32_t *tokens, int32_t count) {
     if (args->out_indices)
-        memmove(args->out_indices + row * args->out_indices_pitch, out, columns * sizeof *out);
-    if (args->offsets) add_offset(out, columns, (uint32_t)args->offsets[row]);
-    if (args->page_table) look_up_pages(args, row, out, columns);
+        memcpy(args->out_indices + row * args->out_indices_pitch + column, tokens,
+               (size_t)count * sizeof *tokens);
+    const int64_t at = row * args->out_pitch + column;
+    if (args->out_int64)
+        translate(args, true, row, at, tokens, count);
+    else
+        translate(args, false, row, at, tokens, count);
+}
+
+static void write_padding(const topkgen_args *args, int64_t row, int32_t column, int32_t end) {
+    const size_t count = (size_t)(end - column);
+    const int64_t at = row * args->out_pitch + column;
+    if (args->out_indices)
+        memset(args->out_indices + row * args->out_indices_pitch + column, 0xFF,
+               count * sizeof(int32_t));
+    if (args->out_int64)
+        memset(args->out_int64 + at, 0xFF, count * sizeof(int64_t));
+    else
+        memset(args->out + at, 0xFF, count * sizeof(int32_t));
+}
+
+/* Writes the first `size` tokens of each pool, a batch at a time: all may not fit in scratch. */
+static void write_pools(const topkgen_args *args, int64_t row, int32_t column, const int32_t *pools,
+                        int32_t count, int32_t size) {
+    enum { BATCH = 256 };
+    int32_t tokens[BATCH];
+    const int32_t pool_size = args->pool_size;
+    for (int32_t done = 0; done < size; done += BATCH) { /* once, unless a pool exceeds a batch */
+        const int32_t part = size - done < BATCH ? size - done : BATCH;
+        const int32_t step = size < BATCH ? BATCH / size : 1;
+        for (int32_t first = 0; first < count; first += step) {
+            const int32_t end = first + step < count ? first + step : count;
+            int32_t *token = tokens;
+            for (int32_t pool = first; pool < end; pool++)
+                for (int32_t i = 0; i < part; i++)
+                    *token++ = pools[pool] * pool_size + done + i;
+            write_tokens(args, row, column + first * size + done, tokens, (end - first) * part);
+        }
+    }
+}
+
+static void write_tail(const topkgen_args *args, int64_t row, int32_t length, int32_t count) {
+    const int32_t pools_before = args->tail == TOPKGEN_TAIL_FIXED ? args->k : count;
+    /* A negative length leaves a remainder of at most 0, and so no tail. */
+    write_pools(args, row, pools_before * args->pool_size, &length, 1,
+                args->token_lens[row] % args->pool_size);
+}
+
+/* Counted afterwards, because a translation may give -1 too. */
+static int32_t count_entries(const topkgen_args *args, int64_t row, int32_t columns) {
+    const int64_t at = row * args->out_pitch;
+    int32_t count = 0;
+    for (int32_t i = 0; i < columns; i++)
+        count += args->out_int64 ? args->out_int64[at + i] != -1 : args->out[at + i] != -1;
+    return count;
+}
+
+/* `winners` holds `count` indices of `window`, in their order. */
+TKG_CPU_INLINE void write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
+                              const int32_t *winners, int32_t count) {
+    const int32_t filled = count * args->pool_size;
+    const int32_t columns =
+        args->k * args->pool_size + (args->token_lens ? args->pool_size - 1 : 0);
+    if (args->pool_size == 1)
+        write_tokens(args, row, 0, winners, count);
+    else
+        write_pools(args, row, 0, winners, count, args->pool_size);
+    if (filled < columns) write_padding(args, row, filled, columns);
+    if (args->token_lens) write_tail(args, row, window->length, count);
     if (args->out_values) write_values(args, row, window->scores, winners, count);
+    if (args->out_counts) args->out_counts[row] = count_entries(args, row, columns);
 }
 
 #endif

@@ -6,8 +6,12 @@
 #include "ops/topk/cpu/sample.h"
 #include "ops/topk/cpu/sieve.h"
 
-_Static_assert((int)TKG_CPU_MOST_RUNS + TKG_CPU_BLOCK <= TKG_CPU_SLOTS, "the sample must fit");
-_Static_assert(2 * TOPKGEN_MAX_K + 2 * TKG_CPU_BLOCK <= TKG_CPU_SLOTS, "so must the piles");
+_Static_assert((int)TKG_CPU_MOST_RUNS + TKG_CPU_BLOCK <= TKG_CPU_STACK_SLOTS,
+               "the sample must fit");
+
+TKG_CPU_INLINE int32_t at_least_floor(score_format format, int32_t key) {
+    return key < floor_key(format) ? floor_key(format) : key;
+}
 
 TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     int32_t best = INT32_MIN;
@@ -37,7 +41,7 @@ TKG_CPU_INLINE void sample_row(score_format format, sieve *state) {
             keys[run] = best_key_of_run(format, score_at(format, scores, start));
         }
     }
-    state->least = find_cut(keys, sample.runs, sample.rank).key;
+    state->least = at_least_floor(format, find_cut(keys, sample.runs, sample.rank).key);
     /* On a plateau, the first k candidates already show that the rest of it cannot win. */
     if (count_above(keys, sample.runs, state->least - 1) > 2 * sample.rank) state->room = row->k;
 }
@@ -62,7 +66,7 @@ TKG_CPU_INLINE int32_t raised_by_stretch(score_format format, const tkg_cpu_row 
     return worst > least ? worst : least;
 }
 
-/* A key that k scores are certain to reach, at the cost of a pass. Deals the row into more than
+/* A key that every winner is certain to reach, at the cost of a pass. Deals the row into more than
  * 2 k interleaved piles and takes the k-th best of the piles' best scores. Fewer than k piles hold
  * anything better, so under half of the row does; of a ramp, hardly more than k. */
 TKG_CPU_INLINE int32_t certain_least(score_format format, const tkg_cpu_row *row,
@@ -80,21 +84,12 @@ TKG_CPU_INLINE int32_t certain_least(score_format format, const tkg_cpu_row *row
             keys[pile] = key > keys[pile] ? key : keys[pile];
         }
     }
-    return find_cut(keys, piles, row->k).key;
+    return at_least_floor(format, find_cut(keys, piles, row->k).key);
 }
 
-static void reverse(int32_t *indices, size_t count) {
-    if (count > TOPKGEN_MAX_K) __builtin_unreachable();
-    for (size_t i = 0; i < count / 2; i++) {
-        int32_t front = indices[i];
-        indices[i] = indices[count - 1 - i];
-        indices[count - 1 - i] = front;
-    }
-}
-
-TKG_CPU_INLINE tkg_cpu_effort select_as(score_format format, const tkg_cpu_row *row,
-                                        tkg_cpu_scratch *scratch) {
-    sieve state = {row, scratch, .least = lowest_key(format), .room = TKG_CPU_ROOM(row->k)};
+TKG_CPU_INLINE tkg_cpu_outcome select_as(score_format format, const tkg_cpu_row *row,
+                                         tkg_cpu_scratch *scratch) {
+    sieve state = {row, scratch, .least = floor_key(format), .room = TKG_CPU_ROOM(row->k)};
     sample_row(format, &state);
     state.least = raised_by_stretch(format, row, 0, state.least);
     state.least = raised_by_stretch(format, row, row->length - row->k, state.least);
@@ -109,16 +104,25 @@ TKG_CPU_INLINE tkg_cpu_effort select_as(score_format format, const tkg_cpu_row *
         patience = INT32_MAX;
         passes += 2;
     }
-    keep_winners(scratch, state.count, find_cut(scratch->keys, state.count, row->k));
-    if (row->ties_high) reverse(scratch->indices, (uint32_t)row->k);
-    return (tkg_cpu_effort){passes, state.taken};
+    const int32_t winners = state.count < row->k ? state.count : row->k;
+    if (state.count > winners)
+        keep_winners(scratch, state.count, find_cut(scratch->keys, state.count, winners));
+    if (row->ties_high) reverse(scratch->indices, (uint32_t)winners);
+    return (tkg_cpu_outcome){winners, passes, state.taken};
 }
 
-TKG_CPU_INLINE tkg_cpu_effort select_row(const tkg_cpu_row *row, tkg_cpu_scratch *scratch) {
-    if (row->dtype == TOPKGEN_F32)
-        return select_as((score_format){4, 0x7F800000, row->zeros_ordered}, row, scratch);
-    int32_t infinity = row->dtype == TOPKGEN_BF16 ? 0x7F80 : 0x7C00;
-    return select_as((score_format){2, infinity, row->zeros_ordered}, row, scratch);
+/* The usual order gets code of its own, in which the other rules are constants. */
+TKG_CPU_INLINE tkg_cpu_outcome select_sized(size_t size, const tkg_cpu_row *row,
+                                            tkg_cpu_scratch *scratch) {
+    const score_format format = format_of(row, size);
+    if (format.smallest || format.nan_high || format.drops) return select_as(format, row, scratch);
+    return select_as((score_format){size, format.infinity, .ordered = format.ordered}, row,
+                     scratch);
+}
+
+TKG_CPU_INLINE tkg_cpu_outcome select_row(const tkg_cpu_row *row, tkg_cpu_scratch *scratch) {
+    return row->dtype == TOPKGEN_F32 ? select_sized(4, row, scratch)
+                                     : select_sized(2, row, scratch);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #define TKG_CPU_SIEVE_H
 
 #include "ops/topk/cpu/cut.h"
-#include "ops/topk/cpu/keys.h"
+#include "ops/topk/cpu/filter.h"
 
 enum {
     CHUNK_BLOCKS = 64,    /* blocks tested before their survivors are fetched, still from L1 */
@@ -46,13 +46,6 @@ TKG_CPU_INLINE int32_t *append_indices(int32_t *end, uint64_t mask, int32_t star
     return new_end;
 }
 
-/* Takes out of a block's mask what range_from() had to let in. */
-TKG_CPU_INLINE uint64_t without_nans(score_format format, const char *block, uint64_t mask,
-                                     int32_t least) {
-    if (least > 0 || least <= lowest_key(format)) return mask;
-    return mask & ~within(format, block, positive_nans(format));
-}
-
 /* Adopts the indices appended up to `end`, and fetches their keys. */
 TKG_CPU_INLINE void add_keys(score_format format, sieve *state, const int32_t *end) {
     int32_t *keys = state->scratch->keys;
@@ -61,7 +54,8 @@ TKG_CPU_INLINE void add_keys(score_format format, sieve *state, const int32_t *e
     int32_t old_count = state->count, count = (int32_t)(end - indices);
     for (int32_t i = old_count; i < count; i++)
         keys[i] = bits_at(format, scores, indices[i]);
-    if (state->least <= 0) /* otherwise they are all positive, and their own keys */
+    const bool are_own_keys = state->least > 0 && !format.smallest && !format.nan_high;
+    if (!are_own_keys)
         for (int32_t i = old_count; i < count; i++)
             keys[i] = key_of(format, keys[i]);
     state->count = count;
@@ -76,8 +70,7 @@ TKG_CPU_INLINE int32_t block_start(const tkg_cpu_row *row, int32_t block) {
 /* Sieves blocks [first, last), or fewer if the buffer fills. Returns the next block to do. */
 TKG_CPU_INLINE int32_t sieve_chunk(score_format format, sieve *state, int32_t first, int32_t last) {
     const tkg_cpu_row row = *state->row;
-    const int32_t least = state->least;
-    const bit_range range = range_from(format, least);
+    const filter test = filter_from(format, state->least);
     const ptrdiff_t block_bytes = TKG_CPU_BLOCK * (ptrdiff_t)format.size;
     const ptrdiff_t step = row.ties_high ? -block_bytes : block_bytes;
     const bool more_follows = last + PREFETCH_BLOCKS <= row.length / TKG_CPU_BLOCK;
@@ -90,7 +83,7 @@ TKG_CPU_INLINE int32_t sieve_chunk(score_format format, sieve *state, int32_t fi
     for (int32_t block = first; block < last; block++, offset += step) {
         for (ptrdiff_t line = 0; line < block_bytes; line += CACHE_LINE)
             __builtin_prefetch(row.scores + offset + ahead + line);
-        uint64_t mask = within(format, row.scores + offset, range);
+        uint64_t mask = wanted_in(format, row.scores + offset, test);
         masks[hits] = mask;
         blocks[hits] = block;
         hits += mask != 0;
@@ -102,7 +95,7 @@ TKG_CPU_INLINE int32_t sieve_chunk(score_format format, sieve *state, int32_t fi
     for (; hit < hits && end < full; hit++) {
         int32_t start = block_start(&row, blocks[hit]);
         uint64_t mask =
-            without_nans(format, score_at(format, row.scores, start), masks[hit], least);
+            without_unwanted(format, score_at(format, row.scores, start), test, masks[hit]);
         end = row.ties_high ? append_indices(end, mask, start, true)
                             : append_indices(end, mask, start, false);
     }
@@ -117,8 +110,9 @@ TKG_CPU_INLINE void sieve_remainder(score_format format, sieve *state) {
     int32_t start = row->ties_high ? 0 : row->length - left;
     char block[TKG_CPU_BLOCK * sizeof(float)] = {0};
     memcpy(block, score_at(format, row->scores, start), (size_t)left * format.size);
-    uint64_t mask = within(format, block, range_from(format, state->least));
-    mask = without_nans(format, block, mask, state->least) & ((UINT64_C(1) << left) - 1);
+    const filter test = filter_from(format, state->least);
+    uint64_t mask = wanted_in(format, block, test);
+    mask = without_unwanted(format, block, test, mask) & ((UINT64_C(1) << left) - 1);
     int32_t *end = state->scratch->indices + state->count;
     add_keys(format, state, append_indices(end, mask, start, row->ties_high));
 }
@@ -137,10 +131,10 @@ TKG_CPU_INLINE bool sieve_row(score_format format, sieve *state, int32_t patienc
         state->least = found.key + 1;
         state->count = k;
         state->room = TKG_CPU_ROOM(k);
-        if (found.key >= format.infinity) return true; /* nothing can beat them */
+        if (found.key >= top_key(format)) return true; /* nothing can beat them */
     }
     sieve_remainder(format, state);
-    return state->count >= k;
+    return state->count >= k || state->least == floor_key(format);
 }
 
 #endif

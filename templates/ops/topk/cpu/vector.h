@@ -1,4 +1,4 @@
-/* The instruction-set layer: which of a block's 64 scores have bits in [first, first + span].
+/* The instruction-set layer: which of a block's 64 scores have bits in either of two ranges.
  * Everything else in the back end is plain C, which the compiler vectorises for the same set. */
 #ifndef TKG_CPU_VECTOR_H
 #define TKG_CPU_VECTOR_H
@@ -11,28 +11,41 @@
 
 #define TKG_CPU_INLINE static inline __attribute__((always_inline))
 
+/* The bit patterns from first to first + span, in as many low bits as a score has. */
+typedef struct bit_range {
+    uint32_t first, span;
+} bit_range;
+
 #if defined(TKG_CPU_AVX512)
 #include <immintrin.h>
 
 enum { LANES = 16 };
 
-TKG_CPU_INLINE uint64_t within32(const char *block, uint32_t first, uint32_t span) {
-    __m512i firsts = _mm512_set1_epi32((int)first), spans = _mm512_set1_epi32((int)span);
+TKG_CPU_INLINE __mmask16 inside32(const char *scores, bit_range range) {
+    __m512i distance =
+        _mm512_sub_epi32(_mm512_loadu_si512(scores), _mm512_set1_epi32((int)range.first));
+    return _mm512_cmple_epu32_mask(distance, _mm512_set1_epi32((int)range.span));
+}
+
+TKG_CPU_INLINE __mmask32 inside16(const char *scores, bit_range range) {
+    __m512i distance =
+        _mm512_sub_epi16(_mm512_loadu_si512(scores), _mm512_set1_epi16((short)range.first));
+    return _mm512_cmple_epu16_mask(distance, _mm512_set1_epi16((short)range.span));
+}
+
+TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
     uint64_t mask = 0;
-    for (size_t i = 0; i < 4; i++) {
-        __m512i distance = _mm512_sub_epi32(_mm512_loadu_si512(block + 64 * i), firsts);
-        mask |= (uint64_t)_mm512_cmple_epu32_mask(distance, spans) << (16 * i);
-    }
+    for (size_t i = 0; i < 4; i++)
+        mask |= (uint64_t)(inside32(block + 64 * i, one) | inside32(block + 64 * i, other))
+                << (16 * i);
     return mask;
 }
 
-TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t span) {
-    __m512i firsts = _mm512_set1_epi16((short)first), spans = _mm512_set1_epi16((short)span);
+TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
     uint64_t mask = 0;
-    for (size_t i = 0; i < 2; i++) {
-        __m512i distance = _mm512_sub_epi16(_mm512_loadu_si512(block + 64 * i), firsts);
-        mask |= (uint64_t)_mm512_cmple_epu16_mask(distance, spans) << (32 * i);
-    }
+    for (size_t i = 0; i < 2; i++)
+        mask |= (uint64_t)(inside16(block + 64 * i, one) | inside16(block + 64 * i, other))
+                << (32 * i);
     return mask;
 }
 
@@ -42,38 +55,46 @@ TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t spa
 enum { LANES = 8 };
 
 /* AVX2 compares only signed numbers, so both sides get their sign bit flipped. */
-TKG_CPU_INLINE __m256i outside32(const char *scores, uint32_t first, uint32_t span) {
-    __m256i bits = _mm256_loadu_si256((const __m256i_u *)scores);
-    __m256i distance = _mm256_add_epi32(bits, _mm256_set1_epi32((int)(0x80000000U - first)));
-    return _mm256_cmpgt_epi32(distance, _mm256_set1_epi32((int)(span ^ 0x80000000U)));
+TKG_CPU_INLINE __m256i beyond32(__m256i bits, bit_range range) {
+    __m256i distance = _mm256_add_epi32(bits, _mm256_set1_epi32((int)(0x80000000U - range.first)));
+    return _mm256_cmpgt_epi32(distance, _mm256_set1_epi32((int)(range.span ^ 0x80000000U)));
 }
 
-TKG_CPU_INLINE __m256i outside16(const char *scores, uint16_t first, uint16_t span) {
+TKG_CPU_INLINE __m256i beyond16(__m256i bits, bit_range range) {
+    __m256i distance = _mm256_add_epi16(bits, _mm256_set1_epi16((short)(0x8000U - range.first)));
+    return _mm256_cmpgt_epi16(distance, _mm256_set1_epi16((short)(range.span ^ 0x8000U)));
+}
+
+TKG_CPU_INLINE __m256i outside32(const char *scores, bit_range one, bit_range other) {
     __m256i bits = _mm256_loadu_si256((const __m256i_u *)scores);
-    __m256i distance = _mm256_add_epi16(bits, _mm256_set1_epi16((short)(0x8000U - first)));
-    return _mm256_cmpgt_epi16(distance, _mm256_set1_epi16((short)(span ^ 0x8000U)));
+    return _mm256_and_si256(beyond32(bits, one), beyond32(bits, other));
+}
+
+TKG_CPU_INLINE __m256i outside16(const char *scores, bit_range one, bit_range other) {
+    __m256i bits = _mm256_loadu_si256((const __m256i_u *)scores);
+    return _mm256_and_si256(beyond16(bits, one), beyond16(bits, other));
 }
 
 /* Packing works within 128-bit halves; the permutes below restore the scores' order. */
-TKG_CPU_INLINE uint64_t within32(const char *block, uint32_t first, uint32_t span) {
+TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
     uint64_t outside = 0;
     for (size_t i = 0; i < 2; i++) {
         const char *at = block + 128 * i;
         __m256i bytes = _mm256_packs_epi16(
-            _mm256_packs_epi32(outside32(at, first, span), outside32(at + 32, first, span)),
-            _mm256_packs_epi32(outside32(at + 64, first, span), outside32(at + 96, first, span)));
+            _mm256_packs_epi32(outside32(at, one, other), outside32(at + 32, one, other)),
+            _mm256_packs_epi32(outside32(at + 64, one, other), outside32(at + 96, one, other)));
         bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         outside |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << (32 * i);
     }
     return ~outside;
 }
 
-TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t span) {
+TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
     uint64_t outside = 0;
     for (size_t i = 0; i < 2; i++) {
         const char *at = block + 64 * i;
         __m256i bytes =
-            _mm256_packs_epi16(outside16(at, first, span), outside16(at + 32, first, span));
+            _mm256_packs_epi16(outside16(at, one, other), outside16(at + 32, one, other));
         bytes = _mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0));
         outside |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << (32 * i);
     }
@@ -97,22 +118,23 @@ TKG_CPU_INLINE uint64_t mask_of(const uint8_t flags[TKG_CPU_BLOCK]) {
     return mask;
 }
 
-TKG_CPU_INLINE uint64_t within32(const char *block, uint32_t first, uint32_t span) {
+TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
     uint8_t flags[TKG_CPU_BLOCK];
     for (size_t i = 0; i < TKG_CPU_BLOCK; i++) {
         uint32_t bits;
         memcpy(&bits, block + i * sizeof bits, sizeof bits);
-        flags[i] = bits - first <= span;
+        flags[i] = (bits - one.first <= one.span) | (bits - other.first <= other.span);
     }
     return mask_of(flags);
 }
 
-TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t span) {
+TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
     uint8_t flags[TKG_CPU_BLOCK];
     for (size_t i = 0; i < TKG_CPU_BLOCK; i++) {
         uint16_t bits;
         memcpy(&bits, block + i * sizeof bits, sizeof bits);
-        flags[i] = (uint16_t)(bits - first) <= span;
+        flags[i] = ((uint16_t)(bits - one.first) <= (uint16_t)one.span) |
+                   ((uint16_t)(bits - other.first) <= (uint16_t)other.span);
     }
     return mask_of(flags);
 }
@@ -120,5 +142,33 @@ TKG_CPU_INLINE uint64_t within16(const char *block, uint16_t first, uint16_t spa
 #endif
 
 typedef int32_t int32_lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
+
+TKG_CPU_INLINE int32_lanes all_lanes(int32_t value) {
+    return (int32_lanes){0} + value;
+}
+
+TKG_CPU_INLINE int32_lanes load_lanes(const int32_t *from) {
+    int32_lanes lanes;
+    memcpy(&lanes, from, sizeof lanes);
+    return lanes;
+}
+
+TKG_CPU_INLINE void store_lanes(int32_t *to, int32_lanes lanes) {
+    memcpy(to, &lanes, sizeof lanes);
+}
+
+TKG_CPU_INLINE int32_lanes lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load_lanes(numbers);
+}
+
+static inline void reverse(int32_t *values, size_t count) {
+    if (count > TOPKGEN_MAX_WIDTH) __builtin_unreachable();
+    for (size_t i = 0; i < count / 2; i++) {
+        int32_t front = values[i];
+        values[i] = values[count - 1 - i];
+        values[count - 1 - i] = front;
+    }
+}
 
 #endif

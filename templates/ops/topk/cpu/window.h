@@ -2,6 +2,7 @@
 #ifndef TKG_CPU_WINDOW_H
 #define TKG_CPU_WINDOW_H
 
+#include "ops/topk/args.h"
 #include "ops/topk/cpu/row.h"
 
 static inline int64_t tkg_cpu_limit(int64_t value, int64_t most) {
@@ -26,11 +27,13 @@ static inline tkg_cpu_row tkg_cpu_window(const topkgen_args *args, int64_t row) 
         .dtype = args->dtype,
         .ties_high = args->ties == TOPKGEN_TIES_HIGH,
         .zeros_ordered = args->zeros == TOPKGEN_ZEROS_ORDERED,
+        .smallest = args->smallest,
+        .nan_high = args->nan == TOPKGEN_NAN_HIGH,
+        .drop_masked = args->drop_masked,
     };
-    int64_t score_size = args->dtype == TOPKGEN_F32 ? 4 : 2;
+    const int64_t first = row * tkg_row_step(args->scores_pitch) + start;
     if (window.length > 0) /* rows of no width may have no address */
-        window.scores =
-            (const char *)args->scores + (row * args->scores_pitch + start) * score_size;
+        window.scores = (const char *)args->scores + first * (int64_t)tkg_score_bytes(args->dtype);
     return window;
 }
 

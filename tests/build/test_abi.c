@@ -59,6 +59,15 @@ Test(abi, args_layout) {
     ARGUMENT(plan, 224, 8);
     ARGUMENT(workspace, 232, 8);
     ARGUMENT(workspace_bytes, 240, 8);
+    ARGUMENT(order, 248, 4);
+    ARGUMENT(smallest, 252, 4);
+    ARGUMENT(nan, 256, 4);
+    ARGUMENT(drop_masked, 260, 4);
+    ARGUMENT(keep_first, 264, 4);
+    ARGUMENT(keep_last, 268, 4);
+    ARGUMENT(page_stride, 272, 8);
+    ARGUMENT(out_int64, 280, 8);
+    ARGUMENT(out_counts, 288, 8);
     CONSTANT(sizeof(topkgen_args), 296);
 }
 
@@ -118,6 +127,12 @@ Test(abi, constants) {
     CONSTANT(TOPKGEN_ZEROS_ORDERED, 1);
     CONSTANT(TOPKGEN_TAIL_PACKED, 0);
     CONSTANT(TOPKGEN_TAIL_FIXED, 1);
+    CONSTANT(TOPKGEN_ORDER_INDEX, 0);
+    CONSTANT(TOPKGEN_ORDER_SCORE, 1);
+    CONSTANT(TOPKGEN_NAN_LOW, 0);
+    CONSTANT(TOPKGEN_NAN_HIGH, 1);
+    CONSTANT(TOPKGEN_MAX_K, 4096);
+    CONSTANT(TOPKGEN_SAME_ROW, INT64_MIN);
 }
 
 Test(abi, function_types) {

@@ -13,6 +13,7 @@
 typedef struct asked_call {
     const tkg_operator *op;
     tkg_shape shape;
+    topkgen_args args;
     topkgen_index_args index_args;
     int32_t index_k;
 } asked_call;
@@ -119,16 +120,8 @@ static void print_route(const tkg_route *route, const void *checked, const tkg_l
 }
 
 /* The route without a workspace, then the one with, if it differs. */
-static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
-    const topkgen_args args = {.size = sizeof args,
-                               .rows = shape.rows,
-                               .width = shape.width,
-                               .scores_pitch = shape.width,
-                               .dtype = shape.dtype,
-                               .k = shape.k,
-                               .next_n = 1,
-                               .compress_ratio = 1,
-                               .pool_size = 1};
+static int print_routes(const topkgen_handle *handle, const asked_call *call) {
+    tkg_shape shape = call->shape;
     for (int with_workspace = 0; with_workspace <= 1; with_workspace++) {
         shape.workspace_bytes = with_workspace ? SIZE_MAX : 0;
         tkg_route route;
@@ -137,7 +130,7 @@ static int print_routes(const topkgen_handle *handle, tkg_shape shape) {
         const size_t bytes = tkg_route_workspace(&route, &shape);
         if (with_workspace && bytes == 0) break;
         if (with_workspace) printf("workspace:  with %zu bytes, instead\n", bytes);
-        print_route(&route, &args, tkg_handle_limits(handle));
+        print_route(&route, &call->args, tkg_handle_limits(handle));
     }
     return TKG_EXIT_OK;
 }
@@ -219,7 +212,7 @@ static int print_gpu(const topkgen_options *options, bool wanted, const asked_ca
     int status = TKG_EXIT_OK;
     if (shape->rows > 0)
         status =
-            call->op == &tkg_topk ? print_routes(handle, *shape) : print_index_route(handle, call);
+            call->op == &tkg_topk ? print_routes(handle, call) : print_index_route(handle, call);
     topkgen_destroy(handle);
     return status;
 }
@@ -227,8 +220,8 @@ static int print_gpu(const topkgen_options *options, bool wanted, const asked_ca
 int tkg_command_info(int argc, char **argv) {
     topkgen_options create = TOPKGEN_OPTIONS_INIT;
     int64_t device = -1, rows = 0, width = 0, k = 0, heads = 0, next_n = 1;
-    int dtype = TOPKGEN_F32, phase = TKG_PHASE_DECODE;
-    bool list_kernels = false, planned = false;
+    int dtype = TOPKGEN_F32, order = TOPKGEN_ORDER_INDEX, phase = TKG_PHASE_DECODE;
+    bool list_kernels = false, planned = false, full = false;
     const tkg_option options[] = {
         {"--device", "N", "the GPU (default 0)", .integer = &device, .most = INT32_MAX},
         {"--table", "FILE", "a tuning table to use, or with no GPU to check",
@@ -238,9 +231,14 @@ int tkg_command_info(int argc, char **argv) {
          .least = 1, .most = INT32_MAX},
         {"--width", "N", "columns of the scores", .integer = &width, .least = 1,
          .most = TOPKGEN_MAX_WIDTH},
-        {"-k", "K", "scores to select", .integer = &k, .least = 1, .most = TOPKGEN_MAX_K},
+        {"-k", "K", "scores to select", .integer = &k, .least = 1, .most = TOPKGEN_MAX_WIDTH},
         {"--dtype", "f32|bf16|f16", "the scores' type (default f32)", .choice = &dtype},
         {"--planned", .help = "the call passes a plan", .flag = &planned},
+        {"--order", "index|score", "how the call lists its winners (default index)",
+         .choice = &order},
+        {"--full",
+         .help = "the call has another option that takes the full kernels, such as int64 output",
+         .flag = &full},
         {"--heads", "N", "with --rows and --width; -k defaults to 2048",
          .heading = "The indexer's route", .integer = &heads, .least = 1,
          .most = TOPKGEN_MAX_HEADS},
@@ -254,9 +252,11 @@ int tkg_command_info(int argc, char **argv) {
                            "Shows the build, the GPU, its tuning table, and a shape's route.",
                            options, &status))
         return status;
-    const bool has_topk_options = planned || dtype != TOPKGEN_F32;
+    const bool has_topk_options =
+        planned || full || order != TOPKGEN_ORDER_INDEX || dtype != TOPKGEN_F32;
     if (heads && (!rows || !width || has_topk_options))
-        return tkg_cli_usage_error("--heads needs --rows and --width, and no --dtype or --planned");
+        return tkg_cli_usage_error(
+            "--heads needs --rows and --width, and no --dtype, --planned, --order or --full");
     if ((!heads && phase != TKG_PHASE_DECODE) ||
         (next_n > 1 && (!heads || phase != TKG_PHASE_DECODE)))
         return tkg_cli_usage_error("--phase and --next-n need --heads, and --next-n is for decode");
@@ -265,11 +265,19 @@ int tkg_command_info(int argc, char **argv) {
 
     create.device = device < 0 ? 0 : (int32_t)device;
     asked_call call = {.op = &tkg_topk,
-                       .shape = {.rows = rows,
-                                 .width = (int32_t)width,
-                                 .k = (int32_t)k,
-                                 .dtype = dtype,
-                                 .planned = planned}};
+                       .args = {.size = sizeof call.args,
+                                .rows = rows,
+                                .width = width,
+                                .scores_pitch = width,
+                                .dtype = dtype,
+                                .k = (int32_t)k,
+                                .next_n = 1,
+                                .compress_ratio = 1,
+                                .pool_size = 1,
+                                .order = order,
+                                .nan = full ? TOPKGEN_NAN_HIGH : TOPKGEN_NAN_LOW}};
+    call.shape = tkg_shape_of(&call.args);
+    call.shape.planned = planned;
     if (heads) {
         if (tkg_index_example((tkg_phase)phase, (int32_t)heads, rows, (int32_t)width,
                               (int32_t)next_n, &call.index_args) != TOPKGEN_OK)

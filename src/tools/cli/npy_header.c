@@ -145,10 +145,10 @@ const char *tkg_npy_read_header(FILE *file, tkg_npy_header *header) {
 
 void tkg_npy_write_header(FILE *file, char kind, int size, int64_t rows, int64_t columns) {
     enum { BYTES = 2 * DATA_ALIGNMENT, LENGTH = BYTES - MAGIC_BYTES - 4 };
-    char dict[LENGTH];
-    snprintf(dict, sizeof dict,
-             "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64 "), }",
-             kind == 'V' ? '|' : native_order, kind, size, rows, columns);
+    char shape[TKG_NPY_TEXT], dict[LENGTH + TKG_NPY_TEXT];
+    tkg_npy_shape_name((int64_t[]){rows, columns}, columns == TKG_NPY_NO_COLUMNS ? 1 : 2, shape);
+    snprintf(dict, sizeof dict, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': %s, }",
+             kind == 'V' ? '|' : native_order, kind, size, shape);
     fprintf(file, "%s%c%c%c%c%-*s\n", TKG_NPY_MAGIC, 1, 0, LENGTH, 0, LENGTH - 1, dict);
 }
 

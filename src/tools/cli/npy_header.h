@@ -8,7 +8,7 @@
 
 #define TKG_NPY_MAGIC "\x93NUMPY"
 
-enum { TKG_NPY_MAX_DIMS = 64, TKG_NPY_TEXT = 128 };
+enum { TKG_NPY_MAX_DIMS = 64, TKG_NPY_TEXT = 128, TKG_NPY_NO_COLUMNS = -1 };
 
 typedef struct tkg_npy_header {
     char kind;    /* NumPy's letter: 'f', 'i', 'u', 'b', 'c', or 'V' for raw bytes */
@@ -24,7 +24,8 @@ typedef struct tkg_npy_header {
 /* Reads up to the first element. Returns NULL, or why this is no array of numbers. */
 const char *tkg_npy_read_header(FILE *file, tkg_npy_header *header);
 
-/* Starts a C-order [rows, columns] array in this machine's byte order. */
+/* Starts a C-order [rows, columns] array in this machine's byte order, or with TKG_NPY_NO_COLUMNS a
+ * [rows] one. */
 void tkg_npy_write_header(FILE *file, char kind, int size, int64_t rows, int64_t columns);
 
 /* For messages: "float32" and "(8, 4096)". Both return `text`. */

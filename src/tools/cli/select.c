@@ -49,22 +49,43 @@ static bool describe_call(selection *run) {
     return true;
 }
 
+static size_t entry_bytes(const selection *run, int result) {
+    if (tkg_fields[result].kind == TKG_OUT_VALUES) return tkg_score_bytes(run->args.dtype);
+    return result == TKG_FIELD_out && run->request.int64 ? sizeof(int64_t) : sizeof(int32_t);
+}
+
 static bool open_outputs(selection *run) {
-    size_t score_bytes = tkg_score_bytes(run->args.dtype);
     for (int result = 0; result < TKG_FIELD_COUNT; result++) {
         const char *path = run->request.paths[result];
         if (!TKG_IS_OUTPUT(tkg_fields[result].kind) || (!path && result != TKG_FIELD_out)) continue;
         if (!tkg_output_open(&run->outputs[result], path ? path : "-")) return false;
         bool values = tkg_fields[result].kind == TKG_OUT_VALUES;
+        bool counts = tkg_fields[result].kind == TKG_OUT_COUNTS;
         char kind = (char)(values ? run->inputs.scores.header.kind : 'i');
-        size_t size = values ? score_bytes : sizeof(int32_t);
+        size_t size = entry_bytes(run, result);
         int64_t columns = values ? run->args.k : run->columns;
-        run->results[result].row_bytes = (size_t)columns * size;
+        run->results[result].row_bytes = counts ? size : (size_t)columns * size;
         if (path)
             tkg_npy_write_header(run->outputs[result].stream, kind, (int)size, run->args.rows,
-                                 columns);
+                                 counts ? TKG_NPY_NO_COLUMNS : columns);
     }
     return true;
+}
+
+static void point_at_result(const selection *run, int result, void *memory, topkgen_args *args) {
+    if (result == TKG_FIELD_out && run->request.int64)
+        args->out_int64 = memory;
+    else
+        tkg_set_field_array(args, &tkg_fields[result], memory);
+}
+
+/* The results have no memory yet, but which of them are wanted decides the kernels. */
+static bool open_backend(selection *run) {
+    topkgen_args args = run->args;
+    int64_t stand_in = 0;
+    for (int result = 0; result < TKG_FIELD_COUNT; result++)
+        if (run->results[result].row_bytes) point_at_result(run, result, &stand_in, &args);
+    return tkg_backend_open(&run->backend, &run->request, &args);
 }
 
 static bool allocate(selection *run, buffer *chunk, size_t host_row_bytes) {
@@ -81,7 +102,7 @@ static bool allocate(selection *run, buffer *chunk, size_t host_row_bytes) {
 
 static bool allocate_chunk(selection *run) {
     size_t file_row_bytes = (size_t)(run->args.width * run->inputs.scores.header.size);
-    int64_t rows = CHUNK_BYTES / (int64_t)(file_row_bytes + (size_t)run->columns * sizeof(int32_t));
+    int64_t rows = CHUNK_BYTES / (int64_t)(file_row_bytes + run->results[TKG_FIELD_out].row_bytes);
     if (rows > run->args.rows) rows = run->args.rows;
     int64_t requests = rows / run->args.next_n; /* a request's rows stay together */
     run->chunk_rows = (requests > 0 ? requests : 1) * run->args.next_n;
@@ -93,7 +114,7 @@ static bool allocate_chunk(selection *run) {
         buffer *result = &run->results[id];
         if (!result->row_bytes) continue;
         if (!allocate(run, result, result->row_bytes)) return false;
-        tkg_set_field_array(&run->args, &tkg_fields[id], result->mirror);
+        point_at_result(run, id, result->mirror, &run->args);
     }
     return true;
 }
@@ -121,9 +142,11 @@ static void advance_arrays(const topkgen_args *args, int32_t *arrays[TKG_FIELD_C
     }
 }
 
-static void print_rows(FILE *stream, const int32_t *out, int64_t rows, int64_t columns) {
-    for (int64_t i = 0; i < rows * columns; i++)
-        fprintf(stream, "%" PRId32 "%c", out[i], (i + 1) % columns ? ' ' : '\n');
+static void print_rows(const selection *run, FILE *stream, const void *out, int64_t rows) {
+    for (int64_t i = 0; i < rows * run->columns; i++) {
+        int64_t entry = run->request.int64 ? ((const int64_t *)out)[i] : ((const int32_t *)out)[i];
+        fprintf(stream, "%" PRId64 "%c", entry, (i + 1) % run->columns ? ' ' : '\n');
+    }
 }
 
 static bool write_results(selection *run, size_t rows) {
@@ -137,7 +160,7 @@ static bool write_results(selection *run, size_t rows) {
         if (run->request.paths[result])
             fwrite(chunk->host, chunk->row_bytes, rows, stream);
         else
-            print_rows(stream, chunk->host, (int64_t)rows, run->columns);
+            print_rows(run, stream, chunk->host, (int64_t)rows);
         if (!tkg_output_check(&run->outputs[result])) return false;
     }
     return true;
@@ -168,8 +191,8 @@ int tkg_command_select(int argc, char **argv) {
     if (!tkg_parse_select(argc, argv, &run.request, &status)) return status;
 
     bool done = tkg_open_inputs(&run.request, &run.inputs) && describe_call(&run) &&
-                open_outputs(&run) && tkg_backend_open(&run.backend, &run.request, &run.args) &&
-                select_all_rows(&run) && tkg_output_commit(run.outputs, TKG_FIELD_COUNT);
+                open_outputs(&run) && open_backend(&run) && select_all_rows(&run) &&
+                tkg_output_commit(run.outputs, TKG_FIELD_COUNT);
     if (done && run.request.verbose)
         tkg_cli_notice("selected the top %d of %" PRId64 " x %" PRId64 " scores on the %s (%s)",
                        run.args.k, run.args.rows, run.args.width,

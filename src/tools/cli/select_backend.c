@@ -17,7 +17,7 @@ static topkgen_status open_cuda(tkg_selector *backend, int64_t ordinal, const to
     topkgen_options options = TOPKGEN_OPTIONS_INIT;
     options.device = (int32_t)ordinal;
     TKG_TRY(topkgen_create(&options, &backend->handle));
-    if (args->rows > 0) { /* the build may lack this k */
+    if (args->rows > 0) { /* the build may lack kernels for it */
         tkg_shape shape = tkg_shape_of(args);
         tkg_route route;
         TKG_TRY(tkg_handle_route(backend->handle, &tkg_topk, &shape, &route));

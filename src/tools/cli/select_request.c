@@ -10,14 +10,15 @@
 #include "topkgen.h"
 
 static const char summary[] =
-    "Selects the k best scores of each row, exactly, and gives their indices in ascending order, "
-    "then -1, as int32 [rows, k]. Every FILE is a NumPy .npy file, or '-' for standard input or "
+    "Selects the k best scores of each row, exactly, and gives their indices, "
+    "then -1, as [rows, k]. Every FILE is a NumPy .npy file, or '-' for standard input or "
     "output. Per-row files hold one integer, of any type, for each row.";
 
 /* What an entry of tkg_fields points to while it is a tkg_option. */
 typedef struct scalar {
     int64_t number;
     int choice;
+    bool is_on;
     char words[64];
 } scalar;
 
@@ -28,6 +29,9 @@ static tkg_option option_for(const tkg_field *field, scalar *value, const char *
         option.integer = &value->number;
         option.least = field->least;
         option.most = field->most;
+    } else if (field->kind == TKG_SWITCH) {
+        option.value = NULL;
+        option.flag = &value->is_on;
     } else if (field->kind == TKG_CHOICE) {
         for (int i = 0; field->words[i]; i++) {
             size_t used = strlen(value->words);
@@ -59,15 +63,20 @@ static const char *heading_of(int group) {
 }
 
 /* Writes the list's options group by group, and returns their end. */
-static tkg_option *add_fields(tkg_option *next, scalar *scalars, const char **paths) {
+static tkg_option *add_fields(tkg_option *next, scalar *scalars, tkg_select_request *request) {
     for (int group = 1; group & TKG_ALL_GROUPS; group <<= 1) {
         const char *heading = heading_of(group);
         for (int id = 0; id < TKG_FIELD_COUNT; id++) {
             if (tkg_fields[id].group != group || !tkg_fields[id].flag) continue;
-            *next = option_for(&tkg_fields[id], &scalars[id], &paths[id]);
+            *next = option_for(&tkg_fields[id], &scalars[id], &request->paths[id]);
             next++->heading = heading;
             heading = NULL;
         }
+        if (group == TKG_GROUP_OUTPUT)
+            *next++ = (tkg_option){
+                "--int64",
+                .help = "give the result as int64, translated in 64 bits (default int32)",
+                .flag = &request->int64};
     }
     return next;
 }
@@ -78,8 +87,8 @@ static bool parse(int argc, char **argv, tkg_select_request *request, int *statu
     const tkg_option first[] = {
         {"SCORES.npy", .help = "float32, float16 or float64; the last dimension is a row",
          .required = true, .text = &request->scores},
-        {"-k", "K", "scores to select in each row, 1 to 4096", .required = true, .integer = &k,
-         .least = 1, .most = TOPKGEN_MAX_K},
+        {"-k", "K", "scores to select in each row, 1 to 16M", .required = true, .integer = &k,
+         .least = 1, .most = TOPKGEN_MAX_WIDTH},
         {"--bf16", .help = "SCORES holds bfloat16 bits, saved as uint16, int16 or by ml_dtypes",
          .flag = &request->bf16},
     };
@@ -93,10 +102,9 @@ static bool parse(int argc, char **argv, tkg_select_request *request, int *statu
         {"--verbose", .help = "say what ran, and where", .letter = 'v', .flag = &request->verbose},
         {0},
     };
-    tkg_option options[(sizeof first + sizeof last) / sizeof(tkg_option) + TKG_FIELD_COUNT];
+    tkg_option options[(sizeof first + sizeof last) / sizeof(tkg_option) + TKG_FIELD_COUNT + 1];
     memcpy(options, first, sizeof first);
-    memcpy(add_fields(options + sizeof first / sizeof *first, scalars, request->paths), last,
-           sizeof last);
+    memcpy(add_fields(options + sizeof first / sizeof *first, scalars, request), last, sizeof last);
     if (!tkg_parse_options(argc, argv, summary, options, status)) return false;
 
     request->args.k = (int32_t)k;
@@ -104,6 +112,8 @@ static bool parse(int argc, char **argv, tkg_select_request *request, int *statu
         const tkg_field *field = &tkg_fields[id];
         if (field->kind == TKG_NUMBER)
             tkg_set_field_number(&request->args, field, (int32_t)scalars[id].number);
+        if (field->kind == TKG_SWITCH)
+            tkg_set_field_number(&request->args, field, scalars[id].is_on);
         if (field->kind == TKG_CHOICE)
             tkg_set_field_number(&request->args, field, scalars[id].choice);
     }
@@ -117,6 +127,8 @@ static bool check_combinations(const tkg_select_request *request) {
         bool broken;
         const char *rule;
     } rules[] = {
+        {args->keep_first + args->keep_last > args->k,
+         "--keep-first and --keep-last add up to more than -k"},
         {GIVEN(lengths) + GIVEN(row_ends) + GIVEN(seq_lens) > 1,
          "give only one of --lengths, --ends and --seq-lens"},
         {args->next_n && !GIVEN(seq_lens), "--next-n needs --seq-lens"},
@@ -125,6 +137,9 @@ static bool check_combinations(const tkg_select_request *request) {
         {GIVEN(page_table) && !args->page_size, "--page-table needs --page-size"},
         {args->page_size && !GIVEN(page_table), "--page-size needs --page-table"},
         {(args->page_size & (args->page_size - 1)) != 0, "--page-size must be a power of two"},
+        {args->page_stride && !GIVEN(page_table), "--page-stride needs --page-table"},
+        {args->page_stride && args->page_stride < args->page_size,
+         "--page-stride must be at least --page-size"},
         {GIVEN(row_to_batch) && !GIVEN(page_table), "--row-to-batch needs --page-table"},
         {GIVEN(table_starts) && !GIVEN(page_table), "--table-starts needs --page-table"},
         {GIVEN(token_lens) && !args->pool_size, "--token-lens needs --pool-size"},

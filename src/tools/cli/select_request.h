@@ -18,10 +18,10 @@ enum { TKG_USE_AUTO, TKG_USE_CPU, TKG_USE_CUDA };
 typedef struct tkg_select_request {
     const char *scores;
     const char *paths[TKG_FIELD_COUNT]; /* of the arrays, read or written */
-    topkgen_args args;                  /* k, the numbers and the choices */
+    topkgen_args args;                  /* k and the other scalars */
     int64_t threads, device;
     int backend;
-    bool bf16, verbose;
+    bool bf16, int64, verbose;
 } tkg_select_request;
 
 /* Parses the command line and checks that its options go together; as tkg_parse_options(). */

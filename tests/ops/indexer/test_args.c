@@ -81,6 +81,20 @@ Test(index_args, the_good_ones_work) {
     cr_expect(written.scores[(ROWS * WIDTH) - 1] == 0 && written.out[(ROWS * K) - 1] == K - 1);
 }
 
+Test(index_args, k_may_exceed_the_width_and_the_limit_of_plain_kernels) {
+    enum { LARGE_K = TOPKGEN_MAX_K + 1 };
+    static int64_t out[ROWS][LARGE_K];
+    s = (topkgen_args){
+        .size = sizeof s, .k = LARGE_K, .out_int64 = out[0], .out_counts = written.out};
+    cr_assert_eq(ask(cpu, &a, NULL), TOPKGEN_OK);
+    a.workspace_bytes = ROW_BYTES;
+    cr_assert_eq(topkgen_index_topk(cpu, &a, NULL), TOPKGEN_OK, "%s", topkgen_last_error());
+    for (int row = 0; row < ROWS; row++) {
+        cr_expect_eq(written.out[row], WIDTH);
+        cr_expect(out[row][WIDTH - 1] == WIDTH - 1 && out[row][LARGE_K - 1] == -1);
+    }
+}
+
 Test(index_args, a_bad_shape_is_named_and_nothing_is_written) {
     expect_refusal(topkgen_index_scores(cpu, NULL, NULL), "index_args is NULL");
     expect_refusal(topkgen_index_topk(cpu, NULL, NULL), "index_args is NULL");
@@ -116,6 +130,7 @@ Test(index_args, bad_queries_and_keys_are_named) {
     BY_BOTH("key_table_rows is -1", PAGED, a.key_table_rows = -1);
     BY_BOTH("key_table_width is -1", PAGED, a.key_table_width = -1);
     BY_BOTH("key_table_pitch is 1", PAGED, a.key_table_width = 2, a.key_table_pitch = 1);
+    BY_BOTH("key_table_pitch", PAGED, a.key_table_pitch = TOPKGEN_SAME_ROW);
     BY_BOTH("holds only 64 keys", PAGED, a.width = WIDTH + 1);
     BY_BOTH("key_page_pitch is 8192", PAGED, a.key_page_pitch = 8192);
     BY_BOTH("key_page_pitch is 8456", PAGED, a.key_page_pitch = PAGE_BYTES + 8);
@@ -143,6 +158,10 @@ Test(index_args, bad_outputs_are_named) {
     BY_TOPK("k is 0", s.k = 0);
     BY_TOPK("out is NULL", s.out = NULL);
     BY_TOPK("ties", s.ties = 2);
+    BY_TOPK("more than k (4)", s.keep_last = K + 1);
+    BY_TOPK("out and out_int64", s.out_int64 = (int64_t *)written.scores);
+    BY_TOPK("out_int64 overlaps keys", s.out = NULL, s.out_int64 = (int64_t *)keys);
+    BY_TOPK("out_counts overlaps q", s.out_counts = (int32_t *)q);
     BY_TOPK("table_starts needs", s.table_starts = numbers);
     BY_TOPK("workspace is NULL", a.workspace = NULL);
     BY_TOPK("one row of scores takes 256", a.workspace_bytes = ROW_BYTES - 1);
@@ -150,7 +169,7 @@ Test(index_args, bad_outputs_are_named) {
     BY_TOPK("out overlaps keys", s.out = (int32_t *)keys);
     BY_TOPK("workspace overlaps q", a.q = written.workspace);
     REFUSED_BY(ask, "select is NULL", a.select = NULL);
-    REFUSED_BY(ask, "k is 4097", s.k = TOPKGEN_MAX_K + 1);
+    REFUSED_BY(ask, "k is 16777217", s.k = TOPKGEN_MAX_WIDTH + 1);
 }
 
 Test(index_args, select_leaves_the_shape_and_the_window_to_the_call) {

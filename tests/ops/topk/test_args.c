@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "ops/topk/args.h"
+#include "ops/topk/operator.h"
 #include "tools/common/random.h"
 
 enum { ROWS = 4, WIDTH = 16, K = 4, UNTOUCHED = 0x5A5A5A5A };
 
 static float scores[ROWS * WIDTH];
+static int64_t wide[ROWS * K];
 static int32_t out[ROWS * WIDTH], other[ROWS * WIDTH], numbers[ROWS + 1];
 static topkgen_handle *cpu;
 
@@ -65,7 +67,7 @@ Test(args, bad_ones_are_named_and_nothing_is_written) {
     REFUSED("16777216", a.width = TOPKGEN_MAX_WIDTH + 1);
     REFUSED("width is -1", a.width = -1);
     REFUSED("k is 0", a.k = 0);
-    REFUSED("4096", a.k = TOPKGEN_MAX_K + 1);
+    REFUSED("k is 16777217", a.k = TOPKGEN_MAX_WIDTH + 1);
     REFUSED("dtype", a.dtype = 3);
     REFUSED("ties", a.ties = 2);
     REFUSED("zeros", a.zeros = -1);
@@ -103,12 +105,76 @@ Test(args, bad_ones_are_named_and_nothing_is_written) {
     REFUSED("out overlaps page_table", PAGED, a.page_table = out);
 }
 
+#define WIDE a.out = NULL, a.out_int64 = wide
+
+Test(args, bad_options_of_full_calls_are_named) {
+    REFUSED("order is 2", a.order = 2);
+    REFUSED("smallest is 2", a.smallest = 2);
+    REFUSED("nan is -1", a.nan = -1);
+    REFUSED("drop_masked is -1", a.drop_masked = -1);
+    REFUSED("keep_first is -1", a.keep_first = -1, a.keep_last = 1);
+    REFUSED("keep_last is 2147483647", a.keep_first = 1, a.keep_last = INT32_MAX);
+    REFUSED("keep_first (2) and keep_last (3) add up to more than k (4)", a.keep_first = 2,
+            a.keep_last = 3);
+    REFUSED("page_stride needs page_table", a.page_stride = 4);
+    REFUSED("page_stride is 3, less than the page_size of 4", PAGED, a.page_stride = 3);
+    REFUSED("page_stride is -4", PAGED, a.page_stride = -4);
+    REFUSED("page_stride is 2147483648", PAGED, a.page_stride = INT64_C(1) << 31);
+    REFUSED("out and out_int64", a.out_int64 = wide);
+    REFUSED("out_int64 (0x", WIDE, a.out_int64 = (int64_t *)((char *)wide + 4));
+    REFUSED("out_pitch", WIDE, a.out_pitch = K - 1);
+    REFUSED("out_pitch", a.out_pitch = TOPKGEN_SAME_ROW);
+    REFUSED("out_int64 overlaps out_counts", WIDE, a.out_counts = (int32_t *)&wide[ROWS * K - 1]);
+    REFUSED("out overlaps out_counts", a.out_counts = out + 1);
+    REFUSED("out_counts overlaps scores", a.out_counts = (int32_t *)scores);
+    REFUSED("out overlaps scores", a.scores = out, a.scores_pitch = TOPKGEN_SAME_ROW);
+}
+
+Test(args, a_repeated_row_covers_only_itself) {
+    topkgen_args a = good(), checked;
+    PAGED, a.table_pitch = a.scores_pitch = TOPKGEN_SAME_ROW;
+    a.out_values = scores + WIDTH;
+    a.out_indices = other + a.table_width;
+    cr_expect_eq(tkg_check_args(&a, &checked), TOPKGEN_OK, "%s", topkgen_last_error());
+}
+
+static bool is_full(const topkgen_args *args) {
+    topkgen_args checked;
+    cr_assert_eq(tkg_check_args(args, &checked), TOPKGEN_OK, "%s", topkgen_last_error());
+    return tkg_shape_of(&checked).full;
+}
+
+#define TAKES_FULL_KERNELS(wanted, ...)                                                            \
+    do {                                                                                           \
+        topkgen_args a = good();                                                                   \
+        __VA_ARGS__;                                                                               \
+        cr_expect_eq(is_full(&a), wanted, #__VA_ARGS__);                                           \
+    } while (0)
+
+Test(args, only_their_own_options_make_a_call_full) {
+    TAKES_FULL_KERNELS(false, a.rows = 0, a.k = TOPKGEN_MAX_K);
+    TAKES_FULL_KERNELS(false, PAGED, a.table_pitch = a.scores_pitch = TOPKGEN_SAME_ROW);
+    TAKES_FULL_KERNELS(false, PAGED, a.page_stride = a.page_size);
+    TAKES_FULL_KERNELS(true, PAGED, a.page_stride = INT32_MAX);
+    TAKES_FULL_KERNELS(true, a.rows = 0, a.k = TOPKGEN_MAX_K + 1);
+    TAKES_FULL_KERNELS(true, a.rows = 0, a.k = TOPKGEN_MAX_WIDTH);
+    TAKES_FULL_KERNELS(true, a.order = TOPKGEN_ORDER_SCORE);
+    TAKES_FULL_KERNELS(true, a.smallest = 1);
+    TAKES_FULL_KERNELS(true, a.nan = TOPKGEN_NAN_HIGH);
+    TAKES_FULL_KERNELS(true, a.drop_masked = 1);
+    TAKES_FULL_KERNELS(true, a.keep_first = K);
+    TAKES_FULL_KERNELS(true, a.keep_last = K);
+    TAKES_FULL_KERNELS(true, WIDE);
+    TAKES_FULL_KERNELS(true, a.out_counts = numbers);
+}
+
 Test(args, every_pointer_must_be_aligned) {
 #define MISALIGNED(field, ...) REFUSED(#field " (0x", __VA_ARGS__, a.field = ODD(other))
     MISALIGNED(scores, a.dtype = TOPKGEN_BF16);
     MISALIGNED(out, (void)0);
     MISALIGNED(out_indices, (void)0);
     MISALIGNED(out_values, (void)0);
+    MISALIGNED(out_counts, (void)0);
     MISALIGNED(row_starts, (void)0);
     MISALIGNED(lengths, (void)0);
     MISALIGNED(row_ends, (void)0);
@@ -139,6 +205,14 @@ Test(args, checking_twice_changes_nothing) {
     cr_expect(once.scores_pitch == WIDTH && once.out_pitch == K && once.pool_size == 1);
     cr_assert_eq(tkg_check_args(&once, &twice), TOPKGEN_OK);
     cr_expect_arr_eq(&once, &twice, sizeof once);
+
+    topkgen_args a = good();
+    PAGED, WIDE, a.table_pitch = a.scores_pitch = TOPKGEN_SAME_ROW;
+    cr_assert_eq(tkg_check_args(&a, &once), TOPKGEN_OK);
+    cr_expect(once.page_stride == a.page_size && once.out_pitch == K);
+    cr_expect(once.scores_pitch == TOPKGEN_SAME_ROW && once.table_pitch == TOPKGEN_SAME_ROW);
+    cr_assert_eq(tkg_check_args(&once, &twice), TOPKGEN_OK);
+    cr_expect_arr_eq(&once, &twice, sizeof once);
 }
 
 /* An exact allocation lets the sanitizer see a read past the caller's struct. */
@@ -166,6 +240,17 @@ Test(args, structs_may_be_older_or_newer) {
     topkgen_options checked;
     cr_assert_eq(tkg_check_options(&older, &checked), TOPKGEN_OK);
     cr_expect(checked.pdl == TOPKGEN_PDL_TUNED && checked.cpu_threads == 1);
+}
+
+Test(args, a_struct_of_0_1_0_makes_the_plain_call) {
+    enum { RELEASED_SIZE = 248 };
+    topkgen_args args = good();
+    args.size = RELEASED_SIZE;
+    memset((char *)&args + RELEASED_SIZE, 0x5A, sizeof args - RELEASED_SIZE);
+    cr_expect_not(is_full(&args));
+    cr_assert_eq(select_with_size(RELEASED_SIZE, 0), TOPKGEN_OK);
+    for (int i = 0; i < ROWS * K; i++)
+        cr_expect_eq(out[i], WIDTH - K + i % K);
 }
 
 Test(args, overlap_is_exact_for_equal_pitches_and_never_imagined) {

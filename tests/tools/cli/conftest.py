@@ -40,7 +40,7 @@ class Cli:
             "select", scores, "-k", k, "--backend", backend, "-o", "out.npy", *arguments, **options
         )
         out = np.load("out.npy")
-        assert out.dtype == np.int32
+        assert out.dtype == (np.int64 if "--int64" in map(str, arguments) else np.int32)
         return out
 
     def refuses(self, *arguments, status=1, **options):

@@ -40,6 +40,11 @@ OPTIONS = [
         ["--pool-size", 2, "--token-lens", ints(1, 3), "--lengths", ints(0, 1), "--tail", "fixed"],
         [[-1, -1, 0], [0, 1, 2]],
     ),
+    (3, ["--order", "score"], [[1, 3, 4], [2, 0, 1]]),
+    (3, ["--order", "score", "--smallest"], [[5, 2, 0], [4, 5, 0]]),
+    (3, ["--keep-first", 1, "--keep-last", 1], [[0, 1, 5], [0, 2, 5]]),
+    (2, ["--page-table", TABLE, "--page-size", 2, "--page-stride", 10], [[71, 31], [100, 200]]),
+    (1, ["--offsets", ints(2**31 - 1, -7), "--int64"], [[2**31], [-5]]),
 ]
 
 
@@ -69,6 +74,47 @@ def test_indices_and_values(emulated_cli, backend):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_nan_masks_and_counts(emulated_cli, backend):
+    scores = np.array([[1, np.nan, -np.inf, 2], [-np.inf, np.nan, -np.inf, -np.inf]], np.float32)
+    options = ["--drop-masked", "--counts", "c"]
+    out = emulated_cli.select(scores, 3, *options, backend=backend)
+    assert (out.tolist(), np.load("c").tolist()) == ([[0, 3, -1], [-1, -1, -1]], [2, 0])
+    out = emulated_cli.select(scores, 3, *options, "--nan", "high", backend=backend)
+    assert (out.tolist(), np.load("c").tolist()) == ([[0, 1, 3], [1, -1, -1]], [3, 1])
+    assert np.load("c").dtype == np.int32
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_a_large_k_sorts_whole_rows(emulated_cli, backend):
+    scores = np.random.default_rng(1).standard_normal((2, 5000), np.float32)
+    out = emulated_cli.select(scores, "8K", "--order", "score", backend=backend)
+    assert np.array_equal(out[:, :5000], np.argsort(-scores, kind="stable"))
+    assert (out[:, 5000:] == -1).all()
+
+
+def test_int64_and_counts_stay_in_step_over_chunks(cli):
+    lengths = np.arange(5)
+    options = ["--lengths", lengths, "--int64", "--counts", "c"]
+    out = cli.select(np.zeros((5, 4), np.float32), "1M", *options)
+    assert np.array_equal(np.load("c"), lengths)
+    assert np.array_equal(out.max(axis=1), lengths - 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "full"),
+    [
+        (["-k", 512], False),
+        (["-k", 512, "--full"], True),
+        (["-k", 512, "--order", "score"], True),
+        (["-k", "16K"], True),
+    ],
+)
+def test_info_shows_which_calls_take_full_kernels(emulated_cli, options, full):
+    info = emulated_cli("info", "--rows", 4, "--width", "128K", *options).stdout.decode()
+    assert ("_full_" in re.findall(r"launch: +(\w+)", info)[0]) == full
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
 @pytest.mark.parametrize("shared_table", [False, True])
 def test_arrays_stay_in_step_over_chunks(emulated_cli, backend, shared_table):
     rows = np.arange(15)
@@ -87,6 +133,8 @@ def test_arrays_stay_in_step_over_chunks(emulated_cli, backend, shared_table):
 def test_printing_and_piping(cli):
     done = cli("select", ROWS, "-k3", "--lengths", ints(6, 2), "--backend", "cpu", "--threads", 2)
     assert (done.stdout, done.stderr) == (b"1 3 4\n0 1 -1\n", "")
+    wide = cli("select", ROWS, "-k1", "--offsets", ints(2**31 - 1, -3), "--int64", "--backend=cpu")
+    assert wide.stdout == b"2147483648\n-1\n"
     piped = cli("select", ROWS, "-k", 1, "--backend", "cpu", "-o", "-").stdout
     assert np.load(io.BytesIO(piped)).tolist() == [[1], [2]]
 
@@ -105,8 +153,13 @@ def test_auto_says_only_what_is_news(emulated_cli):
     [
         ([], "-k is required"),
         (["-k"], "-k needs a value"),
-        (["-k", "0"], "from 1 to 4096, not '0'"),
-        (["-k", "8K"], "not '8K'"),
+        (["-k", "0"], "from 1 to 16777216, not '0'"),
+        (["-k", "17M"], "not '17M'"),
+        (["-k2", "--keep-first", "1", "--keep-last", "2"], "more than -k"),
+        (["-k1", "--smallest=1"], "takes no value"),
+        (["-k1", "--page-stride", "4"], "needs --page-table"),
+        (["-k1", "--page-table", "a", "--page-size", "8", "--page-stride", "4"], "at least"),
+        (["-k1", "--counts", "scores.npy"], "would overwrite"),
         (["-k", "2x"], "not '2x'"),
         (["-k", "-1"], "not '-1'"),
         (["-k1", "--lenghts", "a"], "unknown option '--lenghts'"),

@@ -223,13 +223,24 @@ static void add_chunks(tkg_case_list *list) {
         {.translation = TKG_TRANSLATE_PAGES, .row_to_batch = true},
         {.translation = TKG_TRANSLATE_PAGES, .wild = true},
         {.pool_size = 4, .token_lens = true, .compress_ratio = 4},
-        {.pool_size = 3, .token_lens = true, .tail = TOPKGEN_TAIL_FIXED, .compress_ratio = 3}};
+        {.pool_size = 3, .token_lens = true, .tail = TOPKGEN_TAIL_FIXED, .compress_ratio = 3},
+        {.order = TOPKGEN_ORDER_SCORE, .nan = TOPKGEN_NAN_HIGH, .out_int64 = true, .out_pitch = 23},
+        {.drop_masked = true, .smallest = true, .out_counts = true},
+        {.keep_first = 1,
+         .keep_last = 2,
+         .translation = TKG_TRANSLATE_PAGES,
+         .table_pitch = TOPKGEN_SAME_ROW,
+         .page_stride = 100,
+         .far = true,
+         .out_int64 = true,
+         .out_counts = true}};
     /* Less than a request, exactly one, and more; the last is all that the call asks for. */
     static const int32_t workspace_rows[] = {1, 2, 3, 5, 7, 11, 0};
     for (int32_t i = 0; i < 3 * TKG_COUNT_OF(options); i++) {
         tkg_index_case item = {.select = options[i / 3],
                                .heads = 1 + (i % 5),
                                .operands = i < 6 ? TKG_OPERANDS_TIED : TKG_OPERANDS_EXACT,
+                               .nans = options[i / 3].nan || options[i / 3].drop_masked,
                                .paged = i % 3 != 2,
                                .workspace_rows = workspace_rows[i % TKG_COUNT_OF(workspace_rows)],
                                .planned = i % 2 == 0};
@@ -264,4 +275,9 @@ void tkg_add_small_index_cases(tkg_case_list *list) {
     item = scattered(6, 150, 7, true);
     item.select.wild = true;
     ADD(WILD, item);
+    item = decode(2, 2, 150, 32, BY_SEQ_LENS);
+    item.select.order = TOPKGEN_ORDER_SCORE;
+    item.select.out_int64 = item.select.out_counts = true;
+    item.workspace_rows = 2;
+    ADD(CHUNKS, item);
 }

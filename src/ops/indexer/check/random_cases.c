@@ -28,14 +28,15 @@ static tkg_index_case random_case(tkg_random *random, int64_t most_scores) {
     tkg_topk_case *select = &item.select;
     select->rows = tkg_random_scale(random, 2, MOST_ROWS);
     select->width = tkg_random_scale(random, 16, MOST_WIDTH);
-    select->k = tkg_random_scale(random, 1, select->width / 2);
+    select->k = tkg_random_scale(
+        random, 1, tkg_random_one_in(random, 8) ? 2 * select->width : select->width / 2);
     select->ties = tkg_random_between(random, 0, 1);
     select->zeros = tkg_random_between(random, 0, 1);
     tkg_choose_topk_options(random, select);
     item.heads = tkg_random_one_in(random, 2) ? TKG_RANDOM_ITEM(random, usual_heads)
                                               : tkg_random_between(random, 1, TOPKGEN_MAX_HEADS);
     item.operands = tkg_random_between(random, 0, TKG_OPERANDS_COUNT - 1);
-    item.nans = tkg_random_one_in(random, 6);
+    item.nans = tkg_random_one_in(random, select->nan || select->drop_masked ? 2 : 6);
     item.paged = !tkg_random_one_in(random, 3);
     choose_requests(random, &item);
     item.planned = tkg_random_one_in(random, 8);

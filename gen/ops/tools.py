@@ -7,6 +7,7 @@ OPERATOR = Operator(
     in_library=False,
     levels=(
         Level("floor", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITH),
+        Level("flat_floor", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITH),
         Level("stress", shapes((256, 0, 1)), specialised=False, pdl=Pdl.WITH),
     ),
 )

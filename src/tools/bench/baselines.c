@@ -106,9 +106,7 @@ void tkg_baselines_free(tkg_baselines *baselines) {
 
 const tkg_baseline *tkg_baselines_find(const tkg_baselines *baselines, const tkg_workload *workload,
                                        bool cold) {
-    if (workload->dtype != TOPKGEN_F32 || workload->decoy != TKG_DECOY_NONE || workload->ties ||
-        workload->zeros || workload->pool_size || workload->unaligned)
-        return NULL;
+    if (workload->dtype != TOPKGEN_F32) return NULL;
     char key[sizeof baselines->at->key];
     snprintf(key, sizeof key, "%" PRId64 ",%" PRId32 ",%s,%s,%" PRId32 ",%s", workload->rows,
              workload->width, tkg_length_pattern_names[workload->lengths],

@@ -23,7 +23,7 @@ topkgen_status tkg_index_baselines_read(const char *path, const char *gpu,
                                         tkg_baselines *baselines);
 void tkg_baselines_free(tkg_baselines *baselines);
 
-/* NULL if the file has no such case. */
+/* For the plain call on the workload's scores; NULL if the file has no such case. */
 const tkg_baseline *tkg_baselines_find(const tkg_baselines *baselines, const tkg_workload *workload,
                                        bool cold);
 const tkg_baseline *tkg_index_baselines_find(const tkg_baselines *baselines,

@@ -6,7 +6,7 @@
 #include "core/route_text.h"
 #include "tools/bench/figures.h"
 
-enum { LARGE_INPUT_BYTES = 256 << 20, LABEL_SIZE = 96 };
+enum { LARGE_INPUT_BYTES = 256 << 20, NAME_SIZE = 48, LABEL_SIZE = 96 };
 
 void tkg_gpu_label(const char *device_name, char label[TKG_GPU_LABEL_SIZE]) {
     const char maker[] = "NVIDIA ";
@@ -20,16 +20,27 @@ static double gb_per_s(const tkg_result *result) {
     return tkg_ratio((double)result->live_bytes / 1e3, result->timing.us);
 }
 
+typedef struct name {
+    char text[NAME_SIZE];
+} name;
+
 /* What sets a case apart from others of its shape. */
-static const char *input_name(const tkg_bench_case *of) {
-    if (of->variation != TKG_VARY_PLAIN) return tkg_variation_names[of->variation];
-    if (of->dtype != TOPKGEN_F32 && of->scores == TKG_SCORES_NORMAL)
-        return tkg_bench_dtype_names[of->dtype];
-    return tkg_distribution_names[of->scores];
+static name input_name(const tkg_bench_case *of) {
+    const bool varies = of->variation != TKG_VARY_PLAIN;
+    const bool is_narrow = of->dtype != TOPKGEN_F32;
+    const char *detail = is_narrow && of->scores == TKG_SCORES_NORMAL
+                             ? tkg_bench_dtype_names[of->dtype]
+                             : tkg_distribution_names[of->scores];
+    const bool has_detail = !varies || is_narrow || of->scores != TKG_SCORES_NORMAL;
+    name input;
+    snprintf(input.text, sizeof input.text, "%s%s%s",
+             varies ? tkg_variation_names[of->variation] : "", varies && has_detail ? " " : "",
+             has_detail ? detail : "");
+    return input;
 }
 
 void tkg_print_table_header(FILE *stream) {
-    fprintf(stream, "%5s %8s %-7s %-13s %4s %-5s %8s %5s %7s %6s %7s  %s\n", "rows", "width",
+    fprintf(stream, "%7s %8s %-7s %-20s %5s %-5s %8s %5s %7s %6s %7s  %s\n", "rows", "width",
             "lengths", "input", "k", "cache", "us", "GB/s", "x floor", "x base", "speedup",
             "route");
 }
@@ -37,8 +48,8 @@ void tkg_print_table_header(FILE *stream) {
 void tkg_print_table_line(FILE *stream, const tkg_result *result) {
     const tkg_bench_case *of = &result->of;
     char route[TKG_ROUTE_TEXT_SIZE];
-    fprintf(stream, "%5" PRId64 " %8" PRId32 " %-7s %-13s %4" PRId32 " %-5s %8.2f %5.0f", of->rows,
-            of->width, tkg_length_pattern_names[of->lengths], input_name(of), result->k,
+    fprintf(stream, "%7" PRId64 " %8" PRId32 " %-7s %-20s %5" PRId32 " %-5s %8.2f %5.0f", of->rows,
+            of->width, tkg_length_pattern_names[of->lengths], input_name(of).text, result->k,
             tkg_cache_name(result->cold), result->timing.us, gb_per_s(result));
     tkg_print_figure(stream, 7, tkg_ratio(result->timing.us, result->floor_us));
     tkg_print_figure(stream, 6, result->relative);
@@ -46,7 +57,7 @@ void tkg_print_table_line(FILE *stream, const tkg_result *result) {
     fprintf(stream, "  %s%s\n", result->timing.right ? "" : "WRONG OUTPUT: ",
             tkg_route_text(&result->timing.route, route));
     if (result->best_gain > 1)
-        fprintf(stream, "%67s %.2fx as fast:  %s\n", "", result->best_gain,
+        fprintf(stream, "%77s %.2fx as fast:  %s\n", "", result->best_gain,
                 tkg_route_text(&result->best_route, route));
 }
 
@@ -91,6 +102,11 @@ static double large_over_floor(const tkg_result *result, const char *input) {
     return result->cold && result->live_bytes >= LARGE_INPUT_BYTES ? over_floor(result, input) : 0;
 }
 
+/* Suites with a k of their own measure other calls, so they stay out of the overall figure. */
+static double overall_over_floor(const tkg_result *result, const char *input) {
+    return result->of.k ? 0 : large_over_floor(result, input);
+}
+
 static double floor_over_recorded(const tkg_result *result, const char *input) {
     (void)input;
     return tkg_ratio(result->floor_us, result->recorded_floor_us);
@@ -107,8 +123,8 @@ static double growth(const tkg_result *result, const char *input) {
 }
 
 static double over_base(const tkg_result *result, const char *input) {
-    const bool counts =
-        result->of.comparison == TKG_COMPARE_BASE && strcmp(input_name(&result->of), input) == 0;
+    const bool counts = result->of.comparison == TKG_COMPARE_BASE &&
+                        strcmp(input_name(&result->of).text, input) == 0;
     return counts ? result->relative : 0;
 }
 
@@ -126,7 +142,7 @@ static void print_mean(FILE *stream, span results, const char *label, figure_of 
     if (!worst) return;
     fprintf(stream, "%-11s %-34s %5d %7.3f %7.3f  %" PRId64 " x %" PRId32 " %s k=%" PRId32 " %s\n",
             results.name, label, mean.count, tkg_mean_value(&mean), mean.worst, worst->of.rows,
-            worst->of.width, input_name(&worst->of), worst->k, tkg_cache_name(worst->cold));
+            worst->of.width, input_name(&worst->of).text, worst->k, tkg_cache_name(worst->cold));
 }
 
 static void print_suite(FILE *stream, span suite) {
@@ -136,7 +152,8 @@ static void print_suite(FILE *stream, span suite) {
     print_mean(stream, suite, "time / best route", over_best_route, NULL);
     print_mean(stream, suite, "time's growth / data's growth", growth, NULL);
     for (const tkg_result *result = suite.first; result < suite.end; result++) {
-        const char *input = input_name(&result->of);
+        const name own = input_name(&result->of);
+        const char *input = own.text;
         const tkg_result *first = suite.first;
         while (first < result && over_base(first, input) == 0)
             first++;
@@ -159,6 +176,6 @@ void tkg_print_summary(FILE *stream, const tkg_result *results, size_t count) {
         print_suite(stream, suite);
     }
     if (suite_count > 1)
-        print_mean(stream, all, "time / floor, cold, from 256 MiB", large_over_floor, NULL);
+        print_mean(stream, all, "time / floor, cold, from 256 MiB", overall_over_floor, NULL);
     print_mean(stream, all, "floor / recorded floor", floor_over_recorded, NULL);
 }

@@ -114,12 +114,16 @@ static topkgen_status run_routes(bench *run, tkg_result blank, bool floor, ancho
 
 static topkgen_status run_case(bench *run, const tkg_bench_list *list, const tkg_bench_case *of) {
     const tkg_bench_request *request = run->request;
-    for (int i = 0; i < request->k_count; i++) {
-        if (of->max_k && request->ks[i] > of->max_k) continue;
-        const tkg_workload workload = tkg_bench_workload(of, request->ks[i]);
+    for (int i = 0; i < (of->k ? 1 : request->k_count); i++) {
+        const int32_t k = of->k ? of->k : request->ks[i];
+        if (of->max_k && k > of->max_k) continue;
+        const tkg_workload workload = tkg_bench_workload(of, k);
         TKG_TRY(tkg_timer_load(run->timer, &workload));
         for (int cold = !request->warm; cold <= request->cold; cold++) {
-            const tkg_baseline *baseline = tkg_baselines_find(&request->baselines, &workload, cold);
+            const tkg_baseline *baseline =
+                of->variation == TKG_VARY_PLAIN
+                    ? tkg_baselines_find(&request->baselines, &workload, cold)
+                    : NULL;
             const tkg_result blank = {
                 .suite = list->suite,
                 .of = *of,

@@ -92,16 +92,18 @@ static void list_hard(tkg_bench_cases *cases) {
             add(cases, shapes[i], TKG_LENGTHS_FULL, kinds[kind]);
 }
 
+static const size option_shapes[] = {{8, 8 * K}, {8, 128 * K}, {128, 64 * K}, {1024, 128 * K}};
+
 static void list_options(tkg_bench_cases *cases) {
-    const size shapes[] = {{8, 8 * K}, {8, 128 * K}, {128, 64 * K}, {1024, 128 * K}};
-    for (size_t i = 0; i < COUNT(shapes); i++) {
+    const size *shapes = option_shapes;
+    for (size_t i = 0; i < COUNT(option_shapes); i++) {
         add_normal(cases, shapes[i]);
         add_variation(cases, shapes[i], TKG_VARY_TIES_HIGH);
         add_variation(cases, shapes[i], TKG_VARY_ZEROS_ORDERED);
         add_variation(cases, shapes[i], TKG_VARY_POOLS)->max_k = 512;
         add_variation(cases, shapes[i], TKG_VARY_UNALIGNED);
     }
-    add_variation(cases, shapes[COUNT(shapes) - 1], TKG_VARY_PLAIN)->dtype = TOPKGEN_BF16;
+    add_variation(cases, shapes[COUNT(option_shapes) - 1], TKG_VARY_PLAIN)->dtype = TOPKGEN_BF16;
 }
 
 static void list_scaling(tkg_bench_cases *cases) {
@@ -132,6 +134,104 @@ static void list_adversarial(tkg_bench_cases *cases) {
     }
 }
 
+/* A bare call, and then the same one sorted. */
+static void add_sorted_pair(tkg_bench_cases *cases, size shape, int32_t k) {
+    tkg_bench_case *base = add_normal(cases, shape);
+    base->variation = TKG_VARY_BARE;
+    base->k = k;
+    add_variation(cases, shape, TKG_VARY_SORTED)->k = k;
+}
+
+static void list_sorted(tkg_bench_cases *cases) {
+    const struct {
+        size shape;
+        int32_t k;
+    } calls[] = {
+        /* Sampling and logprobs, over a vocabulary. */
+        {{1, 151936}, 1},
+        {{1, 151936}, 20},
+        {{32, 128256}, 5},
+        {{256, 151936}, 50},
+        {{64, 256 * K}, 1024},
+        /* Beam search, over the vocabularies of 4 and 16 beams. */
+        {{8, 4 * 32000}, 8},
+        {{4, 16 * 128256}, 32},
+        /* Retrieval. */
+        {{1, 16 * M}, 100},
+        {{1024, 16 * K}, 256},
+        {{16, M}, 4096},
+        {{8, M}, 16384},
+    };
+    for (size_t i = 0; i < COUNT(calls); i++)
+        add_sorted_pair(cases, calls[i].shape, calls[i].k);
+}
+
+static tkg_bench_case *add_short(tkg_bench_cases *cases, size shape, int32_t k) {
+    tkg_bench_case *added = add_normal(cases, shape);
+    added->variation = TKG_VARY_BARE;
+    added->k = k;
+    return added;
+}
+
+static void list_short(tkg_bench_cases *cases) {
+    const int32_t widths[] = {64, 128, 200, 256, 512, 1024};
+    const int32_t ks[] = {2, 8, 16, 32};
+    for (size_t w = 0; w < COUNT(widths); w++)
+        for (size_t k = 0; k < COUNT(ks); k++)
+            add_short(cases, (size){64 * K, widths[w]}, ks[k]);
+    const size large[] = {{256 * K, 200}, {256 * K, 1024}, {M, 64}, {M, 128}};
+    for (size_t i = 0; i < COUNT(large); i++) {
+        add_short(cases, large[i], ks[i % 2]);
+        add_short(cases, large[i], ks[3 - i % 2]);
+    }
+    for (int32_t width = 256; width <= 1024; width *= 4) {
+        const size shape = {64 * K, width};
+        add_short(cases, shape, 8)->variation = TKG_VARY_SORTED;
+        add_short(cases, shape, 32)->variation = TKG_VARY_SORTED;
+        add_short(cases, shape, 8)->dtype = TOPKGEN_BF16;
+        tkg_bench_case *ragged = add_short(cases, shape, 16);
+        ragged->lengths = TKG_LENGTHS_RAGGED;
+        ragged->variation = TKG_VARY_BARE_KEPT_ENDS;
+    }
+}
+
+static void list_large_k(tkg_bench_cases *cases) {
+    const size shapes[] = {{4, 128 * K}, {64, 128 * K}, {1024, 32 * K}, {8, M}};
+    const int32_t ks[] = {4096, 4097, 8192, 16383, 16384, 65536};
+    for (size_t i = 0; i < COUNT(shapes); i++)
+        for (size_t k = 0; k < COUNT(ks) && ks[k] < shapes[i].width; k++)
+            add_sorted_pair(cases, shapes[i], ks[k]);
+}
+
+/* The plain call, and then the same one with drop_masked. */
+static void add_masked_pair(tkg_bench_cases *cases, tkg_bench_case base) {
+    cases->at[cases->count++] = base;
+    base.variation = TKG_VARY_DROP_MASKED;
+    base.comparison = TKG_COMPARE_BASE;
+    cases->at[cases->count++] = base;
+}
+
+static void list_features(tkg_bench_cases *cases) {
+    const tkg_variation variations[] = {
+        TKG_VARY_NAN_HIGH, TKG_VARY_SMALLEST,    TKG_VARY_KEPT_ENDS,  TKG_VARY_INT64,
+        TKG_VARY_COUNTS,   TKG_VARY_PAGE_STRIDE, TKG_VARY_SCORE_ORDER};
+    for (const size *shape = option_shapes; shape < option_shapes + COUNT(option_shapes); shape++) {
+        add_normal(cases, *shape);
+        for (size_t i = 0; i < COUNT(variations); i++)
+            add_variation(cases, *shape, variations[i]);
+        add_masked_pair(cases, (tkg_bench_case){.rows = shape->rows,
+                                                .width = shape->width,
+                                                .scores = TKG_SCORES_MASKED});
+    }
+    /* Most of these rows have fewer than k scores that are not masked. */
+    for (int32_t rows = 4; rows <= 4 * K; rows *= 32)
+        add_masked_pair(cases, (tkg_bench_case){.rows = rows,
+                                                .width = 16 * K,
+                                                .dtype = TOPKGEN_BF16,
+                                                .scores = TKG_SCORES_MOSTLY_MASKED,
+                                                .k = 512});
+}
+
 const tkg_suite tkg_suites[] = {
     {"grid", list_grid, .standard = true, .floor = true},
     {"reported", list_reported, .standard = true, .floor = true},
@@ -143,23 +243,42 @@ const tkg_suite tkg_suites[] = {
     {"options", list_options, .floor = false},
     {"scaling", list_scaling, .floor = true},
     {"adversarial", list_adversarial, .floor = false},
+    {"sorted", list_sorted, .floor = true},
+    {"short", list_short, .floor = true},
+    {"large-k", list_large_k, .floor = true},
+    {"features", list_features, .floor = false},
+};
+
+/* What each variation sets. */
+static const tkg_workload options_of[TKG_VARIATION_COUNT] = {
+    [TKG_VARY_TIES_HIGH] = {.ties = TOPKGEN_TIES_HIGH},
+    [TKG_VARY_ZEROS_ORDERED] = {.zeros = TOPKGEN_ZEROS_ORDERED},
+    [TKG_VARY_POOLS] = {.pool_size = 4},
+    [TKG_VARY_UNALIGNED] = {.unaligned = true},
+    [TKG_VARY_SAMPLED_WIN] = {.decoy = TKG_DECOY_SAMPLED},
+    [TKG_VARY_SAMPLED_LOSE] = {.decoy = TKG_DECOY_UNSAMPLED},
+    [TKG_VARY_NAN_HIGH] = {.nan = TOPKGEN_NAN_HIGH},
+    [TKG_VARY_SMALLEST] = {.smallest = 1},
+    [TKG_VARY_DROP_MASKED] = {.drop_masked = 1},
+    [TKG_VARY_KEPT_ENDS] = {.keep_first = 1, .keep_last = 2},
+    [TKG_VARY_INT64] = {.int64 = true},
+    [TKG_VARY_COUNTS] = {.counts = true},
+    [TKG_VARY_PAGE_STRIDE] = {.page_stride = 80},
+    [TKG_VARY_SCORE_ORDER] = {.order = TOPKGEN_ORDER_SCORE},
+    [TKG_VARY_BARE] = {.bare = true},
+    [TKG_VARY_BARE_KEPT_ENDS] = {.bare = true, .keep_first = 1, .keep_last = 2},
+    [TKG_VARY_UNSORTED] = {.bare = true, .int64 = true, .values = true},
+    [TKG_VARY_SORTED] = {.bare = true, .int64 = true, .values = true, .order = TOPKGEN_ORDER_SCORE},
 };
 
 tkg_workload tkg_bench_workload(const tkg_bench_case *bench_case, int32_t k) {
-    const tkg_variation variation = bench_case->variation;
-    tkg_workload workload = {
-        .rows = bench_case->rows,
-        .width = bench_case->width,
-        .k = k,
-        .dtype = bench_case->dtype,
-        .lengths = bench_case->lengths,
-        .scores = bench_case->scores,
-        .unaligned = variation == TKG_VARY_UNALIGNED,
-    };
-    if (variation == TKG_VARY_TIES_HIGH) workload.ties = TOPKGEN_TIES_HIGH;
-    if (variation == TKG_VARY_ZEROS_ORDERED) workload.zeros = TOPKGEN_ZEROS_ORDERED;
-    if (variation == TKG_VARY_POOLS) workload.pool_size = 4;
-    if (variation == TKG_VARY_SAMPLED_WIN) workload.decoy = TKG_DECOY_SAMPLED;
-    if (variation == TKG_VARY_SAMPLED_LOSE) workload.decoy = TKG_DECOY_UNSAMPLED;
+    tkg_workload workload = options_of[bench_case->variation];
+    workload.rows = bench_case->rows;
+    workload.width = bench_case->width;
+    workload.k = k;
+    workload.dtype = bench_case->dtype;
+    workload.lengths = bench_case->lengths;
+    workload.scores = bench_case->scores;
+    if (workload.keep_first + workload.keep_last > k) workload.keep_last = k - workload.keep_first;
     return workload;
 }

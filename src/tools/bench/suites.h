@@ -1,4 +1,4 @@
-/* The benchmark's cases. Each runs at every k, warm and cold. */
+/* The benchmark's cases. Each runs warm and cold, at its own k or else at every k. */
 #ifndef TKG_SUITES_H
 #define TKG_SUITES_H
 
@@ -12,7 +12,19 @@
     X(POOLS, "pools-of-4")                                                                         \
     X(UNALIGNED, "unaligned")                                                                      \
     X(SAMPLED_WIN, "sampled-win")                                                                  \
-    X(SAMPLED_LOSE, "sampled-lose")
+    X(SAMPLED_LOSE, "sampled-lose")                                                                \
+    X(NAN_HIGH, "nan-high")                                                                        \
+    X(SMALLEST, "smallest")                                                                        \
+    X(DROP_MASKED, "drop-masked")                                                                  \
+    X(KEPT_ENDS, "kept-ends")                                                                      \
+    X(INT64, "int64")                                                                              \
+    X(COUNTS, "counts")                                                                            \
+    X(PAGE_STRIDE, "page-stride")                                                                  \
+    X(SCORE_ORDER, "score-order")                                                                  \
+    X(BARE, "bare")                                                                                \
+    X(BARE_KEPT_ENDS, "bare-kept-ends")                                                            \
+    X(UNSORTED, "unsorted")                                                                        \
+    X(SORTED, "sorted")
 
 #define TKG_VARIATION_ID(id, name) TKG_VARY_##id,
 typedef enum tkg_variation { TKG_VARIATIONS(TKG_VARIATION_ID) TKG_VARIATION_COUNT } tkg_variation;
@@ -37,16 +49,18 @@ typedef struct tkg_bench_case {
     tkg_distribution scores;
     tkg_variation variation;
     tkg_comparison comparison;
+    int32_t k;     /* 0 means each k of the run */
     int32_t max_k; /* 0 means no limit */
     bool planned;
 } tkg_bench_case;
 
 /* A decode batch of unequal rows gets a plan, as it would in an engine. */
 static inline bool tkg_wants_plan(tkg_length_pattern lengths) {
-    return lengths != TKG_LENGTHS_FULL && lengths != TKG_LENGTHS_CAUSAL;
+    return lengths != TKG_LENGTHS_FULL && lengths != TKG_LENGTHS_CAUSAL &&
+           lengths != TKG_LENGTHS_RAGGED;
 }
 
-enum { TKG_MAX_BENCH_CASES = 256, TKG_SUITE_COUNT = 10 };
+enum { TKG_MAX_BENCH_CASES = 256, TKG_SUITE_COUNT = 14 };
 
 typedef struct tkg_bench_cases {
     tkg_bench_case at[TKG_MAX_BENCH_CASES];

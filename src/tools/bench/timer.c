@@ -79,8 +79,11 @@ static int32_t cold_copies(const tkg_timer *timer) {
 /* Enough that the graph's own launch is a small part of a replay. */
 static int32_t launch_count(const tkg_timer *timer, const tkg_trial *trial, int32_t copies) {
     if (trial->launches > 0) return trial->launches;
-    const int64_t rough_us = 3 + timer->live_bytes / 2500000;
+    /* So many winners take longer than reading the scores. */
+    const int32_t winners_us = timer->workload.k > TOPKGEN_MAX_K ? timer->workload.k / 128 : 0;
+    const int64_t rough_us = 3 + winners_us + timer->live_bytes / 2500000;
     if (trial->brief) return clamp(500 / rough_us, 3, 32);
+    if (winners_us > 0) return clamp(2000 / rough_us, 8, 50);
     return clamp(2000 / rough_us, copies > 8 ? copies : 8, copies > 50 ? copies : 50);
 }
 

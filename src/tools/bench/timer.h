@@ -5,7 +5,7 @@
 #include "tools/bench/buffers.h"
 #include "tools/bench/timing.h"
 
-enum { TKG_BENCH_PAGE_SIZE = 64 };
+enum { TKG_BENCH_PAGE_SIZE = 64, TKG_POISON = 0xA5 };
 
 struct tkg_timer {
     topkgen_handle *handle;
@@ -22,13 +22,18 @@ struct tkg_timer {
 
     bool loaded;
     tkg_workload workload;
-    topkgen_args args; /* checked, on device pointers, without plan or workspace */
-    size_t lead_bytes; /* from the start of a copy of the scores to its first row */
-    size_t copy_bytes; /* from one copy to the next */
-    size_t out_bytes;
+    topkgen_args args;    /* checked, on device pointers, without plan or workspace */
+    size_t lead_bytes;    /* from the start of a copy of the scores to its first row */
+    size_t copy_bytes;    /* from one copy to the next */
+    size_t out_bytes;     /* of all outputs, which follow each other in one buffer */
+    size_t row_out_bytes; /* that a call writes for each row */
     int64_t live_bytes;
     int32_t copies_made;
+    int64_t table_pages; /* in the page table that was last uploaded */
 };
+
+/* Of the top-k scores that were loaded last. */
+bool tkg_rows_are_full(const tkg_timer *timer);
 
 /* Enqueues one call on the timer's stream, reading the copy of the scores that starts there. */
 typedef topkgen_status tkg_enqueue(tkg_timer *timer, const char *copy, const void *context);

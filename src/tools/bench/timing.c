@@ -5,8 +5,6 @@
 #include "core/handle.h"
 #include "tools/bench/timer.h"
 
-enum { POISON = 0xA5 };
-
 typedef struct select_call {
     topkgen_args args;
     const tkg_route *route;
@@ -59,7 +57,7 @@ topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_t
 
     const tkg_runtime *runtime = timer->runtime;
     void *out = timer->device.out.data;
-    TKG_TRY(runtime->fill(out, POISON, 1, timer->out_bytes, timer->stream));
+    TKG_TRY(runtime->fill(out, TKG_POISON, 1, timer->out_bytes, timer->stream));
     TKG_TRY(tkg_timer_replay(timer, trial, enqueue_select, &call, &timing->us));
     TKG_TRY(runtime->copy(timer->host.out.data, out, timer->out_bytes, TKG_TO_HOST, timer->stream));
     TKG_TRY(runtime->await_stream(timer->stream));

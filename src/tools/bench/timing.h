@@ -17,14 +17,18 @@ typedef enum tkg_decoy {
     TKG_DECOY_UNSAMPLED /* they are lowered below all others */
 } tkg_decoy;
 
-/* A call with per-row lengths and a fused page table. Zero is the default of all after k. */
+/* A call with per-row lengths and a fused page table, unless it is bare. Zero is the default of all
+ * after k. */
 typedef struct tkg_workload {
     int64_t rows;
     int32_t width, k, dtype;
     tkg_length_pattern lengths;
     tkg_distribution scores;
     tkg_decoy decoy;
-    int32_t ties, zeros, pool_size;
+    int32_t ties, zeros, pool_size, order, smallest, nan, drop_masked, keep_first, keep_last;
+    int32_t page_stride;
+    bool int64, values, counts; /* out_int64 in place of out; out_values; out_counts */
+    bool bare;                  /* no page table, and no lengths if every row is full */
     bool unaligned;             /* an odd pitch, from one element past an aligned address */
     const int32_t *row_lengths; /* NULL, or each row's, from 0 to width, in place of the pattern */
 } tkg_workload;
@@ -42,7 +46,7 @@ typedef struct tkg_trial {
 
 typedef struct tkg_timing {
     double us;       /* a call */
-    bool right;      /* the output, poisoned beforehand, equals the CPU back end's */
+    bool right;      /* the outputs, poisoned beforehand, equal the CPU back end's */
     tkg_route route; /* the one that ran */
 } tkg_timing;
 
@@ -59,7 +63,7 @@ typedef struct tkg_timer tkg_timer;
 topkgen_status tkg_timer_create(topkgen_handle *handle, tkg_timer **timer);
 void tkg_timer_destroy(tkg_timer *timer);
 
-/* Generates and uploads a workload. The scores are kept if only k, the rules or the pool size
+/* Generates and uploads a workload. The scores are kept if only k or the call's options
  * differ from the last one's, so vary those innermost. */
 topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload);
 
@@ -72,7 +76,7 @@ int64_t tkg_timer_live_bytes(const tkg_timer *timer);
 /* A replay takes up to 3 ms for inputs of up to 1 GiB, and a third of that when brief. */
 topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_timing *timing);
 
-/* The time to only read each live score and write each row's output, with the best of a few
+/* The time to only read each live score and write each row's outputs, with the best of a few
  * launch shapes. The trial's route and plan do not matter. */
 topkgen_status tkg_timer_floor(tkg_timer *timer, const tkg_trial *trial, double *us);
 

@@ -121,12 +121,16 @@ static topkgen_status load_scores(tkg_timer *timer, const topkgen_args *args) {
 
 static topkgen_status load_page_table(tkg_timer *timer, const topkgen_args *args) {
     const size_t pages = (size_t)(args->table_rows * args->table_width);
+    if ((int64_t)pages == timer->table_pages) return TOPKGEN_OK;
+    timer->table_pages = 0;
     TKG_TRY(tkg_reserve_host(&timer->host.page_table, pages * sizeof(int32_t)));
     int32_t *table = timer->host.page_table.data;
     for (size_t i = 0; i < pages; i++)
         table[i] = (int32_t)((pages - 1 - i) % (INT32_MAX / TKG_BENCH_PAGE_SIZE));
-    return tkg_upload(timer->runtime, &timer->device.page_table, table, pages * sizeof *table,
-                      timer->stream);
+    TKG_TRY(tkg_upload(timer->runtime, &timer->device.page_table, table, pages * sizeof *table,
+                       timer->stream));
+    timer->table_pages = (int64_t)pages;
+    return TOPKGEN_OK;
 }
 
 static bool same_scores(const tkg_workload *a, const tkg_workload *b) {
@@ -150,10 +154,64 @@ static topkgen_args args_without_pointers(const tkg_workload *workload) {
     args.ties = workload->ties;
     args.zeros = workload->zeros;
     args.pool_size = workload->pool_size;
+    args.order = workload->order;
+    args.smallest = workload->smallest;
+    args.nan = workload->nan;
+    args.drop_masked = workload->drop_masked;
+    args.keep_first = workload->keep_first;
+    args.keep_last = workload->keep_last;
+    if (workload->bare) return args;
+    args.page_stride = workload->page_stride;
     args.table_rows = workload->rows;
     args.table_width = (int64_t)(round_up(tokens, TKG_BENCH_PAGE_SIZE) / TKG_BENCH_PAGE_SIZE);
     args.page_size = TKG_BENCH_PAGE_SIZE;
     return args;
+}
+
+/* Where the outputs start in their buffer; `out` is first. */
+typedef struct output_layout {
+    size_t values, counts;
+} output_layout;
+
+static topkgen_status reserve_outputs(tkg_timer *timer, const topkgen_args *args,
+                                      output_layout *layout) {
+    const tkg_workload *workload = &timer->workload;
+    const size_t rows = (size_t)args->rows;
+    const size_t index_bytes =
+        (size_t)topkgen_columns(args) * (workload->int64 ? sizeof(int64_t) : sizeof(int32_t));
+    const size_t value_bytes =
+        workload->values ? (size_t)args->k * tkg_score_bytes(args->dtype) : 0;
+    const size_t count_bytes = workload->counts ? sizeof(int32_t) : 0;
+    layout->values = round_up(rows * index_bytes, COPY_ALIGNMENT);
+    layout->counts = layout->values + round_up(rows * value_bytes, COPY_ALIGNMENT);
+    timer->out_bytes = layout->counts + round_up(rows * count_bytes, COPY_ALIGNMENT);
+    timer->row_out_bytes = index_bytes + value_bytes + count_bytes;
+    TKG_TRY(tkg_reserve_device(timer->runtime, &timer->device.out, timer->out_bytes));
+    TKG_TRY(tkg_reserve_host(&timer->host.out, timer->out_bytes));
+    TKG_TRY(tkg_reserve_host(&timer->host.expected, timer->out_bytes));
+    /* The gaps between the outputs must stay poisoned. */
+    memset(timer->host.expected.data, TKG_POISON, timer->out_bytes);
+    return TOPKGEN_OK;
+}
+
+/* The host's or the device's. */
+typedef struct arrays {
+    const tkg_buffer *scores, *lengths, *page_table, *outputs;
+} arrays;
+
+static void point_at(const tkg_timer *timer, arrays in, output_layout layout, topkgen_args *args) {
+    const tkg_workload *workload = &timer->workload;
+    char *outputs = in.outputs->data;
+    args->scores = (const char *)in.scores->data + timer->lead_bytes;
+    if (!workload->bare || !tkg_rows_are_full(timer)) args->lengths = in.lengths->data;
+    if (!workload->bare) args->page_table = in.page_table->data;
+    if (workload->int64) {
+        args->out_int64 = in.outputs->data;
+    } else {
+        args->out = in.outputs->data;
+    }
+    if (workload->values) args->out_values = outputs + layout.values;
+    if (workload->counts) args->out_counts = (int32_t *)(outputs + layout.counts);
 }
 
 topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
@@ -165,30 +223,31 @@ topkgen_status tkg_timer_load(tkg_timer *timer, const tkg_workload *workload) {
 
     const bool keep_scores =
         timer->loaded && same_scores(&timer->workload, workload) && same_lengths(timer, workload);
-    const bool keep_table = keep_scores && timer->workload.pool_size == workload->pool_size;
     timer->loaded = false;
     timer->workload = *workload;
     if (!keep_scores) TKG_TRY(load_scores(timer, &args));
-    if (!keep_table) TKG_TRY(load_page_table(timer, &args));
-    timer->out_bytes = (size_t)(args.rows * topkgen_columns(&args)) * sizeof(int32_t);
-    TKG_TRY(tkg_reserve_host(&timer->host.expected, timer->out_bytes));
-    TKG_TRY(tkg_reserve_host(&timer->host.out, timer->out_bytes));
-    TKG_TRY(tkg_reserve_device(timer->runtime, &timer->device.out, timer->out_bytes));
+    if (!workload->bare) TKG_TRY(load_page_table(timer, &args));
+    output_layout layout;
+    TKG_TRY(reserve_outputs(timer, &args, &layout));
 
-    args.scores = (const char *)timer->host.scores.data + timer->lead_bytes;
-    args.lengths = timer->host.lengths.data;
-    args.page_table = timer->host.page_table.data;
-    args.out = timer->host.expected.data;
+    const arrays on_host = {&timer->host.scores, &timer->host.lengths, &timer->host.page_table,
+                            &timer->host.expected};
+    point_at(timer, on_host, layout, &args);
     TKG_TRY(tkg_check_args(&args, &args));
     TKG_TRY(tkg_cpu_select(&args, NULL, thread_count(args.rows)));
 
-    args.scores = (const char *)timer->device.scores.data + timer->lead_bytes;
-    args.lengths = timer->device.lengths.data;
-    args.page_table = timer->device.page_table.data;
-    args.out = timer->device.out.data;
+    const arrays on_device = {&timer->device.scores, &timer->device.lengths,
+                              &timer->device.page_table, &timer->device.out};
+    point_at(timer, on_device, layout, &args);
     timer->args = args;
     timer->loaded = true;
     return TOPKGEN_OK;
+}
+
+bool tkg_rows_are_full(const tkg_timer *timer) {
+    const tkg_workload *workload = &timer->workload;
+    return timer->live_bytes ==
+           workload->rows * workload->width * (int64_t)tkg_score_bytes(workload->dtype);
 }
 
 tkg_shape tkg_timer_shape(const tkg_timer *timer, bool planned) {

@@ -29,16 +29,20 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
     const tkg_option options[] = {
         {"--suite", "NAMES",
          "comma-separated: grid, reported, serving, prefill, indexer, hard, or standard for "
-         "those six (default); unplanned, options, scaling, adversarial, or all for those ten; "
+         "those six (default); unplanned, options, scaling, adversarial, sorted, short, large-k, "
+         "features, or all for those fourteen; "
          "the indexer's index-prefill, index-decode, index-mixed, or index for those three",
          .text = &cases->suites},
-        {"-k", "LIST", "scores to select (default 512,2048; for the indexer, 2048)",
+        {"-k", "LIST",
+         "scores to select (default 512,2048; for the indexer, 2048); of the cases that have their "
+         "own k, only those with one of these run",
          .text = &cases->ks},
         {"--dtype", "f32|bf16|f16", "the scores' type (default f32)", .choice = &cases->dtype},
         {"--cache", "both|warm|cold",
          "whether the inputs start in L2 (default both; for the indexer, cold)",
          .choice = &cases->cache},
-        {"--plan", "auto|on|off", "pass a plan; auto does for unequal rows, except causal ones",
+        {"--plan", "auto|on|off",
+         "pass a plan; auto does for unequal rows, except causal and ragged ones",
          .choice = &cases->plan},
         {"--rows", "LIST", "such as 8 or 1,8,64", .heading = "Your own shapes, in place of a suite",
          .text = &cases->rows},

@@ -216,6 +216,21 @@ static int choose_for_indexer(const tkg_bench_choice *given, tkg_bench_request *
     return (given->suites ? filter_index_suites : choose_own_index_shapes)(given, &sizes, request);
 }
 
+/* Drops the cases whose own k was not asked for. */
+static int filter_by_k(const numbers *ks, tkg_bench_request *request) {
+    int lists = 0;
+    for (int i = 0; i < request->list_count; i++) {
+        tkg_bench_cases *cases = &request->lists[i].cases;
+        int kept = 0;
+        for (int at = 0; at < cases->count; at++)
+            if (!cases->at[at].k || allows(ks, cases->at[at].k)) cases->at[kept++] = cases->at[at];
+        cases->count = kept;
+        if (kept > 0) request->lists[lists++] = request->lists[i];
+    }
+    request->list_count = lists;
+    return lists > 0 ? TKG_EXIT_OK : tkg_cli_usage_error("-k: no case of --suite has such a k");
+}
+
 int tkg_choose_bench_cases(const tkg_bench_choice *given, tkg_bench_request *request) {
     int status = choose_suites(given->suites, request);
     if (status != TKG_EXIT_OK) return status;
@@ -228,7 +243,10 @@ int tkg_choose_bench_cases(const tkg_bench_choice *given, tkg_bench_request *req
     request->warm = cache != CACHE_COLD;
     request->cold = cache != CACHE_WARM;
     const char *usual_ks = is_indexer ? "2048" : "512,2048";
-    request->k_count =
-        parse_list("-k", given->ks ? given->ks : usual_ks, TOPKGEN_MAX_K, request->ks);
-    return request->k_count ? TKG_EXIT_OK : TKG_EXIT_USAGE;
+    numbers ks;
+    if (!parse_numbers("-k", given->ks ? given->ks : usual_ks, TOPKGEN_MAX_WIDTH, &ks))
+        return TKG_EXIT_USAGE;
+    request->k_count = ks.count;
+    memcpy(request->ks, ks.at, (size_t)ks.count * sizeof *ks.at);
+    return given->ks && !is_indexer ? filter_by_k(&ks, request) : TKG_EXIT_OK;
 }

@@ -94,6 +94,8 @@ static float draw_score(tkg_distribution distribution, draws *from, int32_t inde
         return (float)-index;
     case TKG_SCORES_MASKED:
         return normal_or(from, -INFINITY, 0.7F);
+    case TKG_SCORES_MOSTLY_MASKED:
+        return normal_or(from, -INFINITY, 0.97F);
     case TKG_SCORES_HUGE_MASK:
         return normal_or(from, -3e38F, 0.7F);
     case TKG_SCORES_NANS:
@@ -136,6 +138,10 @@ int32_t tkg_pattern_length(tkg_length_pattern pattern, int64_t row, int64_t rows
     if (pattern == TKG_LENGTHS_SERVING) {
         const double quantile = ((double)(37 * row % rows) + 0.5) / (double)rows;
         length = (int64_t)(width / 128.0 * pow(64, quantile));
+    }
+    if (pattern == TKG_LENGTHS_RAGGED) {
+        const uint32_t fraction = (uint32_t)row * 0x9E3779B9U; /* steps of the golden ratio */
+        length = 1 + ((int64_t)fraction * width >> 32);
     }
     if (length < 0) return 0;
     return length < width ? (int32_t)length : width;

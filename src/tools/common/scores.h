@@ -8,20 +8,21 @@
 /* X(id, name). N is a normal draw and U a uniform one from [0, 1). */
 #define TKG_DISTRIBUTIONS(X)                                                                       \
     X(NORMAL, "normal")                                                                            \
-    X(INDEXER, "indexer")       /* correlated, with sinks at the start and a rise at the end */    \
-    X(UNIFORM, "uniform")       /* U */                                                            \
-    X(ONE_BIN, "onebin")        /* 1 + 0.01 U */                                                   \
-    X(TIES, "ties")             /* half 0, the rest 1 to 5 */                                      \
-    X(EQUAL, "equal")           /* all the same */                                                 \
-    X(RAMP, "ramp")             /* ascending */                                                    \
-    X(MASKED, "neginf70")       /* N, with 70% -inf */                                             \
-    X(DESCENDING, "descending") /* a ramp */                                                       \
-    X(CROWDED, "crowded")       /* N, below a quarter within 4096 ulps of each other */            \
-    X(EXPONENTS, "exponents")   /* any finite value, every exponent as likely */                   \
-    X(HUGE_MASK, "hugemask")    /* N, with 70% -3e38 */                                            \
-    X(NANS, "nan83")            /* N, with 83% NaN of both signs */                                \
-    X(SPARSE, "sparse")         /* 0, with 0.1% positive */                                        \
-    X(BURST, "burst")           /* N, with 8192 neighbours raised above the rest */
+    X(INDEXER, "indexer")        /* correlated, with sinks at the start and a rise at the end */   \
+    X(UNIFORM, "uniform")        /* U */                                                           \
+    X(ONE_BIN, "onebin")         /* 1 + 0.01 U */                                                  \
+    X(TIES, "ties")              /* half 0, the rest 1 to 5 */                                     \
+    X(EQUAL, "equal")            /* all the same */                                                \
+    X(RAMP, "ramp")              /* ascending */                                                   \
+    X(MASKED, "neginf70")        /* N, with 70% -inf */                                            \
+    X(DESCENDING, "descending")  /* a ramp */                                                      \
+    X(CROWDED, "crowded")        /* N, below a quarter within 4096 ulps of each other */           \
+    X(EXPONENTS, "exponents")    /* any finite value, every exponent as likely */                  \
+    X(HUGE_MASK, "hugemask")     /* N, with 70% -3e38 */                                           \
+    X(NANS, "nan83")             /* N, with 83% NaN of both signs */                               \
+    X(SPARSE, "sparse")          /* 0, with 0.1% positive */                                       \
+    X(BURST, "burst")            /* N, with 8192 neighbours raised above the rest */               \
+    X(MOSTLY_MASKED, "neginf97") /* N, with 97% -inf */
 
 /* X(id, name) */
 #define TKG_LENGTH_PATTERNS(X)                                                                     \
@@ -29,7 +30,8 @@
     X(MIXED, "mixed")     /* 130800, then rows of 2000 */                                          \
     X(SHORT, "short")     /* 2000 */                                                               \
     X(SERVING, "serving") /* width / 128 to width / 2, log-uniform and shuffled */                 \
-    X(CAUSAL, "causal")   /* each row one longer than the one before, the last one full */
+    X(CAUSAL, "causal")   /* each row one longer than the one before, the last one full */         \
+    X(RAGGED, "ragged")   /* 1 to width, evenly spread and shuffled */
 
 #define TKG_DISTRIBUTION_ID(id, name) TKG_SCORES_##id,
 typedef enum tkg_distribution {

@@ -1,5 +1,7 @@
 """`topkgen bench` on the fake driver, whose times mean nothing."""
 
+import re
+
 import pytest
 
 SHAPE = ("--rows", "2", "--width", "4K")
@@ -37,6 +39,23 @@ def test_other_calls_are_right(bench, options):
     [line] = done.lines
     assert line["right"] == "1"
     assert line["plan"] == str(int("serving" in options))
+
+
+@pytest.mark.parametrize(
+    ("options", "flat_grid"),
+    [
+        ("--rows 4100 --width 8", "9"),  # 8200 vectors, in tiles of 1024
+        ("--rows 50 --width 200 --lengths ragged", "4"),  # 64 slots a row
+        ("--rows 3 --width 50 --dtype bf16", "1"),
+    ],
+)
+def test_short_rows_have_a_floor_with_many_rows_a_block(bench, options, flat_grid):
+    call = ("--variation", "bare", "-k", "2", "--cache", "warm", "--launches", "1")
+    done = bench(*options.split(), *call, TKG_FAKE_TRACE="1")
+    assert done.returncode == 0, done.stderr
+    [line] = done.lines
+    assert (line["right"], line["plan"]) == ("1", "0") and float(line["floor_us"]) > 0
+    assert re.search(rf"flat_floor\S* grid={flat_grid}x1 threads=256", done.stderr)
 
 
 def test_an_output_that_was_not_written_fails_the_run(bench):
@@ -98,7 +117,8 @@ def test_refuses_bad_baselines_and_keeps_the_old_csv(bench, tmp_path, text, caus
         ("--suite grid --rows 1 --width 1", 2, "no --suite"),
         ("--rows 1,,2 --width 8", 2, "--rows"),
         ("--rows 1 --width 17M", 2, "--width"),
-        ("-k 4097", 2, "-k"),
+        ("-k 17M", 2, "-k"),
+        ("--suite short -k 3", 2, "no case of --suite has such a k"),
         ("--route fastest", 2, "--route"),
         ("--rows 1M --width 16M", 1, "the GPU has"),
     ],

@@ -48,6 +48,7 @@ Test(scores, have_the_stated_shares) {
         {TKG_SCORES_TIES, 0, 0, 0.5},
         {TKG_SCORES_TIES, 5, 5, 0.1},
         {TKG_SCORES_MASKED, -INFINITY, -INFINITY, 0.7},
+        {TKG_SCORES_MOSTLY_MASKED, -INFINITY, -INFINITY, 0.97},
         {TKG_SCORES_HUGE_MASK, -3e38F, -3e38F, 0.7},
         {TKG_SCORES_NANS, -INFINITY, INFINITY, 0.17},
         {TKG_SCORES_CROWDED, 8, 8.004F, 0.25},
@@ -81,6 +82,16 @@ Test(lengths, follow_their_patterns_within_the_width) {
     cr_expect_eq(tkg_pattern_length(TKG_LENGTHS_CAUSAL, 0, 2048, 100), 0);
     cr_expect_eq(tkg_pattern_length(TKG_LENGTHS_MIXED, 0, 8, 131072), 130800);
     cr_expect_eq(tkg_pattern_length(TKG_LENGTHS_MIXED, 0, 8, 100), 100);
+}
+
+Test(lengths, that_are_ragged_take_every_value_about_as_often) {
+    enum { WIDTH = 64, EACH = 100, ROWS = WIDTH * EACH };
+    int counts[WIDTH + 1] = {0};
+    for (int row = 0; row < ROWS; row++)
+        counts[tkg_pattern_length(TKG_LENGTHS_RAGGED, row, ROWS, WIDTH)]++;
+    cr_expect_eq(counts[0], 0);
+    for (int length = 1; length <= WIDTH; length++)
+        cr_expect_float_eq(counts[length], EACH, 5, "length %d", length);
 }
 
 static float f16_value(int bits) {

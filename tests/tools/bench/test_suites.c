@@ -6,12 +6,34 @@
 #include "tools/bench/report.h"
 
 Test(suites, have_their_documented_sizes) {
-    const int counts[TKG_SUITE_COUNT] = {55, 7, 6, 3, 2, 18, 6, 21, 16, 102};
+    const int counts[TKG_SUITE_COUNT] = {55, 7, 6, 3, 2, 18, 6, 21, 16, 108, 22, 40, 46, 46};
     for (int i = 0; i < TKG_SUITE_COUNT; i++) {
         tkg_bench_cases cases = {0};
         tkg_suites[i].list(&cases);
         cr_expect_eq(cases.count, counts[i], "%s has %d", tkg_suites[i].name, cases.count);
         cr_expect_eq(cases.at[0].comparison, TKG_COMPARE_NOTHING);
+    }
+}
+
+Test(suites, compare_a_variation_with_a_base_of_the_same_shape_and_k) {
+    for (int i = 0; i < TKG_SUITE_COUNT; i++) {
+        tkg_bench_cases cases = {0};
+        tkg_suites[i].list(&cases);
+        const tkg_bench_case *base = cases.at;
+        for (const tkg_bench_case *each = cases.at; each < cases.at + cases.count; each++) {
+            if (each->comparison == TKG_COMPARE_NOTHING) base = each;
+            if (each->comparison != TKG_COMPARE_BASE) continue;
+            cr_expect(each->rows == base->rows && each->width == base->width && each->k == base->k,
+                      "case %d of %s", (int)(each - cases.at), tkg_suites[i].name);
+        }
+    }
+}
+
+Test(suites, keep_no_more_ends_than_k) {
+    const tkg_bench_case kept = {.rows = 1, .width = 64, .variation = TKG_VARY_KEPT_ENDS};
+    for (int32_t k = 1; k <= 4; k++) {
+        const tkg_workload workload = tkg_bench_workload(&kept, k);
+        cr_expect_eq(workload.keep_first + workload.keep_last, k < 3 ? k : 3);
     }
 }
 

@@ -26,32 +26,47 @@ static bool read_workspace(const TVMFFIAny *value, const tkg_matrix *scores, top
     return true;
 }
 
-/* A model's layers repeat one shape, so the last answer is kept: that halves their routing. */
+/* A model's layers repeat a few shapes, so the last answers are kept: that halves their routing. */
 static bool wanted_workspace(topkgen_handle *handle, const topkgen_args *args, size_t *bytes) {
-    static _Thread_local struct question {
-        const topkgen_handle *handle;
-        int64_t rows, width;
-        int32_t dtype, k;
-        size_t bytes;
-    } last;
-    if (last.handle != handle || last.rows != args->rows || last.width != args->width ||
-        last.dtype != args->dtype || last.k != args->k) {
-        if (!tkg_succeeded(topkgen_workspace_bytes(handle, args, bytes))) {
-            return false;
+    enum { KEPT = 4 };
+    static _Thread_local struct {
+        struct question {
+            const topkgen_handle *handle;
+            int64_t rows, width;
+            int32_t dtype, k;
+            size_t bytes;
+        } kept[KEPT];
+        unsigned next;
+    } asked;
+    for (const struct question *old = asked.kept; old < asked.kept + KEPT; old++) {
+        if (old->handle == handle && old->rows == args->rows && old->width == args->width &&
+            old->dtype == args->dtype && old->k == args->k) {
+            *bytes = old->bytes;
+            return true;
         }
-        last = (struct question){handle, args->rows, args->width, args->dtype, args->k, *bytes};
     }
-    *bytes = last.bytes;
+    if (!tkg_succeeded(topkgen_workspace_bytes(handle, args, bytes))) {
+        return false;
+    }
+    asked.kept[asked.next++ % KEPT] =
+        (struct question){handle, args->rows, args->width, args->dtype, args->k, *bytes};
     return true;
 }
 
 /* `values` are the scores and k. */
 static bool select_with(const TVMFFIAny *values, tkg_passed options, const TVMFFIAny *extras,
                         int32_t extra_count, TVMFFIAny *result) {
+    if (tkg_scores_need_copy(&values[LEAD])) {
+        return tkg_ask_for_copy(result, LEAD);
+    }
+    const int to_copy = tkg_option_to_copy(options.values);
+    if (to_copy != TKG_NO_FIELD) {
+        return tkg_ask_for_copy(result, OPTIONS + to_copy);
+    }
     topkgen_args args = TOPKGEN_ARGS_INIT;
     tkg_matrix scores;
     if (!(tkg_read_score_array(&values[LEAD], &scores, &args) &&
-          tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_K, &args.k) &&
+          tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_WIDTH, &args.k) &&
           tkg_read_options(options, &scores, &args))) {
         return false;
     }
@@ -90,6 +105,21 @@ static bool call_select_usual(const TVMFFIAny *values, int32_t count, TVMFFIAny 
     return select_with(values, (tkg_passed){options, .none_is_default = true}, NULL, 0, result);
 }
 
+/* select as torch.topk does it. These follow the scores and k. */
+enum { LARGEST = OPTIONS, SORTED, VALUES, INDICES, PAIRS_COUNT };
+
+static bool call_select_pairs(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
+    const char *order = values[SORTED].v_int64 ? "score" : "index";
+    const TVMFFIAny options[TKG_FIELD_COUNT] = {
+        [TKG_FIELD_order] = {.type_index = kTVMFFIRawStr, .v_c_str = order},
+        [TKG_FIELD_nan] = {.type_index = kTVMFFIRawStr, .v_c_str = "high"},
+        [TKG_FIELD_smallest] = values[LARGEST], /* which is read by its opposite */
+        [TKG_FIELD_out_values] = values[VALUES],
+        [TKG_FIELD_out] = values[INDICES]};
+    return select_with(values, (tkg_passed){options, .none_is_default = true}, values + PAIRS_COUNT,
+                       count - PAIRS_COUNT, result);
+}
+
 static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
     static const char *const dtypes[] = {"float32", "bfloat16", "float16", NULL};
     TVMFFIAny window[TKG_FIELD_COUNT];
@@ -98,6 +128,9 @@ static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
     for (int id = 0; id < TKG_FIELD_COUNT; id++) {
         if (tkg_fields[id].group & TKG_WINDOW_GROUPS) {
             at = at == WIDTH ? DTYPE + 1 : at;
+            if (TKG_IS_INPUT(tkg_fields[id].kind) && tkg_ints_need_copy(&values[at], TKG_PACKED)) {
+                return tkg_ask_for_copy(result, at);
+            }
             window[id] = values[at++];
         }
     }
@@ -108,7 +141,7 @@ static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
     if (!(tkg_read_matrix("out", &values[LEAD], &out) &&
           tkg_read_window((tkg_passed){.values = window}, &out, &args) &&
           tkg_read_plan("out", &values[LEAD], &out, &args) &&
-          tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_K, &args.k) &&
+          tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_WIDTH, &args.k) &&
           tkg_read_int("width", &values[WIDTH], 0, TOPKGEN_MAX_WIDTH, &width) &&
           tkg_read_choice("dtype", &values[DTYPE], dtypes, &args.dtype))) {
         return false;
@@ -164,6 +197,7 @@ static bool call_declare(const TVMFFIAny *values, int32_t count, TVMFFIAny *resu
 
 TKG_EXPORT(select, SELECT_COUNT)
 TKG_EXPORT(select_usual, USUAL_COUNT)
+TKG_EXPORT(select_pairs, PAIRS_COUNT)
 TKG_EXPORT(plan, PLAN_COUNT)
 TKG_EXPORT(open, 4)
 TKG_EXPORT(forget, 0)

@@ -20,11 +20,16 @@
 
 /* A call returns None when done. Otherwise it has launched nothing, and returns one of these or the
  * size of the workspace that it wants. */
-enum { TKG_NEEDS_HANDLE = -1, TKG_NEEDS_ALIGNED_SCALES = -2 };
+enum { TKG_NEEDS_HANDLE = -1, TKG_NEEDS_ALIGNED_SCALES = -2, TKG_NEEDS_COPY = -3 };
 
 static inline bool tkg_answer(TVMFFIAny *result, int64_t value) {
     *result = (TVMFFIAny){.type_index = kTVMFFIInt, .v_int64 = value};
     return true;
+}
+
+/* Asks for a packed copy of the parameter at this position, in int32 if it holds integers. */
+static inline bool tkg_ask_for_copy(TVMFFIAny *result, int position) {
+    return tkg_answer(result, TKG_NEEDS_COPY - position);
 }
 
 /* A stream may follow a call's parameters. Without one it takes what tvm-ffi got from the arrays.

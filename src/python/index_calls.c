@@ -76,8 +76,17 @@ static bool call_index_scores(const TVMFFIAny *values, int32_t count, TVMFFIAny 
 #pragma GCC unroll TKG_FIELD_COUNT
     for (int id = 0; id < TKG_FIELD_COUNT; id++) {
         if (tkg_fields[id].group & TKG_WINDOW_GROUPS) {
+            if (TKG_IS_INPUT(tkg_fields[id].kind) && tkg_ints_need_copy(&values[at], TKG_PACKED)) {
+                return tkg_ask_for_copy(result, at);
+            }
             options[id] = values[at++];
         }
+    }
+    if (tkg_ints_need_copy(&values[ROW_TO_BATCH], TKG_PACKED)) {
+        return tkg_ask_for_copy(result, ROW_TO_BATCH);
+    }
+    if (tkg_ints_need_copy(&values[TKG_KEY_TABLE], TKG_ROWS)) {
+        return tkg_ask_for_copy(result, TKG_KEY_TABLE);
     }
     topkgen_index_args args = TOPKGEN_INDEX_ARGS_INIT;
     tkg_matrix scores;
@@ -100,6 +109,13 @@ static bool call_index_scores(const TVMFFIAny *values, int32_t count, TVMFFIAny 
 static bool call_index_topk(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
     TVMFFIAny options[TKG_FIELD_COUNT];
     memcpy(options, values + OPTIONS, sizeof options);
+    const int to_copy = tkg_option_to_copy(options);
+    if (to_copy != TKG_NO_FIELD) {
+        return tkg_ask_for_copy(result, OPTIONS + to_copy);
+    }
+    if (tkg_ints_need_copy(&values[TKG_KEY_TABLE], TKG_ROWS)) {
+        return tkg_ask_for_copy(result, TKG_KEY_TABLE);
+    }
     topkgen_index_args args = TOPKGEN_INDEX_ARGS_INIT;
     tkg_matrix scores;
     if (!tkg_read_index_inputs(values, &scores, &args)) {
@@ -108,7 +124,7 @@ static bool call_index_topk(const TVMFFIAny *values, int32_t count, TVMFFIAny *r
     topkgen_args select = {.size = sizeof select, .rows = args.rows};
     args.select = &select;
     const bool has_workspace = !tkg_is_none(&values[WORKSPACE]);
-    if (!(tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_K, &select.k) &&
+    if (!(tkg_read_int("k", &values[K], 1, TOPKGEN_MAX_WIDTH, &select.k) &&
           settle_next_n(options, &args) &&
           tkg_read_options((tkg_passed){.values = options}, &scores, &select) &&
           take_window(&select, &args) &&

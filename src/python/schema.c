@@ -14,12 +14,15 @@ void tkg_declare_options(int groups, char text[TKG_SCHEMA_SIZE]) {
         const size_t room = (size_t)(text + TKG_SCHEMA_SIZE - end);
         switch (field->kind) {
         case TKG_NUMBER:
-        case TKG_SWITCH:
             if (tkg_field_may_be_none(field)) {
                 snprintf(end, room, "int? %s=None\n", field->name);
             } else {
                 snprintf(end, room, "int %s=%d\n", field->name, field->fallback);
             }
+            break;
+        case TKG_SWITCH:
+            snprintf(end, room, field->opposite ? "bool %s=True\n" : "bool %s=False\n",
+                     field->opposite ? field->opposite : field->name);
             break;
         case TKG_CHOICE:
             snprintf(end, room, "str %s='%s'\n", field->name, field->words[0]);

@@ -5,10 +5,10 @@
 TKG_FIELD_INLINE bool read_field(const tkg_field *field, const TVMFFIAny *value,
                                  const tkg_matrix *lead, topkgen_args *args) {
     int32_t number = 0;
+    bool on = false;
     const int32_t *array = NULL;
     switch (field->kind) {
     case TKG_NUMBER:
-    case TKG_SWITCH:
     case TKG_CHOICE:
         if (!(field->kind == TKG_CHOICE
                   ? tkg_read_choice(field->name, value, field->words, &number)
@@ -16,6 +16,12 @@ TKG_FIELD_INLINE bool read_field(const tkg_field *field, const TVMFFIAny *value,
             return false;
         }
         tkg_set_field_number(args, field, number);
+        break;
+    case TKG_SWITCH:
+        if (!tkg_read_bool(field->opposite ? field->opposite : field->name, value, &on)) {
+            return false;
+        }
+        tkg_set_field_number(args, field, field->opposite ? !on : on);
         break;
     case TKG_PER_ROW:
         if (!tkg_read_ints(field->name, value, lead, &args->rows, &array)) {
@@ -74,8 +80,8 @@ bool tkg_read_window(tkg_passed options, const tkg_matrix *lead, topkgen_args *a
 }
 
 static bool read_pool_size(const TVMFFIAny *value, topkgen_args *args) {
-    return tkg_is_none(value) ||
-           tkg_read_int("pool_size", value, 1, TOPKGEN_MAX_WIDTH / (args->k + 1), &args->pool_size);
+    const int32_t most = args->k < TOPKGEN_MAX_WIDTH ? TOPKGEN_MAX_WIDTH / (args->k + 1) : 1;
+    return tkg_is_none(value) || tkg_read_int("pool_size", value, 1, most, &args->pool_size);
 }
 
 static bool read_table(const TVMFFIAny *values, const tkg_matrix *scores, topkgen_args *args) {
@@ -88,8 +94,8 @@ static bool read_table(const TVMFFIAny *values, const tkg_matrix *scores, topkge
     }
     tkg_matrix table;
     int32_t page_size = 0;
-    if (!tkg_read_matrix_like("page_table", &values[TKG_FIELD_page_table], scores, TKG_INT32,
-                              &table) ||
+    if (!tkg_read_any_rows("page_table", &values[TKG_FIELD_page_table], &table) ||
+        !tkg_check_like(&table, scores, TKG_INT32) ||
         !tkg_read_int("page_size", &values[TKG_FIELD_page_size], 1,
                       tkg_fields[TKG_FIELD_page_size].most, &page_size)) {
         return false;
@@ -108,25 +114,57 @@ static bool read_table(const TVMFFIAny *values, const tkg_matrix *scores, topkge
     return true;
 }
 
+TKG_FIELD_INLINE bool read_output(int id, const TVMFFIAny *value, const tkg_matrix *scores,
+                                  int64_t columns, topkgen_args *args) {
+    const tkg_field *field = &tkg_fields[id];
+    tkg_matrix output;
+    if (field->kind == TKG_OUT_COUNTS) {
+        if (!(tkg_read_matrix_like(field->name, value, scores, TKG_INT32, &output) &&
+              tkg_check_entries(&output, scores->rows))) {
+            return false;
+        }
+        tkg_set_field_array(args, field, output.data);
+        return true;
+    }
+    const bool holds_scores = field->kind == TKG_OUT_VALUES;
+    const bool wide = id == TKG_FIELD_out && tkg_is_int64(value);
+    const DLDataType index_type = wide ? TKG_INT64 : TKG_INT32;
+    if (!tkg_read_output(field->name, value, scores, holds_scores ? scores->dtype : index_type,
+                         holds_scores ? args->k : columns, &output)) {
+        return false;
+    }
+    if (wide) {
+        args->out_int64 = output.data;
+    } else {
+        tkg_set_field_array(args, field, output.data);
+    }
+    *tkg_field_pitch(args, field) = output.pitch;
+    return true;
+}
+
 static bool read_outputs(const TVMFFIAny *values, const tkg_matrix *scores, topkgen_args *args) {
     const int64_t columns = topkgen_columns(args);
 #pragma GCC unroll TKG_FIELD_COUNT
     for (int id = 0; id < TKG_FIELD_COUNT; id++) {
-        const tkg_field *field = &tkg_fields[id];
-        if (!TKG_IS_OUTPUT(field->kind) || tkg_is_none(&values[id])) {
-            continue;
-        }
-        const bool holds_scores = field->kind == TKG_OUT_VALUES;
-        tkg_matrix output;
-        if (!tkg_read_output(field->name, &values[id], scores,
-                             holds_scores ? scores->dtype : TKG_INT32,
-                             holds_scores ? args->k : columns, &output)) {
+        if (TKG_IS_OUTPUT(tkg_fields[id].kind) && !tkg_is_none(&values[id]) &&
+            !read_output(id, &values[id], scores, columns, args)) {
             return false;
         }
-        tkg_set_field_array(args, field, output.data);
-        *tkg_field_pitch(args, field) = output.pitch;
     }
     return true;
+}
+
+int tkg_option_to_copy(const TVMFFIAny *values) {
+#pragma GCC unroll TKG_FIELD_COUNT
+    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+        const tkg_field *field = &tkg_fields[id];
+        if (TKG_IS_INPUT(field->kind) && field->kind != TKG_SCHEDULE && !tkg_is_none(&values[id]) &&
+            tkg_ints_need_copy(&values[id],
+                               field->kind == TKG_PAGE_TABLE ? TKG_ANY_ROWS : TKG_PACKED)) {
+            return id;
+        }
+    }
+    return TKG_NO_FIELD;
 }
 
 bool tkg_read_plan(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
@@ -136,7 +174,7 @@ bool tkg_read_plan(const char *name, const TVMFFIAny *value, const tkg_matrix *l
 }
 
 bool tkg_read_score_array(const TVMFFIAny *value, tkg_matrix *scores, topkgen_args *args) {
-    if (!tkg_read_matrix("scores", value, scores)) {
+    if (!tkg_read_any_rows("scores", value, scores)) {
         return false;
     }
     if (scores->columns > TOPKGEN_MAX_WIDTH) {

@@ -15,6 +15,11 @@ typedef struct tkg_passed {
     bool none_is_default;    /* even for an option that Python does not let be None */
 } tkg_passed;
 
+enum { TKG_NO_FIELD = -1 };
+
+/* The first option whose array must be copied before it can be read, if any. */
+int tkg_option_to_copy(const TVMFFIAny *values);
+
 bool tkg_read_score_array(const TVMFFIAny *value, tkg_matrix *scores, topkgen_args *args);
 
 /* Every option, once the scores and k are read. */

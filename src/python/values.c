@@ -64,6 +64,15 @@ bool tkg_read_int(const char *name, const TVMFFIAny *value, int32_t least, int32
     return true;
 }
 
+bool tkg_read_bool(const char *name, const TVMFFIAny *value, bool *result) {
+    if (value->type_index != kTVMFFIBool &&
+        !(value->type_index == kTVMFFIInt && (uint64_t)value->v_int64 <= 1)) {
+        return tkg_raise("TypeError", "%s must be True or False", name);
+    }
+    *result = value->v_int64 != 0;
+    return true;
+}
+
 bool tkg_read_choice(const char *name, const TVMFFIAny *value, const char *const *choices,
                      int32_t *result) {
     const char *text = tkg_text_of(value);
@@ -113,15 +122,19 @@ static bool same_dtype(DLDataType a, DLDataType b) {
     return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
 
-const DLTensor *tkg_read_tensor(const char *name, const TVMFFIAny *value) {
+static const DLTensor *tensor_of(const TVMFFIAny *value) {
     if (value->type_index == kTVMFFITensor) {
         return (const DLTensor *)(value->v_obj + 1);
     }
-    if (value->type_index == kTVMFFIDLTensorPtr) {
-        return value->v_ptr;
+    return value->type_index == kTVMFFIDLTensorPtr ? value->v_ptr : NULL;
+}
+
+const DLTensor *tkg_read_tensor(const char *name, const TVMFFIAny *value) {
+    const DLTensor *tensor = tensor_of(value);
+    if (!tensor) {
+        tkg_raise("TypeError", "%s must be a PyTorch, NumPy or CuPy array", name);
     }
-    tkg_raise("TypeError", "%s must be a PyTorch, NumPy or CuPy array", name);
-    return NULL;
+    return tensor;
 }
 
 static bool read_device(const DLTensor *tensor, tkg_matrix *matrix) {
@@ -141,45 +154,88 @@ static bool read_device(const DLTensor *tensor, tkg_matrix *matrix) {
     }
 }
 
-/* A dimension of one element may have any stride. */
-READER_INLINE bool read_pitch(const DLTensor *tensor, int row_dims, tkg_matrix *matrix) {
-    const int last = tensor->ndim - 1;
-    if (tensor->shape[last] > 1 && tensor->strides[last] != 1) {
-        return tkg_raise("ValueError",
-                         "%s has stride %" PRId64 " in its last dimension, but needs 1: pass a "
-                         "contiguous copy",
-                         matrix->name, tensor->strides[last]);
-    }
-    int64_t packed = tensor->shape[last];
-    for (int axis = last - 1; axis > last - row_dims; packed *= tensor->shape[axis--]) {
-        if (tensor->shape[axis] > 1 && tensor->strides[axis] != packed) {
-            return tkg_raise("ValueError",
-                             "%s has stride %" PRId64 " in dimension %d, but needs %" PRId64
-                             ": pass a contiguous copy",
-                             matrix->name, tensor->strides[axis], axis, packed);
+enum { NO_AXIS = -1 };
+
+/* Returns the axis whose stride keeps an array from being rows, or else sets their pitch, which is
+ * 0 if they are all the first. A dimension of one element may have any stride. */
+READER_INLINE int find_pitch(const DLTensor *tensor, int row_dims, bool may_repeat,
+                             int64_t *pitch) {
+    int axis = tensor->ndim - 1;
+    int64_t columns = 1;
+    for (; axis >= tensor->ndim - row_dims; columns *= tensor->shape[axis--]) {
+        if (tensor->shape[axis] > 1 && tensor->strides[axis] != columns) {
+            return axis;
         }
     }
-    int64_t inner_rows = 1;
-    for (int axis = last - row_dims; axis >= 0; inner_rows *= tensor->shape[axis--]) {
+    *pitch = columns;
+    for (int64_t inner_rows = 1; axis >= 0; inner_rows *= tensor->shape[axis--]) {
         if (tensor->shape[axis] == 1) {
             continue;
         }
         if (inner_rows == 1) {
-            matrix->pitch = tensor->strides[axis];
+            *pitch = tensor->strides[axis];
         }
-        if (matrix->pitch < matrix->columns ||
-            tensor->strides[axis] != matrix->pitch * inner_rows) {
-            return tkg_raise("ValueError",
-                             "%s has stride %" PRId64 " in dimension %d, but its rows must ascend "
-                             "evenly without overlap: pass a contiguous copy",
-                             matrix->name, tensor->strides[axis], axis);
+        if ((*pitch < columns && !(may_repeat && *pitch == 0)) ||
+            tensor->strides[axis] != *pitch * inner_rows) {
+            return axis;
         }
     }
-    return true;
+    return NO_AXIS;
+}
+
+static bool refuse_stride(const char *name, const DLTensor *tensor, int row_dims, int axis) {
+    if (axis < tensor->ndim - row_dims) {
+        return tkg_raise("ValueError",
+                         "%s has stride %" PRId64 " in dimension %d, but its rows must ascend "
+                         "evenly without overlap: pass a contiguous array",
+                         name, tensor->strides[axis], axis);
+    }
+    int64_t packed = 1;
+    for (int inner = axis + 1; inner < tensor->ndim; inner++) {
+        packed *= tensor->shape[inner];
+    }
+    return tkg_raise("ValueError",
+                     "%s has stride %" PRId64 " in dimension %d, but needs %" PRId64
+                     ": pass a contiguous array",
+                     name, tensor->strides[axis], axis, packed);
+}
+
+static bool is_empty(const DLTensor *tensor) {
+    for (int axis = 0; axis < tensor->ndim; axis++) {
+        if (tensor->shape[axis] == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool breaks_layout(const DLTensor *tensor, tkg_layout layout) {
+    int64_t pitch = 0;
+    return tensor->strides && !is_empty(tensor) &&
+           find_pitch(tensor, layout == TKG_PACKED ? tensor->ndim : 1, layout == TKG_ANY_ROWS,
+                      &pitch) != NO_AXIS;
+}
+
+bool tkg_scores_need_copy(const TVMFFIAny *value) {
+    const DLTensor *tensor = tensor_of(value);
+    return tensor && tensor->ndim > 0 && tensor->shape[tensor->ndim - 1] <= TOPKGEN_MAX_WIDTH &&
+           breaks_layout(tensor, TKG_ANY_ROWS);
+}
+
+bool tkg_ints_need_copy(const TVMFFIAny *value, tkg_layout layout) {
+    const DLTensor *tensor = tensor_of(value);
+    return tensor && tensor->ndim > 0 &&
+           (same_dtype(tensor->dtype, TKG_INT64) ||
+            (same_dtype(tensor->dtype, TKG_INT32) && breaks_layout(tensor, layout)));
+}
+
+bool tkg_is_int64(const TVMFFIAny *value) {
+    const DLTensor *tensor = tensor_of(value);
+    return tensor && same_dtype(tensor->dtype, TKG_INT64);
 }
 
 READER_INLINE bool read_rows(const char *name, const DLTensor *tensor, int row_dims,
-                             tkg_matrix *matrix) {
+                             bool may_repeat, tkg_matrix *matrix) {
     /* An empty array may have no address, which the library would take for an absent argument. */
     static _Alignas(TKG_ALIGNMENT) char never_touched;
     *matrix = (tkg_matrix){.name = name, .data = &never_touched, .rows = 1, .columns = 1};
@@ -205,16 +261,26 @@ READER_INLINE bool read_rows(const char *name, const DLTensor *tensor, int row_d
         return tkg_raise("ValueError", "%s has no memory behind it", name);
     }
     matrix->data = (char *)tensor->data + tensor->byte_offset;
-    return !tensor->strides || read_pitch(tensor, row_dims, matrix);
+    const int axis =
+        tensor->strides ? find_pitch(tensor, row_dims, may_repeat, &matrix->pitch) : NO_AXIS;
+    if (matrix->pitch == 0) {
+        matrix->pitch = TOPKGEN_SAME_ROW;
+    }
+    return axis == NO_AXIS || refuse_stride(name, tensor, row_dims, axis);
 }
 
 bool tkg_read_rows(const char *name, const DLTensor *tensor, int row_dims, tkg_matrix *matrix) {
-    return read_rows(name, tensor, row_dims, matrix);
+    return read_rows(name, tensor, row_dims, false, matrix);
 }
 
 bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix) {
     const DLTensor *tensor = tkg_read_tensor(name, value);
-    return tensor && read_rows(name, tensor, 1, matrix);
+    return tensor && read_rows(name, tensor, 1, false, matrix);
+}
+
+bool tkg_read_any_rows(const char *name, const TVMFFIAny *value, tkg_matrix *matrix) {
+    const DLTensor *tensor = tkg_read_tensor(name, value);
+    return tensor && read_rows(name, tensor, 1, true, matrix);
 }
 
 bool tkg_check_device(const tkg_matrix *matrix, const tkg_matrix *lead) {
@@ -224,16 +290,17 @@ bool tkg_check_device(const tkg_matrix *matrix, const tkg_matrix *lead) {
                      device_label(lead->device).text);
 }
 
-bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
-                          DLDataType dtype, tkg_matrix *matrix) {
-    if (!tkg_read_matrix(name, value, matrix)) {
-        return false;
-    }
+bool tkg_check_like(const tkg_matrix *matrix, const tkg_matrix *lead, DLDataType dtype) {
     if (!same_dtype(matrix->dtype, dtype)) {
-        return tkg_raise("TypeError", "%s is %s, but must be %s", name,
+        return tkg_raise("TypeError", "%s is %s, but must be %s", matrix->name,
                          dtype_label(matrix->dtype).text, dtype_label(dtype).text);
     }
     return tkg_check_device(matrix, lead);
+}
+
+bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
+                          DLDataType dtype, tkg_matrix *matrix) {
+    return tkg_read_matrix(name, value, matrix) && tkg_check_like(matrix, lead, dtype);
 }
 
 bool tkg_read_output(const char *name, const TVMFFIAny *value, const tkg_matrix *scores,
@@ -250,7 +317,7 @@ bool tkg_read_output(const char *name, const TVMFFIAny *value, const tkg_matrix 
 
 bool tkg_check_entries(const tkg_matrix *matrix, int64_t count) {
     if (matrix->pitch != matrix->columns) {
-        return tkg_raise("ValueError", "%s has gaps between its rows: pass a contiguous copy",
+        return tkg_raise("ValueError", "%s has gaps between its rows: pass a contiguous array",
                          matrix->name);
     }
     const int64_t size = matrix->rows * matrix->columns;

@@ -21,6 +21,20 @@ typedef struct tkg_matrix {
     DLDataType dtype;
 } tkg_matrix;
 
+/* How an array must lie to be read in place. */
+typedef enum tkg_layout {
+    TKG_PACKED,
+    TKG_ROWS,    /* as a tkg_matrix */
+    TKG_ANY_ROWS /* or with every row at the first: its pitch is then TOPKGEN_SAME_ROW */
+} tkg_layout;
+
+/* Whether the readers would refuse an input for what a packed copy mends: its strides, or int64 in
+ * place of int32. These raise nothing. */
+bool tkg_scores_need_copy(const TVMFFIAny *value);
+bool tkg_ints_need_copy(const TVMFFIAny *value, tkg_layout layout);
+
+bool tkg_is_int64(const TVMFFIAny *value);
+
 /* Raises the Python exception called `kind`, and returns false. */
 bool tkg_raise(const char *kind, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
@@ -38,12 +52,18 @@ const char *tkg_text_of(const TVMFFIAny *value);
 bool tkg_read_int(const char *name, const TVMFFIAny *value, int32_t least, int32_t most,
                   int32_t *result);
 
+/* True or False, or else 1 or 0. */
+bool tkg_read_bool(const char *name, const TVMFFIAny *value, bool *result);
+
 /* `choices` ends with NULL; the result is the position of the one given. */
 bool tkg_read_choice(const char *name, const TVMFFIAny *value, const char *const *choices,
                      int32_t *result);
 
 /* Any array on the CPU or a CUDA device. */
 bool tkg_read_matrix(const char *name, const TVMFFIAny *value, tkg_matrix *matrix);
+
+/* The same, laid out as TKG_ANY_ROWS. */
+bool tkg_read_any_rows(const char *name, const TVMFFIAny *value, tkg_matrix *matrix);
 
 /* NULL, with an error raised, if the value is no array. */
 const DLTensor *tkg_read_tensor(const char *name, const TVMFFIAny *value);
@@ -53,7 +73,10 @@ bool tkg_read_rows(const char *name, const DLTensor *tensor, int row_dims, tkg_m
 
 bool tkg_check_device(const tkg_matrix *matrix, const tkg_matrix *lead);
 
-/* An array of this dtype, on the device of `lead`. */
+/* That an array has this dtype, and is on the device of `lead`. */
+bool tkg_check_like(const tkg_matrix *matrix, const tkg_matrix *lead, DLDataType dtype);
+
+/* Reads an array and checks that. */
 bool tkg_read_matrix_like(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
                           DLDataType dtype, tkg_matrix *matrix);
 
@@ -75,6 +98,7 @@ bool tkg_read_score_type(const tkg_matrix *scores, int32_t *dtype);
 bool tkg_check_fp8(const char *name, DLDataType dtype);
 
 #define TKG_INT32 ((DLDataType){kDLInt, 32, 1})
+#define TKG_INT64 ((DLDataType){kDLInt, 64, 1})
 #define TKG_FLOAT32 ((DLDataType){kDLFloat, 32, 1})
 
 #endif

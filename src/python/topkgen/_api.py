@@ -10,11 +10,8 @@ Array = TypeVar("Array")
 Ties = Literal["low", "high"]
 Zeros = Literal["equal", "ordered"]
 
-_MAX_K = 4096
-_MAX_COLUMNS = 1 << 24
-
 # Defaults are known by identity, so that 1.0 or True still reaches the binding to be refused.
-_ONE, _PACKED, _LOW, _EQUAL = 1, "packed", "low", "equal"
+_ZERO, _ONE, _PACKED, _LOW, _EQUAL, _INDEX = 0, 1, "packed", "low", "equal", "index"
 
 _select_usual = _native.select_usual
 _Tensor: object = None
@@ -35,18 +32,6 @@ def _new_output(
             f"{name} is a {type(like).__name__}, but must be a PyTorch, NumPy or CuPy array"
         )
     return out
-
-
-def _columns(k: int, pool_size: int | None, has_tail: bool) -> int:
-    """The output's width, or 0 for arguments that the binding is about to refuse."""
-    pool = 1 if pool_size is None else pool_size
-    if isinstance(k, float) or isinstance(pool, float):
-        return 0
-    try:
-        valid = 0 < k <= _MAX_K and 0 < int(k) * int(pool) <= _MAX_COLUMNS
-    except (TypeError, ValueError):
-        return 0
-    return int(k) * int(pool) + (int(pool) - 1 if has_tail else 0) if valid else 0
 
 
 def _run(call: _native.Call, op: str, args: tuple[Any, ...]) -> None:
@@ -83,16 +68,24 @@ def topk(
     out: Array | None = None,
     out_indices: Array | None = None,
     out_values: Array | None = None,
+    order: Literal["index", "score"] = "index",
+    largest: bool = True,
+    nan: Literal["low", "high"] = "low",
+    drop_masked: bool = False,
+    keep_first: int = 0,
+    keep_last: int = 0,
+    page_stride: int | None = None,
+    out_counts: Array | None = None,
 ) -> Array:
     """Returns the int32 indices of each row's k largest scores, ascending, then -1.
 
-    NaN ranks as -inf. On a GPU the call only enqueues work on the current stream of the scores'
-    device, and may be captured in a graph. Every other array is on that device too, and is int32
-    with one entry a row unless said otherwise.
+    On a GPU the call only enqueues work on the current stream of the scores' device, and may be
+    captured in a graph. Every other array is on that device too, and has one integer a row unless
+    said otherwise. An input that is int64, or that no kernel can read in place, is copied first.
 
     Args:
-        scores: `[..., width]` float32, bfloat16 or float16; rows may have any pitch.
-        k: Scores to select from each row, 1 to 4096.
+        scores: `[..., width]` float32, bfloat16 or float16, with any strides.
+        k: Scores to select from each row, 1 to 2^24.
         lengths: Live scores of each row, clamped to what the row has.
         row_starts: The column where each row's window starts. Indices are relative to it.
         row_ends: The column where each row's window ends, in place of `lengths`.
@@ -102,7 +95,7 @@ def topk(
         compress_ratio: Tokens a score, with `seq_lens`.
         offsets: Added to each row's indices.
         page_table: `[table_rows, pages]`, in place of `offsets`. Index `i` becomes
-            `page_table[r, i // page_size] * page_size + i % page_size`, or -1 outside the table.
+            `page_table[r, i // page_size] * page_stride + i % page_size`, or -1 outside the table.
         page_size: A power of two; required with `page_table`.
         row_to_batch: The table row of each score row.
         table_starts: The table column of each row's first page.
@@ -112,9 +105,18 @@ def topk(
         ties: Whether the low or the high index wins between equal scores.
         zeros: Whether +0 and -0 are equal, or +0 ranks first.
         plan: From `topkgen.plan`. It changes speed alone, even if stale.
-        out: Receives the result and is returned. Columns past the result are left alone.
-        out_indices: Shaped like `out`; receives the result before offsets or the page table.
+        out: int32, or int64 to translate in 64 bits; receives the result and is returned. Columns
+            past the result are left alone.
+        out_indices: int32, shaped like `out`; receives the result before offsets or the page table.
         out_values: `[..., k]` of the scores' dtype; receives the winners' scores, then -inf.
+        order: Whether the winners are listed by ascending index, or the best score first.
+        largest: False selects the smallest scores.
+        nan: Whether NaN counts as -inf, or as greater than +inf.
+        drop_masked: Never select a score that counts as -inf.
+        keep_first: So many scores at the window's start always win, and count towards k.
+        keep_last: The same at its end.
+        page_stride: Slots from one page to the next; None means `page_size`.
+        out_counts: int32; receives each row's number of entries that are not -1.
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
@@ -122,7 +124,7 @@ def topk(
         RuntimeError: CUDA failed, or this build has no code for the GPU or for this k.
     """
     if out is None:
-        columns = _columns(k, pool_size, token_lens is not None)
+        columns = _arrays.columns(k, pool_size, token_lens is not None)
         out = _new_output("scores", scores, (*getattr(scores, "shape", ())[:-1], columns))
     # PyTorch's dispatcher would cost more than the rest of the call, so only tracing takes it.
     eager = type(scores) is _Tensor and not _is_compiling() and not _dispatch_modes()
@@ -134,6 +136,9 @@ def topk(
         and token_lens is None and out_indices is None and out_values is None
         and next_n is _ONE and compress_ratio is _ONE
         and tail is _PACKED and ties is _LOW and zeros is _EQUAL
+        and order is _INDEX and largest is True and nan is _LOW and drop_masked is False
+        and keep_first is _ZERO and keep_last is _ZERO
+        and page_stride is None and out_counts is None
     ):  # fmt: skip
         try:
             need = _select_usual(scores, k, lengths, page_table, page_size, plan, out)
@@ -146,6 +151,7 @@ def topk(
         scores, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
         offsets, page_table, page_size, row_to_batch, table_starts,
         pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
+        order, largest, nan, drop_masked, keep_first, keep_last, page_stride, out_counts,
     )  # fmt: skip
     if need is not None:
         _native.SELECT.resume_on_tensors(need, args)

@@ -1,4 +1,4 @@
-"""What differs between array libraries: allocation, streams and export."""
+"""What differs between array libraries: allocating results and scratch, streams and export."""
 
 import math
 import sys
@@ -8,6 +8,7 @@ from typing import Any
 import tvm_ffi
 
 _NO_SYNC = -1  # DLPack's stream argument: we launch on the producer's own stream
+_MAX_COLUMNS = 1 << 24
 
 # tvm_ffi imports PyTorch wherever it is installed.
 torch: Any = sys.modules.get("torch")
@@ -23,6 +24,18 @@ def _library(array: object, name: str) -> Any:
     """The module called `name` if `array` is its ndarray; it is never imported here."""
     module = sys.modules.get(name)
     return module if module is not None and isinstance(array, module.ndarray) else None
+
+
+def columns(k: int, pool_size: int | None, has_tail: bool) -> int:
+    """The output's width, or 0 for arguments that the binding is about to refuse."""
+    pool = 1 if pool_size is None else pool_size
+    if isinstance(k, float) or isinstance(pool, float):
+        return 0
+    try:
+        valid = k > 0 and 0 < int(k) * int(pool) <= _MAX_COLUMNS
+    except (TypeError, ValueError):
+        return 0
+    return int(k) * int(pool) + (int(pool) - 1 if has_tail else 0) if valid else 0
 
 
 def new_ints(like: Any, shape: tuple[int, ...]) -> Any:
@@ -75,11 +88,14 @@ def check_tensor(name: str, value: Any) -> None:
 
 
 def export(name: str, value: Any, *, written: bool) -> Any:
-    """An argument in a form that tvm_ffi takes without a copy or a wait."""
+    """An argument in a form that tvm_ffi takes without a wait."""
     check_tensor(name, value)
     if is_torch(value) or not hasattr(value, "__dlpack__"):
         return value
-    if (numpy := _library(value, "numpy")) and not value.flags.writeable:
+    numpy = _library(value, "numpy")
+    if numpy and not written and not value.flags.aligned:
+        value = value.copy()  # such as a field of packed records, which DLPack cannot describe
+    if numpy and not value.flags.writeable:
         if written:
             raise ValueError(f"{name} is read-only")
         # The DLPack version that tvm_ffi asks for cannot describe a read-only array.
@@ -94,30 +110,27 @@ def export(name: str, value: Any, *, written: bool) -> Any:
     return tvm_ffi.from_dlpack(capsule)
 
 
-def _scratch(name: str, array: Any) -> Any:
-    """Exports a new array, or None, that may be dropped once its launch is queued.
+def keep_if_captured(array: Any) -> Any:
+    """Returns a new array, or None, that may then be dropped once its launch is queued.
 
     Both GPU libraries reuse freed memory in stream order. PyTorch also sets aside what a graph has
     captured; CuPy would hand it out again, for the next replay to overwrite.
     """
-    if is_torch(array):
-        return array
     if cupy := _library(array, "cupy"):
         stream = cupy.cuda.get_current_stream(array.device.id)
         if stream.ptr and stream.is_capturing():
             _captured_scratch.append(array)
-    return export(name, array, written=True)
+    return array
 
 
 def new_workspace(like: Any, size: int) -> Any:
     """Exported scratch of `size` bytes, or None if the library of `like` is unknown."""
-    return _scratch("workspace", new_ints(like, ((size + 3) // 4,)))
+    array = new_ints(like, ((size + 3) // 4,))
+    return array if is_torch(array) else export("workspace", keep_if_captured(array), written=True)
 
 
-def aligned_copy(name: str, array: Any, lead: Any) -> Any:
-    """Exported scratch that holds `array`. A GPU's copy must be made on the stream of `lead`."""
-    if is_torch(array) and is_torch(lead):
-        return _scratch(name, array.detach().clone())
-    if _library(array, "numpy") or (_library(array, "cupy") and _library(lead, "cupy")):
-        return _scratch(name, array.copy())
-    raise ValueError(f"{name} is not aligned to 16 bytes: pass a copy")
+def copier(array: Any, lead: Any) -> Any:
+    """The library that can copy `array`, or None: on a GPU it must use the stream of `lead`."""
+    if is_torch(array):
+        return torch if array.is_cpu or is_torch(lead) else None
+    return _library(array, "numpy") or (_library(lead, "cupy") and _library(array, "cupy"))

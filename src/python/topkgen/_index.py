@@ -4,7 +4,7 @@ import math
 from typing import Any, Literal
 
 from topkgen import _arrays, _native
-from topkgen._api import Array, Ties, Zeros, _columns, _new_output, _run
+from topkgen._api import Array, Ties, Zeros, _new_output, _run
 
 _PAGE_KEYS = 64
 _MAX_WIDTH = 1 << 24
@@ -55,7 +55,7 @@ def index_scores(
             then their float32 scales, and blocks may be any multiple of 16 bytes apart.
         weights: float32 `[rows, heads]`.
         key_scales: float32 `[width]` or `[width, 1]`. It is copied unless aligned to 16 bytes.
-        key_table: int32 `[requests, pages]`, the blocks of each request; the width is `64 * pages`.
+        key_table: `[requests, pages]`, the blocks of each request; the width is `64 * pages`.
             The keys of a block that is not in the cache score NaN.
         lengths: As for `topk`, and so are the other window arguments.
         next_n: Rows a request, with `seq_lens` or `key_table`. None means what the shape of `q`
@@ -103,6 +103,14 @@ def index_topk(
     out: Array | None = None,
     out_indices: Array | None = None,
     out_values: Array | None = None,
+    order: Literal["index", "score"] = "index",
+    largest: bool = True,
+    nan: Literal["low", "high"] = "low",
+    drop_masked: bool = False,
+    keep_first: int = 0,
+    keep_last: int = 0,
+    page_stride: int | None = None,
+    out_counts: Array | None = None,
     workspace: Array | None = None,
 ) -> Array:
     """Returns the bytes of `topk(index_scores(q, keys, weights, ...), k, ...)`, in bounded memory.
@@ -117,12 +125,14 @@ def index_topk(
             the call takes up to 512 MiB from the allocator of `q`.
     """
     if out is None:
-        out = _new_output("q", q, (_rows(q), _columns(k, pool_size, token_lens is not None)))
+        columns = _arrays.columns(k, pool_size, token_lens is not None)
+        out = _new_output("q", q, (_rows(q), columns))
     args = (
         q, keys, weights, key_scales, key_table, k, workspace,
         lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
         offsets, page_table, page_size, row_to_batch, table_starts,
         pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
+        order, largest, nan, drop_masked, keep_first, keep_last, page_stride, out_counts,
     )  # fmt: skip
     _run(_native.INDEX_TOPK, "index_topk_out", args)
     return out

@@ -8,9 +8,9 @@ from typing import Any
 
 import tvm_ffi
 
-from topkgen import _arrays
+from topkgen import _arrays, _copies
 
-_NEEDS_HANDLE, _NEEDS_ALIGNED_SCALES = -1, -2
+_NEEDS_HANDLE, _NEEDS_ALIGNED_SCALES, _NEEDS_COPY = -1, -2, -3
 _PDL = {None: 0, False: 1, True: 2}
 
 _binding = tvm_ffi.load_module(os.path.join(os.path.dirname(__file__), "_binding.so"))
@@ -19,6 +19,7 @@ _options: list[object] = [1, _PDL[None], None]
 
 version: Callable[[], str] = _binding["version"]
 select_usual: Callable[..., int | None] = _binding["select_usual"]
+select_pairs: Callable[..., int | None] = _binding["select_pairs"]
 
 
 class Call:
@@ -30,8 +31,9 @@ class Call:
     def __init__(self, function: Callable[..., int | None], parameters: Sequence[str]) -> None:
         self.parameters = parameters
         self._function = function
+        self._names = [parameter.partition("=")[0].split()[-1] for parameter in parameters]
         self._array_slots = [
-            (at, parameter.partition("=")[0].split()[-1], "!" in parameter)
+            (at, self._names[at], "!" in parameter)
             for at, parameter in enumerate(parameters)
             if parameter.startswith("Tensor")
         ]
@@ -60,17 +62,35 @@ class Call:
             self.resume_on_tensors(need, args)
 
     def resume_on_tensors(self, need: int, args: Sequence[Any]) -> None:
-        """Completes a call that asked for a handle or a workspace."""
+        """Completes a call that asked for a handle, a copy or a workspace."""
         self._supply(need, args, [*args, None])
 
     def _supply(self, need: int | None, given: Sequence[Any], args: list[Any]) -> None:
-        workspace = []
+        """Repeats the call, whose `args` end with its stream, until it needs nothing more."""
+        met, adds_offsets = set(), False
         while need is not None:
-            if need == _NEEDS_HANDLE:
-                _open(args[0])
+            if need in met and need != _NEEDS_HANDLE:  # configure() may drop a handle at any time
+                raise RuntimeError("an array's library made a copy that is not packed and aligned")
+            met.add(need)
+            at = _NEEDS_COPY - need
+            if at < 0:
+                self._provide(need, given, args)
+            elif self._names[at] == "offsets" and _copies.has_wide_offsets(self._by_name(given)):
+                args[at], adds_offsets = None, True
             else:
-                workspace = [_arrays.new_workspace(given[0], need)]
-            need = self._function(*args, *workspace)
+                args[at] = _copies.readable(self._names[at], self._by_name(given))
+            need = self._function(*args)
+        if adds_offsets:
+            _copies.add_offsets(self._by_name(given))
+
+    def _by_name(self, given: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self._names, given, strict=True))
+
+    def _provide(self, need: int, given: Sequence[Any], args: list[Any]) -> None:
+        if need == _NEEDS_HANDLE:
+            _open(args[0])
+        else:
+            args.append(_arrays.new_workspace(given[0], need))
 
 
 class IndexCall(Call):
@@ -89,28 +109,27 @@ class IndexCall(Call):
         q, keys, *others = args
         super().run((_arrays.fp8_as_bits("q", q), _arrays.fp8_as_bits("keys", keys), *others))
 
-    def _supply(self, need: int | None, given: Sequence[Any], args: list[Any]) -> None:
-        q, scales = given[0], given[self._KEY_SCALES]
-        while need is not None:
-            if need == _NEEDS_HANDLE:
-                _open(args[self._WEIGHTS])  # unlike q, always a matrix
-            elif need == _NEEDS_ALIGNED_SCALES:
-                args[self._KEY_SCALES] = _arrays.aligned_copy("key_scales", scales, q)
-                scales = None  # a second copy would do no better
-            elif (workspace := _arrays.new_workspace(q, need)) is not None:
-                args[self._WORKSPACE] = workspace
-            else:
-                raise TypeError(
-                    f"workspace is needed, at best of {need} bytes, since q is a "
-                    f"{type(q).__name__} and not a PyTorch, NumPy or CuPy array"
-                )
-            need = self._function(*args)
+    def _provide(self, need: int, given: Sequence[Any], args: list[Any]) -> None:
+        q = given[0]
+        if need == _NEEDS_HANDLE:
+            _open(args[self._WEIGHTS])  # unlike q, always a matrix
+        elif need == _NEEDS_ALIGNED_SCALES:
+            args[self._KEY_SCALES] = _copies.aligned("key_scales", given[self._KEY_SCALES], q)
+        elif (workspace := _arrays.new_workspace(q, need)) is not None:
+            args[self._WORKSPACE] = workspace
+        else:
+            raise TypeError(
+                f"workspace is needed, at best of {need} bytes, since q is a "
+                f"{type(q).__name__} and not a PyTorch, NumPy or CuPy array"
+            )
 
 
 _OPTIONS: list[str] = _binding["declare"](False).splitlines()
 _WINDOW: list[str] = _binding["declare"](True).splitlines()
 
 SELECT = Call(_binding["select"], ("Tensor scores", "SymInt k", *_OPTIONS))
+_PAIRS = ("bool largest", "bool sorted", "Tensor(a!) values", "Tensor(b!) indices")
+SELECT_PAIRS = Call(select_pairs, ("Tensor scores", "SymInt k", *_PAIRS))
 PLAN = Call(
     _binding["plan"],
     ("Tensor(a!) out", "SymInt k", *_WINDOW[:6], "SymInt width", "str dtype", *_WINDOW[6:]),

@@ -9,6 +9,7 @@ from topkgen._api import Ties, Zeros
 __all__ = ["topk"]
 
 _LAST = torch.iinfo(torch.int32).max
+_MAX_CANDIDATES = 1 << 24  # of all ranks, which the merge takes as one row
 
 
 def _live_lengths(
@@ -70,8 +71,8 @@ def topk(
         raise ValueError(f"interleave is {interleave!r}, but must be a positive integer or None")
     if ranks * (scores.shape[1] + (interleave or 0)) > _LAST:
         raise ValueError(f"scores and interleave on {ranks} ranks exceed the range of int32")
-    if not (isinstance(k, int) and 1 <= k <= 4096):
-        raise ValueError(f"k is {k!r}, but must be from 1 to 4096")
+    if not (isinstance(k, int) and 1 <= k <= _MAX_CANDIDATES // ranks):
+        raise ValueError(f"k is {k!r}, but must be from 1 to {_MAX_CANDIDATES // ranks}")
 
     # One row of the message: k indices, the live length, then k scores' own bits.
     rows = scores.shape[0]

@@ -1,1 +1,1 @@
-"""Engines' top-k calls under their own names and arguments: `sglang`, `vllm` and `flashinfer`."""
+"""Top-k calls under their own names and arguments: `torch`, `sglang`, `vllm` and `flashinfer`."""

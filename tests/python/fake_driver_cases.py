@@ -16,6 +16,7 @@ import tvm_ffi
 from index_oracle import assert_same_bits, check_index_call, exact_operands, expect_scores
 from numpy.testing import assert_array_equal
 from oracle import check_call, expect
+from topkgen import _arrays
 
 DL_CUDA, DL_ROCM = 2, 10
 SCORES = np.random.default_rng(0).standard_normal((3, 3000), np.float32)
@@ -33,7 +34,7 @@ class Device(contextlib.nullcontext):
 class Foreign:
     def __init__(self, host, device=(DL_CUDA, 0)):
         self.host, self.place, self.device = host, device, Device()
-        self.shape, self.dtype = host.shape, host.dtype
+        self.shape, self.strides, self.dtype = host.shape, host.strides, host.dtype
 
     def __dlpack__(self, stream=None):
         capsule = self.host.__dlpack__()
@@ -47,8 +48,11 @@ class Array(Foreign):
         assert stream == -1, "any other makes CuPy join streams, which spoils a capture"
         return super().__dlpack__()
 
-    def copy(self):
-        return Array(self.host.copy())
+    def astype(self, dtype, order):
+        return Array(self.host.astype(dtype, order))
+
+    def clip(self, least, most):
+        return Array(self.host.clip(least, most))
 
 
 def call(name, *arguments):
@@ -70,6 +74,7 @@ def cupy(monkeypatch):
     current = SimpleNamespace(ptr=0, is_capturing=lambda: False)
     cuda = SimpleNamespace(get_current_stream=lambda device: current)
     module = SimpleNamespace(ndarray=Array, empty=empty, cuda=cuda, current=current, allocated=[])
+    module.__name__, module.int32, module.int64 = "cupy", np.int32, np.int64
     module.full = lambda *arguments: Array(np.full(*arguments))
     monkeypatch.setitem(sys.modules, "cupy", module)
     topkgen.configure()
@@ -147,6 +152,29 @@ def test_only_a_captured_workspace_is_kept(cupy, stream, capturing):
     call("cuStreamEndCapture", stream, ctypes.byref(graph))
     workspace = weakref.ref(cupy.allocated.pop(1).host)
     assert (workspace() is not None) == capturing
+
+
+def test_copies_are_kept_for_a_graph_and_a_shared_row_needs_none(cupy, stream):
+    cupy.current.ptr, cupy.current.is_capturing = stream.value, lambda: True
+    lengths = np.array([2**32 + 5, 7, 900])
+    table = np.lib.stride_tricks.as_strided(np.arange(47, 0, -1, np.int32), (3, 47), (0, 4))
+    options = {"page_size": 64, "order": "score"}
+    arrays = {"lengths": Array(lengths), "page_table": Array(table)}
+    graph, kept = ctypes.c_void_p(), len(_arrays._captured_scratch)
+    call("cuStreamBeginCapture_v2", stream, 0)
+    out = topkgen.topk(Array(np.asfortranarray(SCORES)), 20, **arrays, **options)
+    call("cuStreamEndCapture", stream, ctypes.byref(graph))
+    shapes = {array.shape for array in _arrays._captured_scratch[kept:]}
+    assert shapes == {SCORES.shape, lengths.shape}
+    call(
+        "cuGraphLaunch",
+        made_by("cuGraphInstantiateWithFlags", graph, ctypes.c_ulonglong(0)),
+        stream,
+    )
+    call("cuStreamSynchronize", stream)
+    assert_array_equal(
+        out.host, expect(SCORES, 20, lengths=lengths, page_table=table, **options).out
+    )
 
 
 def test_the_indexers_whole_contract():

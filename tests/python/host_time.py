@@ -7,18 +7,19 @@ from functools import partial
 import torch
 
 CALLS = 200  # few enough that the launch queue never fills
+DROP_IN_SHAPES = [(1, 8, 1), (64, 256, 8), (8, 4096, 64), (1, 151936, 20), (1, 1 << 22, 2048)]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 wait = torch.cuda.synchronize if DEVICE == "cuda" else lambda: None
 
 
-def microseconds(call):
+def microseconds(call, calls=CALLS):
     samples = []
     for _ in range(25):
         wait()
         start = time.perf_counter()
-        for _ in range(CALLS):
+        for _ in range(calls):
             call()
-        samples.append((time.perf_counter() - start) / CALLS * 1e6)
+        samples.append((time.perf_counter() - start) / calls * 1e6)
     return statistics.median(samples)
 
 
@@ -59,12 +60,36 @@ def report(topkgen, rows, width, k):
             scores, lengths, table, out, 64, plan
         ),
         "new output, lengths": lambda: topk(scores, k, lengths=lengths),
+        "out=, in score order": lambda: topk(scores, k, order="score", out=out),
+        "out=, int64 lengths": partial(topk, scores, k, lengths=lengths.long(), out=out),
         "plan, out=": lambda: topkgen.plan(lengths, out=plan),
         "torch's fill_, for scale": partial(out.fill_, 0),
         **index_calls(topkgen, scores, lengths, table, out),
     }
     for name, call in calls.items():
         print(f"{microseconds(call):6.2f} us  {DEVICE} {rows} x {width}, k = {k}: {name}")
+
+
+def report_drop_in(rows, width, k):
+    from topkgen.compat.torch import topk
+
+    scores = torch.randn(rows, width, device=DEVICE)
+    calls = {
+        "sorted": lambda select: select(scores, k),
+        "not sorted": lambda select: select(scores, k, sorted=False),
+        "1-D": lambda select, row=scores[0]: select(row, k),
+        "3-D": lambda select, cube=scores[None]: select(cube, k),
+        "dim=0": lambda select, columns=scores.T.contiguous(): select(columns, k, 0),
+        "out=": lambda select, out=tuple(torch.topk(scores, k)): select(scores, k, out=out),
+        "with a gradient": lambda select, leaf=scores.clone().requires_grad_(): select(leaf, k),
+    }
+    for name, call in calls.items():
+        # torch.topk may make many launches, which must not fill the queue either.
+        ours, theirs = (microseconds(partial(call, select), 40) for select in (topk, torch.topk))
+        print(
+            f"{ours:6.2f} us  {DEVICE} {rows} x {width}, k = {k}: compat.torch.topk, {name} "
+            f"(torch.topk: {theirs:.2f} us)"
+        )
 
 
 def main():
@@ -85,6 +110,8 @@ def main():
     )
     for shape in shapes:
         report(topkgen, *shape)
+    for shape in DROP_IN_SHAPES if DEVICE == "cuda" else shapes:
+        report_drop_in(*shape)
 
 
 if __name__ == "__main__":

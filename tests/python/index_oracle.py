@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from numpy.testing import assert_array_equal
-from oracle import expect, random_call, window_of
+from oracle import expect, random_call, random_out_dtype, window_of
 
 WINDOW = ("lengths", "row_starts", "row_ends", "seq_lens", "next_n", "compress_ratio")
 NAN = np.int32(0x7FFFFFFF).view(np.float32)
@@ -131,6 +131,14 @@ def check_index_call(seed, put, get):
     check(topkgen.index_topk(*inputs, k, **put_all(both), **vars(given)), want.out)
     check(given.out_indices, want.indices)
     check(given.out_values, want.values)
+
+    if out_dtype := random_out_dtype(seed):
+        want = expect(want_scores, k, out_dtype, **selecting)
+        out, counts = put(np.full_like(want.out, -7)), put(np.full_like(want.counts, -7))
+        outputs = {"out": out, "out_counts": counts, "workspace": given.workspace}
+        topkgen.index_topk(*inputs, k, **put_all(both), **outputs)
+        check(out, want.out)
+        check(counts, want.counts)
 
 
 def check_error_bound(put, get, relative):

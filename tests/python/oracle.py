@@ -20,10 +20,19 @@ def window_of(row, width, o):
 
 
 def _winners(window, k, o):
-    score = np.where(np.isnan(window), -np.inf, window)
+    index, nan = np.arange(len(window)), np.isnan(window)
+    score = np.where(nan, -np.inf, window)
+    high_nan = nan & (o.get("nan") == "high")
     minus_zero = np.signbit(score) & (score == 0) & (o.get("zeros") == "ordered")
-    index = np.arange(len(window)) * (-1 if o.get("ties") == "high" else 1)
-    return np.sort(np.lexsort((index, minus_zero, -score))[:k])
+    sign = -1 if o.get("largest", True) else 1
+    tie = -index if o.get("ties") == "high" else index
+    ranked = np.lexsort((tie, -sign * minus_zero, sign * score, sign * high_nan))
+
+    kept = (index < o.get("keep_first", 0)) | (index >= len(window) - o.get("keep_last", 0))
+    dropped = (score == -np.inf) & ~high_nan & o.get("drop_masked", False)
+    wins = kept.copy()
+    wins[ranked[~(kept | dropped)[ranked]][: k - kept.sum()]] = True
+    return ranked[wins[ranked]] if o.get("order") == "score" else index[wins]
 
 
 def _translated(row, indices, o):
@@ -35,15 +44,16 @@ def _translated(row, indices, o):
         page, slot = np.divmod(indices, o["page_size"])
         page += o["table_starts"][row] if "table_starts" in o else 0
         inside = page < len(table)
-        result = np.where(inside, table[page * inside] * o["page_size"] + slot, -1)
+        first_slot = table[page * inside].astype(np.int64) * o.get("page_stride", o["page_size"])
+        result = np.where(inside, first_slot + slot, -1)
     return np.where(indices < 0, -1, result)
 
 
-def expect(scores, k, **o):
+def expect(scores, k, out_dtype=np.int32, **o):
     rows, width = scores.shape
     pool = o.get("pool_size", 1)
     indices = np.full((rows, k * pool + (pool - 1) * ("token_lens" in o)), -1, np.int32)
-    out, values = indices.copy(), np.full((rows, k), -np.inf, scores.dtype)
+    out, values = indices.astype(out_dtype), np.full((rows, k), -np.inf, scores.dtype)
     for row in range(rows):
         start, length = window_of(row, width, o)
         best = _winners(scores[row, start : start + length], k, o)
@@ -53,8 +63,9 @@ def expect(scores, k, **o):
             count = max(o["token_lens"][row], 0) % pool
             at = (k if o.get("tail") == "fixed" else len(best)) * pool
             indices[row, at : at + count] = length * pool + np.arange(count)
-        out[row] = _translated(row, indices[row], o)
-    return SimpleNamespace(out=out, indices=indices, values=values)
+        out[row] = _translated(row, indices[row].astype(np.int64), o).astype(out_dtype)
+    counts = (out != -1).sum(1, np.int32)
+    return SimpleNamespace(out=out, indices=indices, values=values, counts=counts)
 
 
 def random_call(seed, rows=6, width=700):
@@ -87,22 +98,64 @@ def random_call(seed, rows=6, width=700):
         **one_of({}, {"offsets": ints(0, 9999)}, paged),
         **maybe(pool_size=4, **maybe(token_lens=ints(-2, 99), **maybe(tail="fixed"))),
     }
-    return scores, one_of(1, 16, 100, 512), options
+    k = one_of(1, 16, 100, 512)
+    if is_plain(seed):
+        return scores, k, options
+
+    scores[rng.random(scores.shape) < 0.01] = np.inf
+    scores[rng.random(scores.shape) < 0.01] = -np.nan
+    scores[0] = rng.standard_normal(width)
+    k = one_of(k, k, k, k, 5000)
+    first = int(rng.integers(min(k, 9) + 1))
+    options |= {
+        **maybe(order="score"),
+        **maybe(largest=False),
+        **maybe(nan="high"),
+        **maybe(drop_masked=True),
+        **maybe(keep_first=first),
+        **maybe(keep_last=int(rng.integers(k - first + 1))),
+    }
+    if "page_table" in options:
+        options |= maybe(page_stride=one_of(options["page_size"] + 3, 2**31 - 1))
+    if "offsets" in options:
+        options |= maybe(offsets=one_of(ints(-9, 0), ints(2**31 - 9, 2**31)))
+    return scores, k, options
+
+
+def is_plain(seed):
+    """Every third call stays within what the plain GPU kernels do."""
+    return seed % 3 == 1
+
+
+def check(scores, k, options, put, get, out_dtype=None, note=""):
+    """Runs a call through arrays that `put` makes from NumPy's and `get` turns back.
+
+    With `out_dtype`, the call is also given `out` and `out_counts`.
+    """
+    import topkgen
+
+    want = expect(scores, k, out_dtype or np.int32, **options)
+    given = {name: put(x) if isinstance(x, np.ndarray) else x for name, x in options.items()}
+    indices, values = put(np.full_like(want.indices, -7)), put(np.ones_like(want.values))
+    if out_dtype:
+        given["out"] = put(np.full_like(want.out, -7))
+        given["out_counts"] = put(np.full_like(want.counts, -7))
+    out = topkgen.topk(put(scores), k, out_indices=indices, out_values=values, **given)
+    assert type(out) is type(indices)
+    np.testing.assert_array_equal(get(out), want.out, note, strict=True)
+    np.testing.assert_array_equal(get(indices), want.indices, note)
+    assert get(values).tobytes() == want.values.tobytes(), note
+    if out_dtype:
+        np.testing.assert_array_equal(get(given["out_counts"]), want.counts, note)
+    return want
+
+
+def random_out_dtype(seed):
+    return None if is_plain(seed) else (None, np.int32, np.int64, np.int64)[seed % 4]
 
 
 def check_call(seed, put, get, **shape):
-    """Runs a random call through arrays that `put` makes from NumPy's and `get` turns back."""
-    import topkgen
-
-    scores, k, options = random_call(seed, **shape)
-    want = expect(scores, k, **options)
-    given = {name: put(x) if isinstance(x, np.ndarray) else x for name, x in options.items()}
-    indices, values = put(np.full_like(want.indices, -7)), put(np.ones_like(want.values))
-    out = topkgen.topk(put(scores), k, out_indices=indices, out_values=values, **given)
-    assert type(out) is type(indices)
-    np.testing.assert_array_equal(get(out), want.out, f"seed {seed}", strict=True)
-    np.testing.assert_array_equal(get(indices), want.indices, f"seed {seed}")
-    assert get(values).tobytes() == want.values.tobytes(), f"seed {seed}"
+    check(*random_call(seed, **shape), put, get, random_out_dtype(seed), f"seed {seed}")
 
 
 def by_stable_sort(scores, k, lengths=None):

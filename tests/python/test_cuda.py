@@ -35,6 +35,52 @@ def test_a_graph_captured_at_the_first_call_follows_new_lengths(rows, width):
         assert torch.equal(topkgen.topk(scores, 2048, lengths=lengths), want)
 
 
+def test_copies_are_captured_and_follow_their_sources():
+    torch.manual_seed(0)
+    columns = torch.zeros(9000, 16, device="cuda")
+    buffer = torch.zeros(9, 3, dtype=torch.int64, device="cuda")
+    offsets, out = torch.arange(16, device="cuda") << 33, buffer.new_zeros(16, 100)
+    options = {"order": "score", "nan": "high", "keep_last": 2}
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        topkgen.topk(columns.T, 100, lengths=buffer[:8, :2], offsets=offsets, out=out, **options)
+    for _ in range(2):
+        columns.normal_()
+        buffer.random_(0, 9000)
+        graph.replay()
+        arrays = {"lengths": buffer[:8, :2].cpu().numpy().ravel(), "offsets": offsets.cpu().numpy()}
+        want = expect(columns.T.cpu().numpy(), 100, np.int64, **arrays, **options)
+        np.testing.assert_array_equal(out.cpu(), want.out)
+
+
+def test_copies_do_not_wait():
+    columns, table = torch.randn(900, 4, device="cuda"), torch.ones(4, 15, device="cuda").long()
+    lengths = table[:, 0]
+    topkgen.topk(columns, 2)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        out = topkgen.topk(columns.T, 2, lengths=lengths, page_table=table, page_size=64)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert out.tolist() == [[64, -1]] * 4
+
+
+@pytest.mark.parametrize(("rows", "width"), SHAPES)
+def test_the_torch_drop_in_is_captured(rows, width):
+    from topkgen.compat.torch import topk
+
+    scores = torch.zeros(rows, width, device="cuda")
+    topkgen.configure()  # the capture has to open the device
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        values, indices = topk(scores, 20)
+    scores.normal_()
+    graph.replay()
+    want = scores.sort(descending=True, stable=True)
+    assert torch.equal(values, want.values[:, :20])
+    assert torch.equal(indices, want.indices[:, :20])
+
+
 @pytest.mark.parametrize(("rows", "width"), SHAPES)
 def test_runs_on_the_current_stream(rows, width):
     fresh = torch.randn(rows, width, device="cuda")
@@ -67,6 +113,16 @@ def test_cupy_covers_the_contract():
     cupy = pytest.importorskip("cupy")
     for seed in range(20):
         check_call(seed, cupy.asarray, cupy.asnumpy)
+
+
+def test_cupy_copies_what_cannot_be_read_in_place():
+    cupy = pytest.importorskip("cupy")
+    columns = np.random.default_rng(0).standard_normal((900, 4), np.float32)
+    buffer = np.array([[5, 2**40], [2**32 + 3, -1], [-(2**32) + 9, 7], [700, 2**33]])
+    scores, held, out = cupy.asarray(columns).T, cupy.asarray(buffer), cupy.empty((4, 8), "int64")
+    topkgen.topk(scores, 8, lengths=held[:, 0], offsets=held[:, 1], out=out)
+    want = expect(columns.T, 8, np.int64, lengths=buffer[:, 0], offsets=buffer[:, 1])
+    np.testing.assert_array_equal(out.get(), want.out)
 
 
 def test_cupy_is_captured_on_its_current_stream():

@@ -61,9 +61,11 @@ def test_every_member_of_the_struct_is_listed_or_follows_from_an_array():
     body = re.search(r"struct topkgen_args \{(.*?)\}", HEADER, re.DOTALL)[1]
     members = re.findall(r"(\w+)\s*[;,]", re.sub(r"/\*.*?\*/", "", body, flags=re.DOTALL))
     derived = {"size", "rows", "width", "dtype", "table_rows", "table_width"}
-    derived |= {"workspace", "workspace_bytes"}
+    derived |= {"workspace", "workspace_bytes", "out_int64"}
     derived |= {name for name in members if name.endswith("_pitch")}
-    assert set(members) - derived == set(listed(_native.SELECT))
+    opposites = {"smallest": "largest"}
+    names = {opposites.get(name, name) for name in set(members) - derived}
+    assert names == set(listed(_native.SELECT))
 
 
 @pytest.mark.parametrize(("function", "call"), CALLS.items())
@@ -75,8 +77,8 @@ def test_index_topk_takes_every_option_of_topk():
     assert set(SIGNATURE) - set(inspect.signature(topkgen.index_topk).parameters) == {"scores"}
 
 
-@pytest.mark.parametrize("function", [topkgen.index_scores, topkgen.index_topk])
-def test_the_indexer_passes_each_keyword_in_its_listed_place(function, monkeypatch):
+@pytest.mark.parametrize("function", [topkgen.topk, topkgen.index_scores, topkgen.index_topk])
+def test_a_function_passes_each_keyword_in_its_listed_place(function, monkeypatch):
     passed, names = [], list(listed(CALLS[function]))
     monkeypatch.setattr(CALLS[function], "run", passed.extend)
     function(**{name: name for name in names})

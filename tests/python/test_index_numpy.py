@@ -188,7 +188,7 @@ def check_refusal(call, out, error, message, arguments):
         (ValueError, "keys has shape [192, 128]", PAGED | {"keys": KEYS}),
         (ValueError, "keys has stride 144", PAGED | {"keys": octets((3, 64, 144))[..., :132]}),
         (ValueError, "key_page_pitch is 8452", PAGED | {"keys": spaced(CACHE, 0, 4)}),
-        (TypeError, "key_table is int64", PAGED | {"key_table": TABLE.astype(np.int64)}),
+        (TypeError, "key_table is int16", PAGED | {"key_table": TABLE.astype(np.int16)}),
         (ValueError, "key_table has 262145 pages", PAGED | {"key_table": ints((4, 2**18 + 1))}),
         (ValueError, "key_table has 2 rows for 4 requests", PAGED | {"key_table": TABLE[:2]}),
         (ValueError, "row_to_batch has 2 entries", PAGED | {"row_to_batch": ints(2)}),

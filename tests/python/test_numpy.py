@@ -16,6 +16,9 @@ def ints(*shape):
     return np.ones(shape, np.int32)
 
 
+PAGED, WIDE = {"page_table": ints(4, 5), "page_size": 64}, np.ones((4, 8), np.int64)
+
+
 def test_the_whole_contract():
     for seed in range(300):
         check_call(seed, np.asarray, np.asarray)
@@ -63,6 +66,16 @@ def test_any_dlpack_array_works_with_out():
     out = ints(4, 8)
     topkgen.topk(Foreign(SCORES.copy()), 8, out=Foreign(out))
     assert_array_equal(out, BEST)
+    with pytest.raises(ValueError, match=r"^lengths must be contiguous int32, since this call"):
+        topkgen.topk(SCORES, 8, lengths=Foreign(np.ones(4, np.int64)))
+
+
+def test_the_largest_k_on_a_small_input():
+    out = topkgen.topk(SCORES[0], 2**24, order="score", pool_size=1)
+    assert_array_equal(out[:300], np.argsort(-SCORES[0]))
+    assert out.shape == (2**24,)
+    assert (out[300:] == -1).all()
+    assert topkgen.plan(ints(4), k=2**24).shape == (5, 2)
 
 
 def test_a_plan_has_a_row_more_and_changes_no_result():
@@ -89,22 +102,16 @@ def test_threads_share_a_handle_that_they_race_to_open():
         (TypeError, "scores cannot be read", {"scores": SCORES.astype(">f4")}),
         (TypeError, "scores cannot be read", {"scores": SCORES.astype(object)}),
         (ValueError, "scores must have at least one", {"scores": np.ones((), np.float32)}),
-        (ValueError, "scores has stride 2", {"scores": SCORES[:, ::2]}),
-        (ValueError, "scores has stride -300", {"scores": SCORES[::-1]}),
-        (ValueError, "scores has stride 0", {"scores": np.broadcast_to(SCORES[0], (4, 300))}),
-        (ValueError, "scores has stride 600", {"scores": SCORES.reshape(2, 3, 200)[:, :2]}),
         (ValueError, "scores has 16777217", {"scores": np.empty((0, 2**24 + 1), np.float16)}),
         (ValueError, "k is 0", {"k": 0}),
         (ValueError, "k is -1", {"k": -1, "out": None}),
-        (ValueError, "k is 4097", {"k": 4097}),
+        (ValueError, "k is 16777217", {"k": 2**24 + 1, "out": None}),
         (ValueError, "k is 4294967304", {"k": 2**32 + 8, "out": None}),
         (TypeError, "k must be an integer", {"k": 8.0, "out": None}),
         (TypeError, "k must be an integer", {"k": "8", "out": None}),
-        (TypeError, "lengths is int64, but must be int32", {"lengths": np.ones(4, np.int64)}),
+        (TypeError, "lengths is int16, but must be int32", {"lengths": np.ones(4, np.int16)}),
         (TypeError, "lengths must be a", {"lengths": [1, 2, 3, 4]}),
         (ValueError, "lengths has 3 entries, but needs 4", {"lengths": ints(3)}),
-        (ValueError, "lengths has stride 2", {"lengths": ints(8)[::2]}),
-        (ValueError, "lengths has gaps", {"lengths": ints(2, 3)[:, :2]}),
         (ValueError, "lengths and row_ends", {"lengths": ints(4), "row_ends": ints(4)}),
         (ValueError, "row_starts has 5", {"row_starts": ints(5)}),
         (ValueError, "row_ends has 5", {"row_ends": ints(5)}),
@@ -130,7 +137,23 @@ def test_threads_share_a_handle_that_they_race_to_open():
         (ValueError, "out has 4 rows of 8, but needs 4 rows of at least 9", {"k": 9}),
         (ValueError, "out has 5 rows", {"out": ints(5, 8)}),
         (ValueError, "out is read-only", {"out": np.broadcast_to(ints(4, 8), (4, 8))}),
-        (TypeError, "out is int64", {"out": np.ones((4, 8), np.int64)}),
+        (TypeError, "out is int16", {"out": np.ones((4, 8), np.int16)}),
+        (ValueError, "out has stride 2", {"out": ints(4, 16)[:, ::2]}),
+        (ValueError, "out has stride -8", {"out": ints(4, 8)[::-1]}),
+        (TypeError, "out_indices is int64", {"out_indices": np.ones((4, 8), np.int64)}),
+        (TypeError, "out_counts is int64", {"out_counts": np.ones(4, np.int64)}),
+        (ValueError, "out_counts has 3 entries", {"out_counts": ints(3)}),
+        (ValueError, "out_counts has stride 2", {"out_counts": ints(8)[::2]}),
+        (ValueError, "order is 'value'", {"order": "value"}),
+        (TypeError, "largest must be True or False", {"largest": None}),
+        (TypeError, "drop_masked must be True or False", {"drop_masked": 2}),
+        (ValueError, "keep_last is -1", {"keep_last": -1}),
+        (ValueError, "keep_first (5) and keep_last (4)", {"keep_first": 5, "keep_last": 4}),
+        (ValueError, "page_stride needs page_table", {"page_stride": 64}),
+        (ValueError, "page_stride is 63", PAGED | {"page_stride": 63}),
+        (ValueError, "offsets has 3", {"offsets": np.ones(3, np.int64), "out": WIDE}),
+        (ValueError, "offsets and page_table", PAGED | {"offsets": WIDE[:, 0], "out": WIDE}),
+        (ValueError, "pool_size is 0", {"pool_size": 0, "token_lens": np.ones(4, np.int64)}),
         (ValueError, "out_indices has 4 rows of 7", {"out_indices": ints(4, 7)}),
         (TypeError, "out_values is int32, but must be float32", {"out_values": ints(4, 8)}),
     ],

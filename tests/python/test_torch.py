@@ -71,9 +71,10 @@ def test_opcheck(device):
     torch.library.opcheck(torch.ops.topkgen.plan_out.default, (plan, 16, *window, 5000, "float32"))
     options = (lengths + 1, *[None] * 6, "packed", "low", "equal", plan)
     outs = (lengths.new_zeros(8, 16), lengths.new_zeros(8, 16), scores.new_zeros(8, 16))
-    torch.library.opcheck(
-        torch.ops.topkgen.topk_out.default, (scores, 16, *window, *options, *outs)
-    )
+    released = (scores, 16, *window, *options, *outs)
+    torch.library.opcheck(torch.ops.topkgen.topk_out.default, released)
+    added = ("score", False, "high", True, 1, 2, None, lengths.new_zeros(8))
+    torch.library.opcheck(torch.ops.topkgen.topk_out.default, (*released, *added))
 
 
 def test_compiles_to_one_graph_for_any_batch(device):
@@ -91,6 +92,28 @@ def test_compiles_to_one_graph_for_any_batch(device):
             out = lengths.new_zeros(rows, 16)
             assert torch.equal(compiled(scores, lengths, out), by_stable_sort(scores, 512, lengths))
             assert torch.equal(out, by_stable_sort(scores[:, 1:], 16))
+
+
+def test_every_option_compiles_on_arrays_as_callers_hold_them(device):
+    options = {"order": "score", "largest": False, "nan": "high", "drop_masked": True}
+    options |= {"keep_first": 1, "keep_last": 2, "page_size": 64, "page_stride": 2**30}
+
+    def layer(columns, buffer, pages):
+        rows = columns.shape[1]
+        out, counts = buffer.new_empty(rows, 16), pages.new_empty(rows)
+        arrays = {"lengths": buffer[:, 1], "page_table": pages.expand(rows, -1)}
+        return topkgen.topk(columns.T, 16, out=out, out_counts=counts, **arrays, **options), counts
+
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
+    for rows in (8, 5):
+        columns, buffer = torch.randn(500, rows), torch.randint(0, 500, (rows, 3))
+        pages = torch.randperm(9, dtype=torch.int32)
+        out, counts = compiled(columns.to(device), buffer.to(device), pages.to(device))
+        arrays = {"lengths": buffer[:, 1].numpy(), "page_table": pages.expand(rows, -1).numpy()}
+        want = expect(columns.T.numpy(), 16, np.int64, **arrays, **options)
+        np.testing.assert_array_equal(out.cpu(), want.out)
+        np.testing.assert_array_equal(counts.cpu(), want.counts)
 
 
 @pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])

@@ -74,14 +74,16 @@ def report_drop_in(rows, width, k):
     from topkgen.compat.torch import topk
 
     scores = torch.randn(rows, width, device=DEVICE)
+    row, cube, columns = scores[0], scores[None], scores.T.contiguous()
+    out, leaf = tuple(torch.topk(scores, k)), scores.clone().requires_grad_()
     calls = {
         "sorted": lambda select: select(scores, k),
         "not sorted": lambda select: select(scores, k, sorted=False),
-        "1-D": lambda select, row=scores[0]: select(row, k),
-        "3-D": lambda select, cube=scores[None]: select(cube, k),
-        "dim=0": lambda select, columns=scores.T.contiguous(): select(columns, k, 0),
-        "out=": lambda select, out=tuple(torch.topk(scores, k)): select(scores, k, out=out),
-        "with a gradient": lambda select, leaf=scores.clone().requires_grad_(): select(leaf, k),
+        "1-D": lambda select: select(row, k),
+        "3-D": lambda select: select(cube, k),
+        "dim=0": lambda select: select(columns, k, 0),
+        "out=": lambda select: select(scores, k, out=out),
+        "with a gradient": lambda select: select(leaf, k),
     }
     for name, call in calls.items():
         # torch.topk may make many launches, which must not fill the queue either.

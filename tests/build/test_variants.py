@@ -2,7 +2,7 @@ import pytest
 
 from gen.ops import KS, WITH_TOOLS, topk
 from gen.targets.cuda import ARCHS, arch_for_gpu
-from gen.variants import ANY_K
+from gen.variants import ANY_K, Calls, Level, Operator, shapes
 
 units = topk.OPERATOR.units
 
@@ -30,6 +30,29 @@ def test_clusters_come_for_every_k_with_and_without_pdl(name):
 def test_a_subset_of_k_keeps_the_one_plan_unit():
     others = [unit for unit in units(ARCHS["sm_90a"], [512]) if unit.k != 512]
     assert [(unit.level.name, unit.k, unit.pdl) for unit in others] == [("plan", ANY_K, False)]
+
+
+def test_full_units_come_once_a_level_and_only_with_any_k():
+    shape = shapes((256, 4, 2))
+    levels = (
+        Level("plain", shape),
+        Level("both", shape, full=True),
+        Level("full", shape, plain=False, full=True),
+    )
+    operator = Operator("example", epoch=1, ks=(512,), max_k=4096, levels=levels)
+    arch = ARCHS["sm_90a"]
+    built = operator.units(arch)
+    assert {(unit.level.name, unit.full, unit.serves) for unit in built} == {
+        ("plain", False, Calls.PLAIN),
+        ("both", False, Calls.PLAIN),
+        ("both", True, Calls.FULL),
+        ("full", True, Calls.ALL),
+    }
+    full = [(unit.name, unit.k, set(unit.launch_settings)) for unit in built if unit.full]
+    assert full == [(f"{name}_full_sm_90a", ANY_K, {False, True}) for name in ("both", "full")]
+    assert not any(unit.full for unit in operator.units(arch, [512]))
+    older = [unit for unit in operator.units(ARCHS["sm_80"]) if unit.full]
+    assert [unit.launch_settings for unit in older] == [(False,), (False,)]
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,11 @@ Test(kernels, random_cases_pass_on_random_routes) {
 Test(kernels, graphs_replay_with_other_inputs_on_two_streams) {
     verify_clean("h100",
                  (tkg_verify_options){.seed = 5,
-                                      .replays = 32,
+                                      .replays = 16,
                                       .most_scores = 200000,
                                       .routes = TKG_EVERY_ROUTE,
                                       .kinds = STREAM(REPLAYS) | STREAM(PDL) | STREAM(BUSY)});
-    cr_assert_eq(report.stream_runs[TKG_STREAM_REPLAYS], 32);
+    cr_assert_eq(report.stream_runs[TKG_STREAM_REPLAYS], 2 * 16); /* a plain and a full call */
     cr_assert_gt(report.stream_runs[TKG_STREAM_PDL], 0);
     cr_assert_gt(report.stream_runs[TKG_STREAM_BUSY], 0);
 }

@@ -5,6 +5,7 @@
 
 #include "ops/topk/check/cpu_select.h"
 #include "ops/topk/check/problem.h"
+#include "ops/topk/check/reference.h"
 #include "support/child.h"
 #include "tools/check/verify.h"
 #include "tools/cli/commands.h"
@@ -59,8 +60,83 @@ Test(problem, any_wrong_missing_or_stray_write_shows) {
     tkg_problem_release(&problem.base);
 }
 
+Test(problem, the_upper_half_of_an_int64_and_the_counts_are_compared) {
+    const tkg_topk_case item = {.rows = 2,
+                                .width = 100,
+                                .k = 8,
+                                .out_int64 = true,
+                                .out_counts = true,
+                                TKG_LENGTHS(100, 5)};
+    tkg_topk_problem problem;
+    cr_assert_eq(tkg_topk_problem_create(&item, 1, &problem), TOPKGEN_OK);
+    const topkgen_args args = tkg_topk_problem_args(&problem.base, &problem.base.actual);
+    solve(&problem);
+    args.out_int64[14] = UINT32_MAX;
+    expect_difference(&problem,
+                      "out_int64, row 1 (live length 5), column 6 is 4294967295 and should be -1");
+    args.out_counts[1] = 8;
+    expect_difference(&problem, "out_counts, row 1 (live length 5), column 0 is 8 and should be 5");
+    args.out_counts[2] = 0;
+    expect_difference(&problem, "memory after out_counts");
+    tkg_problem_release(&problem.base);
+}
+
+Test(problem, the_rows_of_a_flood_put_the_cut_on_each_special_value) {
+    enum { K = 30 };
+    for (int rules = 0; rules < 4; rules++) {
+        const tkg_topk_case item = {.rows = 4,
+                                    .width = 500,
+                                    .k = K,
+                                    .pattern = {.shape = TKG_PATTERN_FLOOD, .count = 20},
+                                    .order = TOPKGEN_ORDER_SCORE,
+                                    .smallest = rules & 1,
+                                    .nan = rules >> 1,
+                                    .ties = TOPKGEN_TIES_HIGH,
+                                    .out_values = true};
+        tkg_topk_problem problem;
+        cr_assert_eq(tkg_topk_problem_create(&item, 1, &problem), TOPKGEN_OK);
+        const float (*values)[K] = (const float (*)[K])problem.args.out_values;
+        cr_expect(isnan(values[0][K - 1]) && values[1][K - 1] == INFINITY &&
+                      values[2][K - 1] == -INFINITY && values[3][K - 1] == 0,
+                  "rules %d", rules);
+        tkg_problem_release(&problem.base);
+    }
+}
+
+static void expect_outside_to_win(tkg_topk_case item, uint64_t seed) {
+    tkg_topk_problem problem;
+    cr_assert_eq(tkg_topk_problem_create(&item, seed, &problem), TOPKGEN_OK);
+    const float *scores = problem.args.scores;
+    problem.args.lengths = NULL;
+    cr_assert(tkg_reference(&problem.args));
+    if (!isnan(scores[item.width - 1])) cr_expect_eq(problem.args.out[0], item.width - 1);
+    tkg_problem_release(&problem.base);
+}
+
+Test(problem, what_lies_outside_a_window_would_win_under_each_order) {
+    for (int rules = 0; rules < 32; rules++)
+        expect_outside_to_win((tkg_topk_case){.rows = 1,
+                                              .width = 50,
+                                              .k = 1,
+                                              TKG_LENGTHS(49),
+                                              .smallest = rules & 1,
+                                              .nan = rules >> 1 & 1,
+                                              .drop_masked = rules >> 2 & 1},
+                              (uint64_t)rules);
+}
+
+Test(problem, about_half_of_the_random_cases_are_plain) {
+    tkg_case_list list = {0};
+    tkg_add_random_cases(&list, 7, 5000, INT32_MAX);
+    int32_t full = 0;
+    for (int32_t i = 0; i < list.count; i++)
+        full += tkg_topk_case_is_full((const tkg_topk_case *)list.items[i]);
+    cr_expect(3 * full > list.count && 3 * full < 2 * list.count, "%d of %d", full, list.count);
+    tkg_case_list_free(&list);
+}
+
 /* The inputs' own idea of each window must be the reference's, or rows would lose their pattern. */
-Test(problem, windows_hold_scores_and_everything_else_would_win) {
+Test(problem, windows_hold_scores_and_nothing_else_does) {
     tkg_case_list list = {0};
     tkg_add_random_cases(&list, 7, 600, 20000);
     for (int32_t i = 0; i < list.count; i++) {
@@ -68,6 +144,8 @@ Test(problem, windows_hold_scores_and_everything_else_would_win) {
         item.pattern = (tkg_pattern){0};
         item.dtype = TOPKGEN_F32;
         item.out_values = true;
+        item.smallest = false;
+        if (item.scores_pitch == TOPKGEN_SAME_ROW) item.scores_pitch = 0;
         tkg_topk_problem problem;
         cr_assert_eq(tkg_topk_problem_create(&item, (uint64_t)i, &problem), TOPKGEN_OK);
         const tkg_array *array = &problem.base.arrays[TKG_SCORES_ARRAY];

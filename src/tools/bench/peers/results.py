@@ -1,8 +1,11 @@
 """Collects timings, and writes them as CSV and as a summary."""
 
 import csv
+import os
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from statistics import geometric_mean
 from typing import NamedTuple, TextIO
 
@@ -25,6 +28,26 @@ class Key(NamedTuple):
 def gpu_label(device_name: str) -> str:
     """The same as `topkgen bench` gives: "H100" for "NVIDIA H100 80GB HBM3"."""
     return re.sub(r"(\d[^ ,-]*).*", r"\1", device_name.removeprefix("NVIDIA "))
+
+
+@contextmanager
+def csv_lines(
+    path: str | None, columns: Sequence[str]
+) -> Iterator[Callable[[Sequence[object]], None]]:
+    """Opens the file now to fail early, and empties it only once there is something to write."""
+    with open(path or os.devnull, "a", buffering=1) as file:
+        writer, is_first = csv.writer(file, lineterminator="\n"), True
+
+        def write(cells: Sequence[object]) -> None:
+            nonlocal is_first
+            if is_first:
+                with suppress(OSError):  # it may be a pipe
+                    file.truncate(0)
+                writer.writerow(columns)
+                is_first = False
+            writer.writerow(cells)
+
+        yield write
 
 
 def best_peer_us(times: dict[str, float], library: str | None = None) -> float | None:

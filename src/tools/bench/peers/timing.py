@@ -5,25 +5,36 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 from .contenders import Call
 from .problem import Problem
 
-REPLAYS = 7
+REPLAYS, LONG_CALL_REPLAYS = 7, 3
 REPLAY_US = 1500
 LEAST_LAUNCHES, MOST_LAUNCHES = 3, 50
 LEAST_ROUNDS = 3
 COLD_BYTES = 256 << 20
 POISON = -0x5A5A5A5B
 
+_Out = TypeVar("_Out")
+
 
 class Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
     launches: int
     calls: Sequence[Callable[[], Any]]  # they keep alive what the graph reads
+
+
+def _poison(out: Any) -> None:
+    """A lone floating-point tensor holds the producer's scores, and is no result."""
+    if isinstance(out, tuple):
+        for tensor in out:
+            tensor.fill_(POISON)
+    elif not out.is_floating_point():
+        out.fill_(POISON)
 
 
 class Timer:
@@ -52,8 +63,8 @@ class Timer:
         self._replay_us(graph, False)
 
     def _capture(
-        self, launch: Callable[[int], torch.Tensor], launches: int, own_pool: bool = False
-    ) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
+        self, launch: Callable[[int], _Out], launches: int, own_pool: bool = False
+    ) -> tuple[torch.cuda.CUDAGraph, _Out]:
         graph = torch.cuda.CUDAGraph()
         graph.capture_begin(pool=None if own_pool else self._pool)
         try:
@@ -74,12 +85,11 @@ class Timer:
         return float(1e3 * begin.elapsed_time(end))
 
     def _time(
-        self, launch: Callable[[int], torch.Tensor], launches: int, cold: bool, replays: int
-    ) -> tuple[float, torch.Tensor]:
+        self, launch: Callable[[int], _Out], launches: int, cold: bool, replays: int
+    ) -> tuple[float, _Out]:
         graph, out = self._capture(launch, launches)
         graph.replay()
-        if not out.is_floating_point():
-            out.fill_(POISON)
+        _poison(out)
         times = [self._replay_us(graph, cold) for _ in range(replays)]
         return statistics.median(times) / launches, out
 
@@ -107,10 +117,13 @@ class Timer:
         torch.mul(self._problem.scores[:, live], 1, out=self._produced[:, live])
         return self._produced
 
+    def _cold_count(self, scores: torch.Tensor, live_bytes: int, launches: int) -> int:
+        wanted = math.ceil(COLD_BYTES / live_bytes)
+        return int(max(1, min(wanted, launches, self._copy_budget // scores.nbytes)))
+
     def _cold_copies(self, launches: int) -> list[torch.Tensor]:
         scores = self._problem.scores
-        wanted = math.ceil(COLD_BYTES / self._problem.live_bytes)
-        count = max(1, min(wanted, launches, self._copy_budget // (4 * scores.numel())))
+        count = self._cold_count(scores, self._problem.live_bytes, launches)
         self._copies += [scores.clone() for _ in range(count - len(self._copies))]
         return self._copies[:count]
 
@@ -137,3 +150,15 @@ class Timer:
             self._producer_us[launches], _ = self._time(self._produce, launches, False, REPLAYS)
         both_us, out = self._time(lambda _: call.run(self._produce()), launches, False, REPLAYS)
         return both_us - self._producer_us[launches], out
+
+    def measure_on(
+        self, run: Callable[[torch.Tensor], _Out], scores: torch.Tensor, cold: bool
+    ) -> tuple[float, _Out]:
+        """As `measure`, for a call that needs no problem and leaves its scores alone."""
+        run(scores)  # a library may load its kernels
+        rough_us, _ = self._time(lambda _: run(scores), 1, False, 1)
+        launches = max(1, min(MOST_LAUNCHES, int(REPLAY_US / rough_us)))
+        count = self._cold_count(scores, scores.nbytes, launches) if cold else 1
+        copies = [scores, *(scores.clone() for _ in range(count - 1))]
+        replays = LONG_CALL_REPLAYS if rough_us > REPLAY_US else REPLAYS
+        return self._time(lambda index: run(copies[index % count]), launches, cold, replays)

@@ -1,15 +1,13 @@
 """Times the indexer beside DeepGEMM followed by top-k, and compares their bits."""
 
 import argparse
-import csv
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
-from ..arguments import list_of
+from ..arguments import add_choices, add_filters, filtered
 from ..inputs import NotBuiltError
+from ..results import csv_lines
 from ..worker import SetupError
 from .cases import CONTENDERS, Case, all_cases
 from .results import COLUMNS, Result, summary
@@ -22,12 +20,8 @@ def _parse(arguments: Sequence[str] | None, cases: list[Case]) -> argparse.Names
     parser = argparse.ArgumentParser(
         prog="python -m src.tools.bench.peers.indexer", description=__doc__
     )
-    known = {
-        name: [*map(str, sorted({getattr(case, name) for case in cases}))] for name in FILTERS
-    } | {"contenders": list(CONTENDERS)}
-    for name, values in known.items():
-        some = f"comma-separated: {', '.join(values)} (default all)"
-        parser.add_argument(f"--{name}", type=list_of(values), default=values, help=some)
+    add_filters(parser, cases, FILTERS)
+    add_choices(parser, "contenders", list(CONTENDERS))
     parser.add_argument("--seconds", type=float, default=0.5, help="to time a case (default 0.5)")
     parser.add_argument(
         "--timeout",
@@ -52,9 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         cases = all_cases()
         options = _parse(arguments, cases)
-        for name in FILTERS:
-            cases = [case for case in cases if str(getattr(case, name)) in getattr(options, name)]
-        if not cases:
+        if not (cases := filtered(cases, options, FILTERS)):
             raise SetupError("no case has all that the options ask for")
         work = partial(
             work_on,
@@ -62,15 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             seconds=options.seconds,
             precompile=options.precompile,
         )
-        # Opened now to fail early, and emptied only once there is something to write.
-        with open(options.csv or os.devnull, "a", buffering=1) as file:
-            writer = csv.writer(file, lineterminator="\n")
+        with csv_lines(options.csv, COLUMNS) as write:
             for gpu, result in run_cases(cases, work, options.timeout):
-                if not results:
-                    with suppress(OSError):  # it may be a pipe
-                        file.truncate(0)
-                    writer.writerow(COLUMNS)
-                writer.writerow(result.cells(gpu))
+                write(result.cells(gpu))
                 results.append(result)
                 print(result, flush=True)
     except (NotBuiltError, OSError, SetupError) as error:

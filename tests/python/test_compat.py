@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from oracle import expect
+from oracle import by_stable_sort, expect
 
 torch = pytest.importorskip("torch")
 
@@ -152,6 +152,13 @@ def test_flashinfer_top_k(b):
         flashinfer.top_k(with_nan, 4)
     with pytest.raises(ValueError, match="tie_break is 3"):
         flashinfer.top_k(with_nan, 1, tie_break=3)
+
+
+def test_a_k_past_4096(device):
+    scores = torch.randn(2, 9000, device=device)
+    lengths, out = torch.tensor([9000, 8500], device=device), scores.new_zeros(2, 8192).int()
+    vllm.persistent_topk(scores, lengths, out, None, 8192, 9000)
+    assert torch.equal(out, by_stable_sort(scores, 8192, lengths))
 
 
 def test_flashinfer_transforms(b):

@@ -240,6 +240,7 @@ def test_compiles_to_one_graph_for_any_shape(device):
     def layer(select, input, k):
         rows = select(input * 2, k)
         columns = select(input, 2, 0, largest=False)
+        columns.values.mul_(3)
         loss = (rows.values**2).sum() + columns[0].sum()
         return loss, rows, columns.indices, select(input.detach(), 3), select(input, 0).values
 

@@ -17,11 +17,12 @@ __all__ = ["topk"]
 _MAX_WIDTH, _MAX_ROWS = 1 << 24, 2**31 - 1
 _MAX_SORTED_IN_LAUNCH = 16384  # on a GPU; past it, PyTorch's sort is the faster one
 _DTYPES = frozenset((torch.float32, torch.bfloat16, torch.float16))
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _HAS_CUDA = torch.version.hip is None  # ROCm's tensors also say that they are CUDA's
 
 _Pair = tuple[torch.Tensor, torch.Tensor]
 
-# The usual call has a few microseconds in all, so it looks up no attribute twice.
+# The usual call has a few microseconds in all, so these are looked up once.
 _Tensor, _int64, _Result = torch.Tensor, torch.int64, torch.return_types.topk
 _is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
@@ -52,39 +53,59 @@ def topk(
     and float16 tensors on the CPU or a CUDA device are served here, and the rest by `torch.topk`.
     """
     if (
-        not _is_compiling() and type(input) is _Tensor and out is None
+        not _is_compiling() and type(input) is _Tensor and input.dtype in _DTYPES
         and type(k) is int and type(dim) is int and type(largest) is bool and type(sorted) is bool
-        and (dtype := input.dtype) in _DTYPES
-        and not (input.requires_grad and torch.is_grad_enabled())
         and not (_dispatch_modes() or _under_functorch() or _under_jit_trace())
         and forward_ad._current_level < 0
         and not (input.is_nested or input.is_neg())
+        and (pair := _in_one_call(input, k, dim, largest, sorted, out))
     ):  # fmt: skip
-        if input.is_cuda:
-            quick = input.get_device() == _current_gpu() and k <= _MAX_SORTED_IN_LAUNCH
-            empty = _empty_on_gpu if quick else None
-        else:
-            empty = _empty_on_cpu if input.is_cpu else None
-        shape = input.shape
-        dims = len(shape)
-        if empty and dims and (dim == -1 or dim == dims - 1) and 0 < k <= shape[-1] <= _MAX_WIDTH:
-            size: tuple[int, ...]
-            strides: tuple[int, ...]
-            if dims == 2:
-                size, strides = (shape[0], k), (k, 1)
-            else:
-                size = (*shape[:-1], k)
-                strides = _packed_strides(size)
-            values, indices = pair = empty(size, strides, dtype), empty(size, strides, _int64)
-            try:
-                need = _select_pairs(input, k, largest, sorted, values, indices)
-            except (BufferError, RuntimeError, ValueError):
-                pass  # the long way hands it to PyTorch, or fails likewise
-            else:
-                if need is not None:
-                    _native.SELECT_PAIRS.resume_on_tensors(need, (input, k, largest, sorted, *pair))
-                return _Result(pair)
+        if input.requires_grad and torch.is_grad_enabled():
+            pair = _WithGradient.apply(input, dim, pair), pair[1]
+        return _Result(pair)
     return _any_topk(input, k, dim, largest, sorted, out)
+
+
+def _in_one_call(
+    input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool, out: Any
+) -> _Pair | None:
+    """The usual eager call. It returns None, and has written nothing, for any other."""
+    if input.is_cuda:
+        if input.get_device() != _current_gpu() or (sorted and k > _MAX_SORTED_IN_LAUNCH):
+            return None
+        empty = _empty_on_gpu
+    else:
+        empty = _empty_on_cpu if input.is_cpu else None
+    shape = input.shape
+    dims = len(shape)
+    if not (empty and dims and (dim == -1 or dim == dims - 1) and 0 < k <= shape[-1] <= _MAX_WIDTH):
+        return None
+    size: tuple[int, ...]
+    strides: tuple[int, ...]
+    if dims == 2:
+        size, strides = (shape[0], k), (k, 1)
+    elif dims == 1:
+        size, strides = (k,), (1,)
+    else:
+        size = (*shape[:-1], k)
+        strides = _packed_strides(size)
+    if out is None:
+        values, indices = empty(size, strides, input.dtype), empty(size, strides, _int64)
+    elif _can_receive(out, input) and out[0].shape == size == out[1].shape:
+        values, indices = out
+    else:
+        return None
+    try:
+        need = _select_pairs(input, k, largest, sorted, values, indices)
+        if need is not None:
+            args = (input, k, largest, sorted, values, indices)
+            _native.SELECT_PAIRS.resume_on_tensors(need, args)
+    except (BufferError, RuntimeError, ValueError):
+        return None  # such as a sparse input, or a strided `out`; any real fault will recur
+    if out is not None:
+        torch.autograd.graph.increment_version(values)
+        torch.autograd.graph.increment_version(indices)
+    return values, indices
 
 
 def _packed_strides(size: tuple[int, ...]) -> tuple[int, ...]:
@@ -94,10 +115,9 @@ def _packed_strides(size: tuple[int, ...]) -> tuple[int, ...]:
     return strides
 
 
-def _is_served(tensor: object) -> bool:
-    return (
-        isinstance(tensor, torch.Tensor)
-        and type(tensor) in (torch.Tensor, torch.nn.Parameter)
+def _is_served(tensor: Any) -> bool:
+    return bool(
+        type(tensor) in _PLAIN_TYPES
         and tensor.layout == torch.strided
         and not tensor.is_nested
         and (tensor.is_cpu or (tensor.is_cuda and _HAS_CUDA))
@@ -122,12 +142,15 @@ def _needs_gradient(tensor: torch.Tensor) -> bool:
 
 
 def _can_receive(out: Any, input: torch.Tensor) -> bool:
-    return (
-        isinstance(out, (tuple, list))
-        and len(out) == 2
-        and all(_is_served(tensor) and tensor.device == input.device for tensor in out)
-        and (out[0].dtype, out[1].dtype) == (input.dtype, torch.int64)
-        and not (_needs_gradient(input) or _needs_gradient(out[0]))
+    if not (isinstance(out, (tuple, list)) and len(out) == 2):
+        return False
+    values, indices = out
+    return bool(
+        _is_served(values)
+        and _is_served(indices)
+        and values.device == indices.device == input.device
+        and (values.dtype, indices.dtype) == (input.dtype, _int64)
+        and not (_needs_gradient(input) or _needs_gradient(values))
     )
 
 
@@ -162,8 +185,12 @@ def _any_topk(
         return torch.topk(input, k, dim, largest, sorted, out=out)
     if not isinstance(k, (int, torch.SymInt)):
         k = int(k)
-    select = _SelectWithGradient.apply if _needs_gradient(input) else _select
-    values, indices = select(input, k, int(dim), largest, sorted)
+    values, indices = _select(input.detach(), k, int(dim), largest, sorted)
+    if _needs_gradient(input):
+        if _is_compiling():  # which would take the Function's result for a view
+            values = input.gather(int(dim), indices)
+        else:
+            values = _WithGradient.apply(input, int(dim), (values, indices))
     if out is not None:
         values, indices = _store(out[0], values), _store(out[1], indices)
     return torch.return_types.topk((values, indices))
@@ -203,22 +230,19 @@ def _best_first(values: torch.Tensor, indices: torch.Tensor, largest: bool) -> _
     return values.gather(-1, order), indices.gather(-1, order)
 
 
-class _SelectWithGradient(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool
-    ) -> _Pair:
-        values, indices = _select(input, k, dim, largest, sorted)
-        ctx.shape, ctx.dim = input.shape, dim
-        ctx.save_for_backward(indices)
-        ctx.mark_non_differentiable(indices)
-        return values, indices
+class _WithGradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """Ties selected values to their input. Within a tuple, autograd takes them for new tensors."""
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor, _: torch.Tensor) -> tuple[Any, ...]:
+    def forward(ctx: Any, input: torch.Tensor, dim: int, pair: _Pair) -> torch.Tensor:
+        ctx.shape, ctx.dim = input.shape, dim
+        ctx.save_for_backward(pair[1])
+        return pair[0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         (indices,) = ctx.saved_tensors
-        spread = gradient.new_zeros(ctx.shape).scatter_(ctx.dim, indices, gradient)
-        return spread, None, None, None, None
+        return gradient.new_zeros(ctx.shape).scatter_(ctx.dim, indices, gradient), None, None
 
 
 def _store(out: torch.Tensor, result: torch.Tensor) -> torch.Tensor:

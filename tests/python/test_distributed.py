@@ -53,6 +53,10 @@ def check_every_layout(group):
         assert torch.equal(values.view(torch.uint8), want_values.view(torch.uint8))
         out = topkgen.distributed.topk(scores[:, mine], k, **sharded)
         assert torch.equal(out, topkgen.topk(scores, k, **rules)), (interleave, dtype, k, rules)
+    mine = columns_of(rank, ranks, None)
+    lengths = (mine < LENGTHS[:, None]).sum(1)  # int64
+    out = topkgen.distributed.topk(whole[:, mine], 5000, lengths=lengths, group=group)
+    assert torch.equal(out, topkgen.topk(whole, 5000, lengths=LENGTHS))
     assert topkgen.distributed.topk(whole[:0], 3, group=group).shape == (0, 3)
 
 

@@ -6,6 +6,7 @@
 
 #define TKG_MINUS_INFINITY_BITS 0xFF800000U
 #define TKG_LOWEST_KEY 0x007FFFFFU /* of -inf */
+#define TKG_INFINITY_KEY 0xFF800000U
 #define TKG_MINUS_ZERO_KEY 0x7FFFFFFFU
 
 TKG_DEVICE float minus_infinity(void) {
@@ -23,12 +24,14 @@ TKG_DEVICE float number_of_key(u32 key) {
 
 /* How equal scores rank. */
 typedef struct tkg_order {
-    float zero;   /* added to a score: +0 merges the zeros, -0 keeps them apart */
-    u32 tie_flip; /* position ^ tie_flip is larger for the position that wins a tie */
+    float zero;      /* added to a score: +0 merges the zeros, -0 keeps them apart */
+    u32 tie_flip;    /* position ^ tie_flip is larger for the position that wins a tie */
+    bool is_applied; /* the scores already rank as their bits do, NaNs too */
 } tkg_order;
 
-/* NaN ranks as -inf. */
+/* Unless the order is applied, NaN ranks as -inf. */
 TKG_DEVICE u32 key_of_score(float score, tkg_order order) {
+    if (order.is_applied) return key_of_number(score);
     return key_of_number(simt_fmax(score + order.zero, minus_infinity()));
 }
 /* A total order: of two scores, the one with the larger full key wins. */

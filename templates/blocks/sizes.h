@@ -11,6 +11,7 @@ enum {
     TKG_LANE_SCORES = 32, /* that a lane sieves at a time: a bit of a word for each */
     TKG_TILE = SIMT_LANES * TKG_LANE_SCORES,
     TKG_MAX_RING_SLOTS = 8,
+    TKG_MAX_SORT_ITEMS = 17, /* words of a sort for each thread */
 };
 
 #endif

@@ -215,6 +215,9 @@ TKG_DEVICE void simt_cluster_arrive(void) {
 TKG_DEVICE void simt_cluster_wait(void) {
     asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
+TKG_DEVICE void simt_cluster_sync(void) {
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
 TKG_DEVICE u32 peer_address(const void *shared, u32 peer) {
     u32 mapped;
     asm("mapa.shared::cluster.u32 %0, %1, %2;"
@@ -296,17 +299,22 @@ TKG_DEVICE float simt_sqrt(float value) {
     asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
     return root;
 }
-TKG_DEVICE u32 simt_sign_if_above(float value, float limit) {
-    return __float_as_uint(__fsub_rn(limit, value));
+TKG_DEVICE u32 simt_sign_if_above(bool negates, float value, float limit) {
+    return __float_as_uint(__fmaf_rn(value, negates ? 1.0F : -1.0F, limit));
 }
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, u32 first, u32 second, u32 limits) {
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negates, u32 first, u32 second, u32 limits) {
+    const u32 signs = negates ? 0 : 0x80008000U;
     u32 pairs[2] = {first, second}, bytes;
     TKG_UNROLL
     for (u32 at = 0; at < 2; at++) {
         if (brain)
-            asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pairs[at]) : "r"(0xBF80BF80U), "r"(limits));
+            asm("fma.rn.bf16x2 %0, %0, %1, %2;"
+                : "+r"(pairs[at])
+                : "r"(0x3F803F80U | signs), "r"(limits));
         else
-            asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pairs[at]) : "r"(0xBC00BC00U), "r"(limits));
+            asm("fma.rn.f16x2 %0, %0, %1, %2;"
+                : "+r"(pairs[at])
+                : "r"(0x3C003C00U | signs), "r"(limits));
     }
     asm("prmt.b32 %0, %1, %2, 0xFDB9;" : "=r"(bytes) : "r"(pairs[0]), "r"(pairs[1]));
     return bytes;

@@ -114,6 +114,8 @@ TKG_DEVICE void simt_fence_fetches(void);
 /* Every thread arrives, then waits. It publishes mailbox inits and nothing else. */
 TKG_DEVICE void simt_cluster_arrive(void);
 TKG_DEVICE void simt_cluster_wait(void);
+/* A barrier of all its threads, which also publishes their stores to global memory. */
+TKG_DEVICE void simt_cluster_sync(void);
 /* One thread's arrival. Bytes may land before or after it. */
 TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes);
 /* Stores to the peer's copy of `to`, and counts the bytes on its copy of `box`. The peer may be
@@ -153,11 +155,12 @@ TKG_DEVICE float simt_fmax(float a, float b);
 /* Both are approximate, and for normal numbers only. */
 TKG_DEVICE float simt_divide(float a, float b);
 TKG_DEVICE float simt_sqrt(float value);
-/* The top bit says whether value > limit, with +0 above -0 and false for NaN. */
-TKG_DEVICE u32 simt_sign_if_above(float value, float limit);
+/* The top bit says whether value > limit, with +0 above -0 and false for NaN. With `negates`, the
+ * value's sign is flipped first. */
+TKG_DEVICE u32 simt_sign_if_above(bool negates, float value, float limit);
 /* The same for four bf16 or fp16 in two words, each against the limit that fills `limits`: byte n
  * is 255 if the n-th is above it, else 0. */
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, u32 first, u32 second, u32 limits);
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negates, u32 first, u32 second, u32 limits);
 
 #ifdef TKG_EMULATOR
 #include "simt_emulator.h"

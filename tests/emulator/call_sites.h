@@ -10,6 +10,7 @@
 #define simt_await_producers(...) simt_await_producers(EMU_SITE)
 #define simt_cluster_arrive(...) simt_cluster_arrive(EMU_SITE)
 #define simt_cluster_wait(...) simt_cluster_wait(EMU_SITE)
+#define simt_cluster_sync(...) simt_cluster_sync(EMU_SITE)
 
 #define simt_ballot(...) simt_ballot(__VA_ARGS__, EMU_SITE)
 #define simt_shuffle(...) simt_shuffle(__VA_ARGS__, EMU_SITE)

@@ -21,6 +21,12 @@ void tkg_add_pages(tkg_geometry *geometry, int32_t pages) {
     geometry->shared_bytes += 4 * geometry->pages_capacity;
 }
 
+void tkg_add_entries(tkg_geometry *geometry, int32_t entries) {
+    geometry->entries_offset = geometry->shared_bytes;
+    geometry->entries_capacity = (uint32_t)entries;
+    geometry->shared_bytes += 8 * geometry->entries_capacity;
+}
+
 static uint32_t key_of_rank(uint32_t bits) {
     return bits >> 31 ? ~bits : bits | 0x80000000U;
 }
@@ -122,6 +128,8 @@ tkg_params tkg_start_launch(const tkg_routed_call *call, const tkg_geometry *geo
     params.first_columns = (uint32_t)call->limits->sm_count / launch->grid_y + 1;
     params.pages_offset = geometry->pages_offset;
     params.pages_capacity = geometry->pages_capacity;
+    params.entries_offset = geometry->entries_offset;
+    params.entries_capacity = geometry->entries_capacity;
     tkg_set_outputs(&params, args);
     return params;
 }

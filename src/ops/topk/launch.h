@@ -11,6 +11,7 @@
 typedef struct tkg_geometry {
     uint32_t ring_offset, kept_offset, kept_capacity;
     uint32_t pages_offset, pages_capacity;
+    uint32_t entries_offset, entries_capacity;
     uint32_t shared_bytes;
 } tkg_geometry;
 
@@ -32,6 +33,9 @@ tkg_geometry tkg_selection_geometry(const tkg_route *route, int32_t kernel_k);
 
 /* Appends room for a block's part of the page table. */
 void tkg_add_pages(tkg_geometry *geometry, int32_t pages);
+
+/* Appends room for a full kernel's entries. */
+void tkg_add_entries(tkg_geometry *geometry, int32_t entries);
 
 tkg_params tkg_window_params(const topkgen_args *args);
 void tkg_set_outputs(tkg_params *params, const topkgen_args *args);

@@ -21,7 +21,8 @@ tkg_shape tkg_shape_of(const topkgen_args *args) {
                        .planned = args->plan != NULL,
                        .full = is_full(args),
                        .workspace_bytes = args->workspace ? args->workspace_bytes : 0,
-                       .own = {[TKG_SORTS] = args->order == TOPKGEN_ORDER_SCORE}};
+                       .own = {[TKG_SORTS] = args->order == TOPKGEN_ORDER_SCORE,
+                               [TKG_KEPT] = args->keep_first + args->keep_last}};
 }
 
 static topkgen_status check(const void *given, void *checked) {

@@ -6,7 +6,7 @@
 #include "variants.h"
 
 /* Places in tkg_shape.own. */
-enum { TKG_SORTS };
+enum { TKG_SORTS, TKG_KEPT /* scores, at both ends */ };
 
 /* Places in tkg_route.own. */
 enum {

@@ -48,13 +48,24 @@ typedef struct tkg_shared {
 
 static_assert(sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES, "the host sizes shared memory");
 
+/* A count of each block in a team. */
+typedef struct __attribute__((aligned(16))) tkg_tally {
+    u32 own, before, total, most;
+} tkg_tally;
+
+/* A full kernel keeps no slots in the stage, and has this after the bin counts there. */
+typedef struct tkg_full_shared {
+    tkg_tally tally;
+    simt_mailbox entries_ready;
+} tkg_full_shared;
+
 /* threads and vectors are constants of the kernel, and fold away when it is inlined. */
 typedef struct tkg_block {
     u32 threads, vectors;
     u32 warp;
     tkg_team team;
-    u32 edge_exchanges, page_copies; /* so far: they give mailbox phases */
-    u32 ring_phases;                 /* one bit for each slot of the ring */
+    u32 edge_exchanges, page_copies, gatherings; /* so far: they give mailbox phases */
+    u32 ring_phases;                             /* one bit for each slot of the ring */
     bool is_pooled;
 } tkg_block;
 
@@ -85,6 +96,10 @@ TKG_DEVICE u32 *late_marks(void) {
 /* The slots of the block's winners, ascending. */
 TKG_DEVICE u16 *stage(const tkg_block *block) {
     return (u16 *)shared_at(TKG_STAGE_OFFSET(block->threads));
+}
+
+TKG_DEVICE tkg_full_shared *full_shared(const tkg_block *block) {
+    return (tkg_full_shared *)shared_at(TKG_STAGE_OFFSET(block->threads) + 4 * TKG_BINS);
 }
 
 TKG_DEVICE tkg_team team_of_one(u32 threads) {
@@ -151,6 +166,7 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
                        .team = team_of_one(threads),
                        .edge_exchanges = 0,
                        .page_copies = 0,
+                       .gatherings = 0,
                        .ring_phases = 0,
                        .is_pooled = false};
     clear_bins(histogram());
@@ -167,6 +183,7 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
         if (simt_thread() == 0) {
             team_init(&block.team);
             simt_mailbox_init(&shared()->edge_ready);
+            if (TKG_FULL) simt_mailbox_init(&full_shared(&block)->entries_ready);
         }
         simt_cluster_arrive();
     }

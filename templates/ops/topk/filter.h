@@ -9,30 +9,63 @@
 /* Above this many survivors in one lane, copying whole vectors beats visiting them one by one. */
 enum { TKG_SPARSE_SURVIVORS = 20 };
 
-TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, float zero) {
-    const float limit = limit_above(key, zero);
-    if (__builtin_expect(scores_are_wide(dtype), 1)) return simt_bits(limit);
-    return narrow_limits(limit, dtype == TKG_SCORES_BF16);
+/* NaN exceeds no limit. Where it wins, the filter asks which scores fall short of the cut. */
+TKG_DEVICE bool nan_wins(const tkg_params *params) {
+    return TKG_FULL && (int32_t)params->ranking.nan_rank > 0;
 }
 
-TKG_DEVICE tkg_cut cut_at(u64 full, u32 dtype, float zero) {
+TKG_DEVICE u32 limit_of_key(const tkg_params *params, u32 key) {
+    float limit = limit_above(key, params->zero);
+    if (nan_wins(params)) limit = number_of_key(~(key_of_number(limit) + 1));
+    if (__builtin_expect(scores_are_wide(params->dtype), 1)) return simt_bits(limit);
+    return narrow_limits(limit, params->dtype == TKG_SCORES_BF16);
+}
+
+/* A cut, with its key if no limit can stand for that, and else 0. */
+typedef struct tkg_filter {
+    tkg_cut cut;
+    u32 odd_key;
+} tkg_filter;
+
+TKG_DEVICE tkg_filter filter_at(const tkg_params *params, u64 full) {
     const u32 key = (u32)(full >> 32);
-    const tkg_cut cut = {limit_of_key(key - 1, dtype, zero), limit_of_key(key, dtype, zero),
-                         (u32)full, key == TKG_LOWEST_KEY ? UINT32_MAX : 0};
-    return cut;
+    const bool smallest = TKG_FULL && params->ranking.sign < 0;
+    const bool is_odd = key < TKG_LOWEST_KEY || key >= TKG_INFINITY_KEY ||
+                        (smallest && (key == TKG_LOWEST_KEY || params->ranking.dropped_key != 0));
+    const tkg_filter filter = {{limit_of_key(params, key - 1), limit_of_key(params, key), (u32)full,
+                                key == TKG_LOWEST_KEY ? UINT32_MAX : 0,
+                                smallest != nan_wins(params), nan_wins(params) ? UINT32_MAX : 0},
+                               TKG_FULL && is_odd ? max_u32(key, 1) : 0};
+    return filter;
 }
 
-TKG_DEVICE u32 survivor_mask(const tkg_slice *slice, const tkg_cut *cut, u32 mine, u32 position,
-                             u32 dtype, u32 tie_flip) {
-    const bool keeps_ties = lane_keeps_ties(cut, position, tie_flip);
+/* Lanes start at different scores, so that their reads fall in different banks. */
+TKG_DEVICE u32 mask_by_keys(const tkg_params *params, u32 mine, u32 key, bool keeps_ties) {
+    u32 mask = 0;
+    TKG_UNROLL_BY(2)
+    for (u32 step = 0; step < TKG_LANE_SCORES; step++) {
+        const u32 n = step ^ lane_id();
+        if (rank_key(params, score_at(params->dtype, shared_at(mine), n)) > key - keeps_ties)
+            mask |= 0x80000000U >> n;
+    }
+    return mask;
+}
+
+TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice,
+                             const tkg_filter *filter, u32 mine, u32 position) {
+    const tkg_cut *cut = &filter->cut;
+    const u32 dtype = params->dtype;
+    const bool keeps_ties = lane_keeps_ties(cut, position, params->tie_flip);
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (__builtin_expect(scores_are_wide(dtype), 1))
-        mask |= wide_mask_above(mine, simt_float(limit));
+    if (__builtin_expect(filter->odd_key != 0, 0))
+        mask = mask_by_keys(params, mine, filter->odd_key, keeps_ties);
+    else if (__builtin_expect(scores_are_wide(dtype), 1))
+        mask |= cut->inverts ^ wide_mask_above(cut->negates, mine, simt_float(limit));
     else if (dtype == TKG_SCORES_BF16)
-        mask |= narrow_mask_above(true, mine, limit);
+        mask |= cut->inverts ^ narrow_mask_above(true, cut->negates, mine, limit);
     else
-        mask |= narrow_mask_above(false, mine, limit);
+        mask |= cut->inverts ^ narrow_mask_above(false, cut->negates, mine, limit);
     if (__builtin_expect(position < slice->begin || position + TKG_LANE_SCORES > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));
@@ -99,7 +132,7 @@ TKG_DEVICE void keep_dense(u32 dtype, u32 score_shift, tkg_survivors own) {
 
 /* With the ring filled. Returns how many scores reach the cut; all are kept if that many fit. */
 TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
-                            tkg_cut cut) {
+                            tkg_filter filter) {
     const u32 lead = params->ring_slots * round_scores(warps_of(block));
     /* A shuffle keeps it in a register, or each store would load the parameter anew. */
     const u32 capacity = simt_shuffle(lane_id() == 0 ? params->kept_capacity : 0, 0);
@@ -113,7 +146,7 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         u32 mask = 0;
         await_round(ring_of(params, block), &block->ring_phases, slot);
         if (round + block->warp * TKG_TILE < slice->end)
-            mask = survivor_mask(slice, &cut, mine, position, params->dtype, params->tie_flip);
+            mask = survivor_mask(params, slice, &filter, mine, position);
         const u32 count = simt_popcount(mask);
         publish_sum(warps_of(block), counts, count);
         u32 place = total + simt_scan(count, SIMT_LANES) - count;

@@ -63,8 +63,9 @@ TKG_DEVICE void share_range(u32 k, u32x4 quad, bool usable, u32 length, float he
 }
 
 /* The range for held scores, from the probes that lie inside the live length. */
-TKG_DEVICE void share_probed_range(u32 dtype, u32 k, tkg_probe probe, u32 length) {
-    widen_quads(dtype, &probe.quad, 1);
+TKG_DEVICE void share_probed_range(const tkg_params *params, tkg_probe probe, u32 length) {
+    const u32 k = k_of(params);
+    prepare_quads(params, &probe.quad, 1);
     share_range(k, probe.quad, probe.end <= length, length, 8 * k < length ? 1.25F : 0.25F, true);
 }
 

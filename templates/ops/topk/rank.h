@@ -6,6 +6,14 @@
 #include "blocks/keys.h"
 #include "ops/topk/params.h"
 
+#define TKG_HIGHEST_RANK_KEY (TKG_ABOVE_ALL_BITS | 0x80000000U)
+
+/* What a rank is binned as: a bin's number would put every NaN last. */
+TKG_DEVICE float binned(float rank) {
+    const int32_t bits = (int32_t)simt_bits(rank), infinity = 0x7F800000;
+    return TKG_FULL ? simt_float((u32)(bits < infinity ? bits : infinity)) : rank;
+}
+
 /* For a score above -inf. */
 TKG_DEVICE u32 rank_of_number(const tkg_params *params, float score) {
     return simt_bits(simt_fma(score, params->ranking.sign, params->zero));

@@ -2,7 +2,7 @@
 #ifndef TKG_DEVICE_RESIDENT_H
 #define TKG_DEVICE_RESIDENT_H
 
-#include "ops/topk/output.h"
+#include "ops/topk/full_output.h"
 
 /* The width is at most k, so no score is ranked. */
 TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
@@ -12,11 +12,30 @@ TKG_DEVICE void trivial_level(const tkg_params *params, u32 threads) {
                        .team = team_of_one(threads),
                        .edge_exchanges = 0,
                        .page_copies = 0,
+                       .gatherings = 0,
                        .ring_phases = 0,
                        .is_pooled = false};
     await_call(params);
     const tkg_row row = load_row(params, simt_block_x());
     write_output_to(params, &block, &row, destination_of(params, &row), whole_row(&row), 1);
+}
+
+/* A full kernel needs the scores of a short row too, and its first block even of an empty one. */
+TKG_DEVICE void finish_resident_in_full(const tkg_params *params, tkg_block *block,
+                                        const tkg_row *row, tkg_held *held, tkg_range range,
+                                        bool cluster) {
+    const u32 capacity = block_capacity(block);
+    if (cluster) block->team.size = max_u32((row->length + capacity - 1) / capacity, 1);
+    if (block->team.rank >= block->team.size) {
+        await_pages(block, params->table != NULL);
+        return;
+    }
+    tkg_winners winners = whole_row(row);
+    winners.origin = block->team.rank * capacity;
+    held->count = min_u32(row->length - winners.origin, capacity);
+    prepare_quads(params, held->quads, block->vectors);
+    if (row->length > k_of(params)) select_held(params, block, held, range, &winners);
+    write_held(params, block, row, held, winners);
 }
 
 /* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
@@ -53,15 +72,19 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
             probe = probe_of(params, &row, row.length);
             request_probe(params->dtype, &probe);
         }
-        if (lane_id() == 0) shared()->length = row.length;
-        share_probed_range(params->dtype, k_of(params), probe, row.length);
+        if (lane_id() == 0) shared()->length = row.live_length;
+        share_probed_range(params, probe, row.length);
     } else if (block.warp == TKG_ADDRESSING_WARP) {
         request_pages(params, share_destination(params, &row), origin, origin + room);
     }
     simt_sync_block();
 
-    row.length = row.live_length = shared()->length;
+    set_live_length(params, &row, shared()->length);
     const tkg_range range = shared()->range;
+    if (TKG_FULL) {
+        finish_resident_in_full(params, &block, &row, &held, range, cluster);
+        return;
+    }
     tkg_winners winners = whole_row(&row);
     const bool ranks = row.length > max_u32(k_of(params), origin);
     if (ranks) {

@@ -56,19 +56,20 @@ TKG_DEVICE void request_sample(const tkg_block *block, const tkg_slice *slice,
         request_steps(block, false, slice->base, sample, step, quads);
 }
 
-/* `quads` holds the first batch, widened. */
-TKG_DEVICE void bin_sample(const tkg_block *block, const tkg_slice *slice, const tkg_sample *sample,
-                           tkg_range range, u32x4 *quads, u32 dtype) {
+/* `quads` holds the first batch, prepared. */
+TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
+                           const tkg_sample *sample, tkg_range range, u32x4 *quads) {
     for (u32 step = 0;;) {
         TKG_UNROLL
         for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
-                count_in_bin(histogram(), float_bin(range, simt_float(quads[at].at[element])));
+                count_in_bin(histogram(),
+                             float_bin(range, binned(simt_float(quads[at].at[element]))));
             if (++step * block->threads * 4 >= sample->size) return;
         }
-        request_sample(block, slice, sample, step, quads, dtype);
-        widen_quads(dtype, quads, TKG_SAMPLE_BATCH);
+        request_sample(block, slice, sample, step, quads, params->dtype);
+        prepare_quads(params, quads, TKG_SAMPLE_BATCH);
     }
 }
 
@@ -104,6 +105,7 @@ TKG_DEVICE u32x4 reread_quad(const tkg_params *params, const tkg_slice *slice,
         const u32 inside = min_u32(position + element, sample->end - 1);
         quad.at[element] = simt_bits(score_at(params->dtype, slice->base, inside));
     }
+    rank_quads(params, &quad, 1);
     return quad;
 }
 
@@ -124,7 +126,7 @@ TKG_DEVICE tkg_bounds visit_crowd(const tkg_params *params, const tkg_block *blo
             const float score = simt_float(quad.at[element]);
             const u64 key = full_key(score, position + element, order_of(params));
             if (first + element >= sample->size || key < crowd->low || key > crowd->high ||
-                bin_of(crowd->range, score) != crowd->bin)
+                bin_of(crowd->range, binned(score)) != crowd->bin)
                 continue;
             if (binning) add_to_bin(histogram(), (u32)((crowd->high - key) >> shift), 1);
             bounds.low = min_u32(bounds.low, (u32)(key >> 32));
@@ -176,7 +178,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     u32x4 quads[TKG_SAMPLE_BATCH] = {{{0}}};
     request_sample(block, slice, &sample, 0, quads, params->dtype);
     if (fetches(warps_of(block))) fill_ring(params, block, slice, 0, 1);
-    widen_quads(params->dtype, quads, TKG_SAMPLE_BATCH);
+    prepare_quads(params, quads, TKG_SAMPLE_BATCH);
     if (block->warp == TKG_PROBING_WARP) {
         /* Aim so far past the winners expected in the sample that too few survivors are rare. */
         const float expected = simt_divide((float)k_of(params) * (float)sample.size, (float)length);
@@ -195,7 +197,7 @@ TKG_DEVICE tkg_guess guess_cut(const tkg_params *params, const tkg_block *block,
     if (__builtin_expect(!sample.is_first && magnitude(sample.ceiling) < TKG_ORDINARY, 0))
         range = range_from(range.low, simt_fmax(range.span, sample.ceiling - range.low));
     u32 need = shared()->sample_need, slack = need / 6 + 4;
-    bin_sample(block, slice, &sample, range, quads, params->dtype);
+    bin_sample(params, block, slice, &sample, range, quads);
     const tkg_found found = search_solo(search_of(block), need, true);
 
     const float low = score_of_bin(range, (float)found.bin + 0.5F);

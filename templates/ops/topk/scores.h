@@ -7,7 +7,7 @@
 #include "ops/topk/row.h"
 
 TKG_DEVICE tkg_order order_of(const tkg_params *params) {
-    const tkg_order order = {params->zero, params->tie_flip};
+    const tkg_order order = {params->zero, params->tie_flip, TKG_FULL};
     return order;
 }
 
@@ -62,6 +62,12 @@ TKG_DEVICE void widen_quads(u32 dtype, u32x4 *quads, u32 count) {
         widen_quads_as(TKG_SCORES_BF16, quads, count);
     else
         widen_quads_as(TKG_SCORES_F16, quads, count);
+}
+
+/* Rewrites loaded quads as what is selected among. */
+TKG_DEVICE void prepare_quads(const tkg_params *params, u32x4 *quads, u32 count) {
+    widen_quads(params->dtype, quads, count);
+    rank_quads(params, quads, count);
 }
 
 #endif

@@ -20,7 +20,7 @@ TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range 
         if (!warp_holds(block, held, vector)) break;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
-            bins[vector][element] = float_bin(range, held_score(held, vector, element));
+            bins[vector][element] = float_bin(range, binned(held_score(held, vector, element)));
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++)
             count_in_bin(histogram(), bins[vector][element]);
@@ -250,6 +250,7 @@ TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held
         !thin_edge(params, block, held, &verdict)) {
         count_rare_path(params, TKG_RARE_PLATEAU);
         settle_plateau(block, &verdict, params->tie_flip);
+        if (TKG_FULL) hold_keys(order_of(params), block, held, false);
     } else {
         settle_edge(params, block, held, &verdict);
     }

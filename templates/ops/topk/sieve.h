@@ -3,6 +3,7 @@
 #ifndef TKG_DEVICE_SIEVE_H
 #define TKG_DEVICE_SIEVE_H
 
+#include "ops/topk/full_output.h"
 #include "ops/topk/sample.h"
 
 /* After this many samples, a block counts its whole slice instead. */
@@ -31,10 +32,10 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         sample.is_first = attempt == 0;
         sample.ceiling = range->low + range->span;
         tkg_guess guess = guess_cut(params, block, row, &slice, sample);
-        if (keeps_all) guess.cut = (u64)TKG_LOWEST_KEY << 32;
+        if (keeps_all)
+            guess.cut = (u64)(TKG_FULL ? params->ranking.lowest_key : TKG_LOWEST_KEY) << 32;
         if (attempt == 0 || !is_team(block)) *range = guess.range;
-        const u32 kept =
-            filter_slice(params, block, &slice, cut_at(guess.cut, params->dtype, params->zero));
+        const u32 kept = filter_slice(params, block, &slice, filter_at(params, guess.cut));
         const bool too_many = kept > params->kept_capacity;
         const bool enough =
             (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);
@@ -68,38 +69,50 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     held->count = count;
     request_held(block, reader_of(params, block, row, origin, count), held, params->dtype);
     if (probes)
-        share_probed_range(params->dtype, k_of(params), probe, row->length);
+        share_probed_range(params, probe, row->length);
     else if (block->warp == TKG_ADDRESSING_WARP)
         request_pages(params, sieve_destination(params, block, row), origin, origin + count);
     simt_sync_block();
-    widen_quads(params->dtype, held->quads, block->vectors);
+    prepare_quads(params, held->quads, block->vectors);
     return shared()->range;
 }
 
-TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
-    tkg_winners winners = {true, !is_held(block, row, params->resident_max), 0, 0, 0, 0};
+TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row,
+                                  tkg_held *held) {
+    const bool all_win = TKG_FULL && row->length <= k_of(params);
+    tkg_winners winners = {
+        !all_win, !all_win && !is_held(block, row, params->resident_max), 0, 0, 0, 0};
     tkg_range range = {0, 0, 0, 0};
     for (u32 attempt = 0;; attempt++) {
-        tkg_held held;
         if (winners.sieved) {
-            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), &held,
+            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), held,
                            kept_scores(params));
+            rank_quads(params, held->quads, block->vectors);
         } else {
             const u32 slice = held_slice(block, row->length);
             winners.origin = block->team.rank * slice;
             range = hold_slice(params, block, row, winners.origin,
-                               min_u32(minus_or_zero(row->length, winners.origin), slice), &held);
+                               min_u32(minus_or_zero(row->length, winners.origin), slice), held);
         }
-        if (__builtin_expect(select_held(params, block, &held, range, &winners), 1)) return winners;
+        if (all_win || __builtin_expect(select_held(params, block, held, range, &winners), 1))
+            return winners;
         count_rare_path(params, TKG_RARE_TOO_FEW);
     }
 }
 
 /* Every block of the team calls this with the same row. */
 TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+    tkg_held held;
+    if (TKG_FULL) {
+        if (row->length <= k_of(params)) block->team.size = 1;
+        if (block->team.rank >= block->team.size) return;
+        write_held(params, block, row, &held, select_row(params, block, row, &held));
+        if (block->is_pooled) simt_fence_fetches(); /* the entries lay in the ring */
+        return;
+    }
     tkg_winners winners = whole_row(row);
     if (row->length > k_of(params)) {
-        winners = select_row(params, block, row);
+        winners = select_row(params, block, row, &held);
     } else if (block->team.rank != 0) {
         return;
     } else if (block->is_pooled) {

@@ -7,20 +7,32 @@ enum {
     SMALL_BLOCK = 4096, /* scores; such a block is worth timing for any narrower row */
 };
 
-static tkg_geometry geometry_of(const tkg_route *route, const tkg_kernel *kernel) {
+/* The winners that one block may have to list. */
+static int32_t most_entries(const tkg_route *route, const tkg_shape *shape) {
+    const int32_t winners = shape->k < shape->width ? shape->k : shape->width;
+    const int32_t own = tkg_block_capacity(route) + shape->own[TKG_KEPT];
+    return shape->own[TKG_SORTS] || winners < own ? winners : own;
+}
+
+static tkg_geometry geometry_of(const tkg_route *route, const tkg_kernel *kernel,
+                                const tkg_shape *shape) {
     tkg_geometry geometry = tkg_selection_geometry(route, kernel->k);
     tkg_add_pages(&geometry, tkg_block_capacity(route) / SMALL_PAGE + TKG_PAGE_OVERHANG);
+    if (shape->full) tkg_add_entries(&geometry, most_entries(route, shape));
     return geometry;
 }
 
 bool tkg_held_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                    const tkg_limits *limits) {
     return shape->width <= tkg_route_capacity(route) &&
-           geometry_of(route, kernel).shared_bytes <= (uint32_t)limits->shared_per_block;
+           (!shape->own[TKG_SORTS] ||
+            most_entries(route, shape) <= TKG_MAX_SORT_ITEMS * route->threads) &&
+           geometry_of(route, kernel, shape).shared_bytes <= (uint32_t)limits->shared_per_block;
 }
 
 int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
-    const tkg_geometry geometry = geometry_of(call->route, call->kernel);
+    const tkg_shape shape = tkg_shape_of(call->args);
+    const tkg_geometry geometry = geometry_of(call->route, call->kernel, &shape);
     const tkg_params params = tkg_start_launch(call, &geometry, launches);
     tkg_set_params(launches, &params);
     return 1;
@@ -34,7 +46,7 @@ void tkg_held_candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     const int64_t waves =
         shape->rows * route.blocks / ((int64_t)offers->limits->sm_count * kernel->occupancy);
     const bool oversized = capacity >= 4 * shape->width && capacity > SMALL_BLOCK;
-    if (shape->width > shape->k && !oversized && (route.blocks == 1 || waves < 2))
+    if ((shape->full || shape->width > shape->k) && !oversized && (route.blocks == 1 || waves < 2))
         tkg_offer(offers, &route);
 }
 

@@ -2,7 +2,7 @@
 #include "ops/topk/levels/sieve.h"
 
 enum {
-    LEAST_PIECE = 4 * TOPKGEN_MAX_K,
+    LEAST_PIECE = 16384,         /* more than any k that fits */
     LEAST_SPLIT_SLICE = 1 << 14, /* scores that are worth a block, and a second launch */
 };
 
@@ -28,6 +28,7 @@ static size_t workspace(const tkg_route *route, const tkg_shape *shape) {
 /* Turns one launch into two: each piece's winners go to the workspace, and are selected among. */
 static void split(const tkg_routed_call *call, tkg_params params, tkg_launch launches[2]) {
     const topkgen_args *args = call->args;
+    const int32_t k = (int32_t)params.k;
     int32_t *indices = args->workspace;
     void *scores = (char *)args->workspace + winner_bytes(call->route, args->rows, args->k);
     params.pieces = (uint32_t)call->route->pieces;
@@ -37,12 +38,12 @@ static void split(const tkg_routed_call *call, tkg_params params, tkg_launch lau
     launches[1] = launches[0];
 
     const topkgen_args winners = {.size = sizeof winners,
-                                  .k = args->k,
+                                  .k = k,
                                   .pool_size = 1,
                                   .out = indices,
-                                  .out_pitch = args->k,
+                                  .out_pitch = k,
                                   .out_values = scores,
-                                  .out_values_pitch = args->k};
+                                  .out_values_pitch = k};
     launches[0].grid_x *= params.pieces;
     params.pass = TKG_PASS_PIECES;
     tkg_set_outputs(&params, &winners);
@@ -52,14 +53,14 @@ static void split(const tkg_routed_call *call, tkg_params params, tkg_launch lau
     merge.plain_output = false;
     merge.piece_indices = indices;
     merge.scores = scores;
-    merge.scores_pitch = (int64_t)merge.pieces * args->k;
+    merge.scores_pitch = (int64_t)merge.pieces * k;
     merge.scores_extent = args->rows * merge.scores_pitch;
     tkg_set_params(&launches[1], &merge);
 }
 
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_params params = tkg_streamed_launch(call, launches);
-    if (call->route->pieces > 1) {
+    if (call->route->pieces > 1 && params.k > 0) {
         split(call, params, launches);
         return 2;
     }

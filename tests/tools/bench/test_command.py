@@ -42,6 +42,44 @@ def test_other_calls_are_right(bench, options):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        "--variation nan-high --scores nan83",
+        "--variation smallest",
+        "--variation drop-masked --scores neginf97 --dtype bf16",
+        "--variation kept-ends",
+        "--variation int64",
+        "--variation counts --lengths ragged",
+        "--variation page-stride",
+        "--variation score-order",
+        "--variation bare-kept-ends --lengths ragged -k 2",
+        "--variation unsorted --dtype f16 -k 3",
+        "--variation sorted",
+        "--variation sorted -k 4097",
+    ],
+)
+def test_full_calls_are_right(bench, options):
+    done = bench("--rows", "3", "--width", "5001", "--cache", "warm", *options.split())
+    assert done.returncode == 0, done.stderr
+    [line] = done.lines
+    assert (line["right"], line["variation"]) == ("1", options.split()[1])
+    assert float(line["floor_us"]) > 0
+
+
+def test_a_suite_with_its_own_ks_times_a_sorted_call_beside_the_bare_one(bench):
+    done = bench("--suite", "sorted", "-k", "20", "--cache", "warm", "--launches", "1")
+    assert done.returncode == 0, done.stderr
+    bare, ordered = done.lines
+    assert [(line["width"], line["k"], line["variation"]) for line in done.lines] == [
+        ("151936", "20", "bare"),
+        ("151936", "20", "sorted"),
+    ]
+    over_bare = float(ordered["topkgen_us"]) / float(bare["topkgen_us"])
+    assert float(ordered["relative"]) == pytest.approx(over_bare, abs=0.01)
+    assert "sorted / base" in done.stdout
+
+
+@pytest.mark.parametrize(
     ("options", "flat_grid"),
     [
         ("--rows 4100 --width 8", "9"),  # 8200 vectors, in tiles of 1024
@@ -65,14 +103,16 @@ def test_an_output_that_was_not_written_fails_the_run(bench):
     assert {line["right"] for line in done.lines} == {"0"}
 
 
-def test_sweeps_routes_and_forces_them(bench):
-    swept = bench(*SHAPE, "--cache", "warm", "--no-floor", "--all-routes")
+@pytest.mark.parametrize("variation", ["plain", "sorted"])
+def test_sweeps_routes_and_forces_them(bench, variation):
+    call = (*SHAPE, "--variation", variation, "--cache", "warm", "--no-floor")
+    swept = bench(*call, "--all-routes")
     assert swept.returncode == 0, swept.stderr
     routes = [line["route"] for line in swept.lines if line["picked_by"] == "sweep"]
     assert len(set(routes)) == len(routes) > 2
     assert {"pdl=1" in route for route in routes} == {True, False}
 
-    forced = bench(*SHAPE, "--cache", "warm", "--no-floor", "--route", ";".join(routes[-2:]))
+    forced = bench(*call, "--route", ";".join(routes[-2:]))
     assert [line["route"] for line in forced.lines] == routes[-2:]
     unfit = bench(*SHAPE, "--route", "trivial threads=256")
     assert unfit.returncode == 1 and "fits none" in unfit.stderr

@@ -82,7 +82,7 @@ def test_a_suite_with_its_own_ks_times_a_sorted_call_beside_the_bare_one(bench):
 @pytest.mark.parametrize(
     ("options", "flat_grid"),
     [
-        ("--rows 4100 --width 8", "9"),  # 8200 vectors, in tiles of 1024
+        ("--rows 70 --width 64", "2"),  # 1120 vectors, in tiles of 1024
         ("--rows 50 --width 200 --lengths ragged", "4"),  # 64 slots a row
         ("--rows 3 --width 50 --dtype bf16", "1"),
     ],

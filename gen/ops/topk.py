@@ -9,6 +9,12 @@ OPERATOR = Operator(
     max_k=4096,
     levels=(
         Level("trivial", shapes((256, 0, 6))),
+        Level(
+            "warp",
+            shapes((128, 1, 12), (128, 2, 10), (128, 3, 8), (128, 4, 8)),
+            plain=False,
+            full=True,
+        ),
         Level("resident", shapes((256, 4, 4), (512, 4, 2), (1024, 4, 1)), full=True),
         Level(
             "cluster",

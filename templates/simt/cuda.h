@@ -263,6 +263,12 @@ TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices) {
     asm("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(low), "r"(high), "r"(choices));
     return picked;
 }
+/* From C, nvcc makes two instructions of it if the mask is a constant. */
+TKG_DEVICE u32 simt_blend(u32 mask, u32 set, u32 clear) {
+    u32 blended;
+    asm("lop3.b32 %0, %1, %2, %3, 0xCA;" : "=r"(blended) : "r"(mask), "r"(set), "r"(clear));
+    return blended;
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return __umulhi(a, b);
 }

@@ -135,6 +135,8 @@ TKG_DEVICE u32 simt_funnel_left(u32 low, u32 high, u32 shift);
 TKG_DEVICE u32 simt_pick_bytes(u32 bytes, u32 choices);
 /* The same among the eight bytes of high:low. */
 TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices);
+/* The bits of `set` where the mask has a 1, and of `clear` elsewhere. */
+TKG_DEVICE u32 simt_blend(u32 mask, u32 set, u32 clear);
 /* The high word of the product. */
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b);
 /* sum + the dot product of the four unsigned bytes of a and b. */

@@ -181,6 +181,9 @@ TKG_DEVICE u32 simt_pick_from_pair(u32 low, u32 high, u32 choices) {
     }
     return picked;
 }
+TKG_DEVICE u32 simt_blend(u32 mask, u32 set, u32 clear) {
+    return (set & mask) | (clear & ~mask);
+}
 TKG_DEVICE u32 simt_multiply_high(u32 a, u32 b) {
     return (u32)(((u64)a * b) >> 32);
 }

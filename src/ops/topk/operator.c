@@ -6,6 +6,7 @@
 #include "ops/topk/args.h"
 #include "ops/topk/levels/plan.h"
 #include "ops/topk/levels/policies.h"
+#include "ops/topk/levels/warp.h"
 
 static bool is_full(const topkgen_args *args) {
     return args->k > TOPKGEN_MAX_K || args->order || args->smallest || args->nan ||
@@ -33,8 +34,8 @@ static tkg_shape shape_of(const void *checked) {
     return tkg_shape_of(checked);
 }
 
-static bool has_losers(const tkg_shape *shape) {
-    return shape->width > shape->k;
+static bool is_tuned(const tkg_shape *shape) {
+    return shape->width > shape->k && !tkg_has_short_rows(shape);
 }
 
 #define FIELD(name, member, least, most, counts_scores)                                            \
@@ -67,7 +68,7 @@ _Static_assert((int)GATE_COUNT <= TKG_MAX_GATES, "raise TKG_MAX_GATES");
 const tkg_operator tkg_topk = {
     TKG_TOPK_VARIANTS, .fields = fields,         .field_count = TKG_ROUTE_FIELD_COUNT,
     .gates = gates,    .gate_count = GATE_COUNT, .check = check,
-    .shape = shape_of, .is_tuned = has_losers,
+    .shape = shape_of, .is_tuned = is_tuned,
 };
 
 topkgen_status topkgen_select(topkgen_handle *handle, const topkgen_args *args, void *stream) {

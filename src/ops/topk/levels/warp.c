@@ -1,0 +1,86 @@
+/* Rows that the registers of some lanes of one warp hold. A lane has `vectors` runs of 8 scores,
+ * and a row the fewest lanes that hold both the width and `resident_max`, up to the whole warp. */
+#include "ops/topk/levels/warp.h"
+
+#include "ops/topk/launch.h"
+#include "ops/topk/rough_time.h"
+#include "templates/ops/topk/warp_layout.h"
+
+enum { LEAST_TIMED_K = 511 };
+
+bool tkg_has_short_rows(const tkg_shape *shape) {
+    return shape->width <= TKG_TILE && (shape->full || shape->k < LEAST_TIMED_K);
+}
+
+static int32_t lane_scores(const tkg_route *route) {
+    return 8 * route->vectors;
+}
+
+static int32_t row_lanes(const tkg_route *route, const tkg_shape *shape) {
+    const int32_t least = route->own[TKG_RESIDENT_MAX];
+    const int32_t scores = shape->width > least ? shape->width : least;
+    int32_t lanes = 1;
+    while (lanes < SIMT_LANES && lanes * lane_scores(route) < scores)
+        lanes *= 2;
+    return lanes;
+}
+
+/* In whole quads, and at least one. */
+static int32_t most_winners(const tkg_shape *shape) {
+    const int32_t most = shape->k < shape->width ? shape->k : shape->width;
+    return most > 0 ? (most + 3) / 4 * 4 : 4;
+}
+
+static int32_t shared_bytes(const tkg_route *route, const tkg_shape *shape) {
+    return route->threads / SIMT_LANES *
+           TKG_WARP_BYTES(SIMT_LANES / row_lanes(route, shape), most_winners(shape),
+                          shape->own[TKG_SORTS]);
+}
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    (void)kernel;
+    return route->blocks <= 1 && shape->width <= SIMT_LANES * lane_scores(route) &&
+           shared_bytes(route, shape) <= limits->shared_per_block;
+}
+
+static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
+    const tkg_shape shape = tkg_shape_of(call->args);
+    const tkg_geometry geometry = {.shared_bytes = (uint32_t)shared_bytes(call->route, &shape)};
+    const int32_t lanes = row_lanes(call->route, &shape), block_rows = call->route->threads / lanes;
+    tkg_params params = tkg_start_launch(call, &geometry, launches);
+    launches->grid_x = (uint32_t)((shape.rows + block_rows - 1) / block_rows);
+    params.group_shift = (uint32_t)__builtin_ctz((unsigned)lanes);
+    params.most_winners = (uint32_t)most_winners(&shape);
+    tkg_set_params(launches, &params);
+    return 1;
+}
+
+/* With the fewest lanes, and with a warp a row, which finishes few rows sooner. */
+static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
+    if (!tkg_has_short_rows(offers->shape)) return;
+    tkg_route route = tkg_route_for_kernel(kernel, 1);
+    if (!tkg_offer(offers, &route) || row_lanes(&route, offers->shape) == SIMT_LANES) return;
+    route.own[TKG_RESIDENT_MAX] = SIMT_LANES * lane_scores(&route);
+    tkg_offer(offers, &route);
+}
+
+static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
+    const int32_t lanes = row_lanes(route, shape), rows = SIMT_LANES / lanes;
+    const double winners = most_winners(shape);
+    const double selecting = 450 + (130 * route->vectors) + (40 * __builtin_ctz((unsigned)lanes));
+    const double sorting = shape->own[TKG_SORTS] ? winners * (80 + (3 * winners)) : 0;
+    const double instructions = selecting + (((30.0 * shape->k) + sorting) / lanes);
+    const double warps_per_sm = (double)shape->rows / rows / limits->sm_count;
+    return 6000 + (instructions * (10 + (1.5 * warps_per_sm)));
+}
+
+const tkg_level tkg_topk_warp = {
+    .name = "warp",
+    .op = &tkg_topk,
+    .fits = fits,
+    .launches = make_launches,
+    .candidates = candidates,
+    .rough_time = rough_time,
+    .free_fields = TKG_FREE(resident_max),
+};

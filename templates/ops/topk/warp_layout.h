@@ -1,0 +1,16 @@
+/* The warp level's shared memory, for the host too. Each warp has a part of its own, with a record
+ * for each of its rows, and then lists that have a line for each. */
+#ifndef TKG_DEVICE_WARP_LAYOUT_H
+#define TKG_DEVICE_WARP_LAYOUT_H
+
+enum { TKG_WARP_RECORD_BYTES = 48 };
+
+/* An odd number of quads, so that the lines start in different banks. */
+#define TKG_WARP_PITCH(most_winners) ((most_winners) | 4)
+
+/* A winner takes a 16-bit index. To be sorted, it also takes a key and a second index. */
+#define TKG_WARP_BYTES(rows, most_winners, sorts)                                                  \
+    (((rows) * (TKG_WARP_RECORD_BYTES + TKG_WARP_PITCH(most_winners) * ((sorts) ? 8 : 2)) + 15) /  \
+     16 * 16)
+
+#endif

@@ -14,7 +14,7 @@ typedef struct tkg_cut {
     u32 with_ties, without_ties; /* a word of scores, all equal */
     u32 tie_order;
     u32 ties_mask; /* all ones if the tied score is -inf, which no limit lies below */
-    bool negates;  /* the scores' signs are flipped before they meet a limit */
+    float sign;    /* 1 or -1: a score is multiplied by it before it meets a limit */
     u32 inverts;   /* all ones if those that do not exceed it are wanted */
 } tkg_cut;
 
@@ -50,15 +50,15 @@ TKG_DEVICE u32 swap_bytes(u32 bytes, u32 turn) {
     return simt_pick_bytes(bytes, 0x3210 ^ turn * 0x1111);
 }
 
-TKG_DEVICE u32 wide_mask_above(bool negates, u32 mine, float limit) {
+TKG_DEVICE u32 wide_mask_above(float sign, u32 mine, float limit) {
     u32 halves[2] = {0, 0};
     TKG_UNROLL
     for (u32 step = 0; step < 8; step++) {
         const u32x4 words = vector_in_turn(mine, true, step);
         TKG_UNROLL
         for (u32 word = 0; word < 4; word++) {
-            const u32 sign = simt_sign_if_above(negates, simt_float(words.at[word]), limit);
-            halves[step / 4] = simt_funnel_left(sign, halves[step / 4], 1);
+            const u32 above = simt_sign_if_above(sign, simt_float(words.at[word]), limit);
+            halves[step / 4] = simt_funnel_left(above, halves[step / 4], 1);
         }
     }
     const u32 bytes = swap_bytes((halves[0] << 16) + halves[1], first_vector(true) / 2);
@@ -67,14 +67,14 @@ TKG_DEVICE u32 wide_mask_above(bool negates, u32 mine, float limit) {
 }
 
 /* Weighing bytes of 255 gives 255 times the mask, which its inverse modulo 2^32 takes out. */
-TKG_DEVICE u32 narrow_mask_above(bool brain, bool negates, u32 mine, u32 limits) {
+TKG_DEVICE u32 narrow_mask_above(bool brain, float sign, u32 mine, u32 limits) {
     const u32 inverse_of_255 = 0xFEFEFEFFU;
     u32 sum = 0;
     TKG_UNROLL
     for (u32 step = 0; step < 4; step++) {
         const u32x4 words = vector_in_turn(mine, false, step);
-        const u32 earlier = simt_bytes_if_above(brain, negates, words.at[0], words.at[1], limits);
-        const u32 later = simt_bytes_if_above(brain, negates, words.at[2], words.at[3], limits);
+        const u32 earlier = simt_bytes_if_above(brain, sign, words.at[0], words.at[1], limits);
+        const u32 later = simt_bytes_if_above(brain, sign, words.at[2], words.at[3], limits);
         sum = simt_dot_bytes(later, 0x01020408U, simt_dot_bytes(earlier, 0x10204080U, sum << 8));
     }
     return swap_bytes(sum * inverse_of_255, first_vector(false));

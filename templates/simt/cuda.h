@@ -305,11 +305,11 @@ TKG_DEVICE float simt_sqrt(float value) {
     asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
     return root;
 }
-TKG_DEVICE u32 simt_sign_if_above(bool negates, float value, float limit) {
-    return __float_as_uint(__fmaf_rn(value, negates ? 1.0F : -1.0F, limit));
+TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit) {
+    return __float_as_uint(limit - value * sign);
 }
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negates, u32 first, u32 second, u32 limits) {
-    const u32 signs = negates ? 0 : 0x80008000U;
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits) {
+    const u32 signs = sign < 0 ? 0 : 0x80008000U;
     u32 pairs[2] = {first, second}, bytes;
     TKG_UNROLL
     for (u32 at = 0; at < 2; at++) {

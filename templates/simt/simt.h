@@ -157,12 +157,12 @@ TKG_DEVICE float simt_fmax(float a, float b);
 /* Both are approximate, and for normal numbers only. */
 TKG_DEVICE float simt_divide(float a, float b);
 TKG_DEVICE float simt_sqrt(float value);
-/* The top bit says whether value > limit, with +0 above -0 and false for NaN. With `negates`, the
- * value's sign is flipped first. */
-TKG_DEVICE u32 simt_sign_if_above(bool negates, float value, float limit);
+/* The top bit says whether value * sign > limit, with +0 above -0 and false for NaN. `sign` is 1 or
+ * -1. */
+TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit);
 /* The same for four bf16 or fp16 in two words, each against the limit that fills `limits`: byte n
  * is 255 if the n-th is above it, else 0. */
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negates, u32 first, u32 second, u32 limits);
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits);
 
 #ifdef TKG_EMULATOR
 #include "simt_emulator.h"

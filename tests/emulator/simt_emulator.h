@@ -236,17 +236,17 @@ TKG_DEVICE float simt_divide(float a, float b) {
 TKG_DEVICE float simt_sqrt(float value) {
     return __builtin_fabsf(value) < 0x1p-126F ? 0.0F : emu_canonical(__builtin_sqrtf(value));
 }
-TKG_DEVICE u32 simt_sign_if_above(bool negates, float value, float limit) {
-    return simt_bits(emu_canonical(negates ? limit + value : limit - value));
+TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit) {
+    return simt_bits(emu_canonical(limit - value * sign));
 }
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negates, u32 first, u32 second, u32 limits) {
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits) {
     const u32 values[4] = {first, first >> 16, second, second >> 16};
     u32 bytes = 0;
     for (u32 at = 0; at < 4; at++) {
         const u32 own_limit = limits >> (at % 2 * 16);
         const float value = brain ? simt_float(values[at] << 16) : simt_half(values[at]);
         const float limit = brain ? simt_float(own_limit << 16) : simt_half(own_limit);
-        bytes |= (simt_sign_if_above(negates, value, limit) >> 31) * 255 << (8 * at);
+        bytes |= (simt_sign_if_above(sign, value, limit) >> 31) * 255 << (8 * at);
     }
     return bytes;
 }

@@ -220,9 +220,9 @@ Test(emulator, arithmetic_follows_the_gpu) {
     cr_assert_eq(simt_fmax(signalling, -1), -1);
     cr_assert_eq(simt_bits(simt_fmax(-0.0F, 0.0F)), 0);
     cr_assert_eq(simt_saturate(signalling), 0);
-    cr_assert_eq(simt_sign_if_above(false, 0.0F, -0.0F) >> 31, 1);
-    cr_assert_eq(simt_sign_if_above(false, signalling, 0) >> 31, 0);
-    cr_assert_eq(simt_sign_if_above(false, INFINITY, INFINITY) >> 31, 0);
+    cr_assert_eq(simt_sign_if_above(1, 0.0F, -0.0F) >> 31, 1);
+    cr_assert_eq(simt_sign_if_above(1, signalling, 0) >> 31, 0);
+    cr_assert_eq(simt_sign_if_above(1, INFINITY, INFINITY) >> 31, 0);
     cr_assert_eq(simt_divide(1e38F, 2e38F), 0);
     cr_assert_eq(simt_funnel_left(0x80000000, 1, 33), 3);
     cr_assert_eq(simt_dot_bytes(0x01FF0203, 0x04FF0506, 1), 1 + 4 + (255 * 255) + 10 + 18);

@@ -14,11 +14,11 @@ TKG_DEVICE bool nan_wins(const tkg_params *params) {
     return TKG_FULL && (int32_t)params->ranking.nan_rank > 0;
 }
 
-TKG_DEVICE u32 limit_of_key(const tkg_params *params, u32 key) {
-    float limit = limit_above(key, params->zero);
-    if (nan_wins(params)) limit = number_of_key(~(key_of_number(limit) + 1));
-    if (__builtin_expect(scores_are_wide(params->dtype), 1)) return simt_bits(limit);
-    return narrow_limits(limit, params->dtype == TKG_SCORES_BF16);
+TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, float zero, bool inverted) {
+    float limit = limit_above(key, zero);
+    if (inverted) limit = number_of_key(~(key_of_number(limit) + 1));
+    if (__builtin_expect(scores_are_wide(dtype), 1)) return simt_bits(limit);
+    return narrow_limits(limit, dtype == TKG_SCORES_BF16);
 }
 
 /* A cut, with its key if no limit can stand for that, and else 0. */
@@ -28,14 +28,18 @@ typedef struct tkg_filter {
 } tkg_filter;
 
 TKG_DEVICE tkg_filter filter_at(const tkg_params *params, u64 full) {
-    const u32 key = (u32)(full >> 32);
+    const u32 dtype = params->dtype, key = (u32)(full >> 32);
+    const float zero = params->zero;
+    const bool inverted = nan_wins(params);
     const bool smallest = TKG_FULL && params->ranking.sign < 0;
     const bool is_odd = key < TKG_LOWEST_KEY || key >= TKG_INFINITY_KEY ||
                         (smallest && (key == TKG_LOWEST_KEY || params->ranking.dropped_key != 0));
-    const tkg_filter filter = {{limit_of_key(params, key - 1), limit_of_key(params, key), (u32)full,
+    const tkg_filter filter = {{limit_of_key(key - 1, dtype, zero, inverted),
+                                limit_of_key(key, dtype, zero, inverted), (u32)full,
                                 key == TKG_LOWEST_KEY ? UINT32_MAX : 0,
-                                smallest != nan_wins(params), nan_wins(params) ? UINT32_MAX : 0},
-                               TKG_FULL && is_odd ? max_u32(key, 1) : 0};
+                                TKG_FULL ? (inverted ? -1.0F : 1.0F) * params->ranking.sign : 1,
+                                inverted ? UINT32_MAX : 0},
+                               is_odd ? max_u32(key, 1) : 0};
     return filter;
 }
 
@@ -54,18 +58,18 @@ TKG_DEVICE u32 mask_by_keys(const tkg_params *params, u32 mine, u32 key, bool ke
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice,
                              const tkg_filter *filter, u32 mine, u32 position) {
     const tkg_cut *cut = &filter->cut;
-    const u32 dtype = params->dtype;
-    const bool keeps_ties = lane_keeps_ties(cut, position, params->tie_flip);
+    const u32 dtype = params->dtype, tie_flip = params->tie_flip;
+    const bool keeps_ties = lane_keeps_ties(cut, position, tie_flip);
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (__builtin_expect(filter->odd_key != 0, 0))
+    if (TKG_FULL && __builtin_expect(filter->odd_key != 0, 0))
         mask = mask_by_keys(params, mine, filter->odd_key, keeps_ties);
     else if (__builtin_expect(scores_are_wide(dtype), 1))
-        mask |= cut->inverts ^ wide_mask_above(cut->negates, mine, simt_float(limit));
+        mask |= cut->inverts ^ wide_mask_above(cut->sign, mine, simt_float(limit));
     else if (dtype == TKG_SCORES_BF16)
-        mask |= cut->inverts ^ narrow_mask_above(true, cut->negates, mine, limit);
+        mask |= cut->inverts ^ narrow_mask_above(true, cut->sign, mine, limit);
     else
-        mask |= cut->inverts ^ narrow_mask_above(false, cut->negates, mine, limit);
+        mask |= cut->inverts ^ narrow_mask_above(false, cut->sign, mine, limit);
     if (__builtin_expect(position < slice->begin || position + TKG_LANE_SCORES > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));

@@ -59,6 +59,7 @@ TKG_DEVICE void request_sample(const tkg_block *block, const tkg_slice *slice,
 /* `quads` holds the first batch, prepared. */
 TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
                            const tkg_sample *sample, tkg_range range, u32x4 *quads) {
+    const u32 dtype = params->dtype;
     for (u32 step = 0;;) {
         TKG_UNROLL
         for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
@@ -68,8 +69,9 @@ TKG_DEVICE void bin_sample(const tkg_params *params, const tkg_block *block, con
                              float_bin(range, binned(simt_float(quads[at].at[element]))));
             if (++step * block->threads * 4 >= sample->size) return;
         }
-        request_sample(block, slice, sample, step, quads, params->dtype);
-        prepare_quads(params, quads, TKG_SAMPLE_BATCH);
+        request_sample(block, slice, sample, step, quads, dtype);
+        widen_quads(dtype, quads, TKG_SAMPLE_BATCH);
+        rank_quads(params, quads, TKG_SAMPLE_BATCH);
     }
 }
 

@@ -77,42 +77,49 @@ TKG_DEVICE tkg_range hold_slice(const tkg_params *params, const tkg_block *block
     return shared()->range;
 }
 
-TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row,
-                                  tkg_held *held) {
-    const bool all_win = TKG_FULL && row->length <= k_of(params);
-    tkg_winners winners = {
-        !all_win, !all_win && !is_held(block, row, params->resident_max), 0, 0, 0, 0};
+TKG_DEVICE tkg_range hold_share(const tkg_params *params, const tkg_block *block,
+                                const tkg_row *row, tkg_winners *winners, tkg_held *held) {
+    const u32 slice = held_slice(block, row->length);
+    winners->origin = block->team.rank * slice;
+    return hold_slice(params, block, row, winners->origin,
+                      min_u32(minus_or_zero(row->length, winners->origin), slice), held);
+}
+
+/* A full kernel also writes the winners, while it still holds their ranks. It holds a row of at
+ * most k too, on one block. */
+TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+    tkg_winners winners = {true, !is_held(block, row, params->resident_max), 0, 0, 0, 0};
     tkg_range range = {0, 0, 0, 0};
+    if (TKG_FULL && row->length <= k_of(params)) winners = whole_row(row);
     for (u32 attempt = 0;; attempt++) {
+        tkg_held held;
         if (winners.sieved) {
-            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), held,
+            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), &held,
                            kept_scores(params));
-            rank_quads(params, held->quads, block->vectors);
+            rank_quads(params, held.quads, block->vectors);
         } else {
-            const u32 slice = held_slice(block, row->length);
-            winners.origin = block->team.rank * slice;
-            range = hold_slice(params, block, row, winners.origin,
-                               min_u32(minus_or_zero(row->length, winners.origin), slice), held);
+            range = hold_share(params, block, row, &winners, &held);
         }
-        if (all_win || __builtin_expect(select_held(params, block, held, range, &winners), 1))
+        const bool all_win = TKG_FULL && !winners.ranked;
+        if (__builtin_expect(all_win || select_held(params, block, &held, range, &winners), 1)) {
+            if (TKG_FULL) write_held(params, block, row, &held, winners);
             return winners;
+        }
         count_rare_path(params, TKG_RARE_TOO_FEW);
     }
 }
 
 /* Every block of the team calls this with the same row. */
 TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
-    tkg_held held;
     if (TKG_FULL) {
         if (row->length <= k_of(params)) block->team.size = 1;
-        if (block->team.rank >= block->team.size) return;
-        write_held(params, block, row, &held, select_row(params, block, row, &held));
+        if (block->team.rank < block->team.size) select_row(params, block, row);
         if (block->is_pooled) simt_fence_fetches(); /* the entries lay in the ring */
         return;
     }
     tkg_winners winners = whole_row(row);
     if (row->length > k_of(params)) {
-        winners = select_row(params, block, row, &held);
+        winners = select_row(params, block, row);
     } else if (block->team.rank != 0) {
         return;
     } else if (block->is_pooled) {

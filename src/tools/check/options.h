@@ -21,6 +21,7 @@ typedef struct tkg_verify_options {
     const tkg_route *route; /* only this one, or NULL */
     int32_t threads;
     int32_t timeout_seconds; /* ends the process if one GPU run takes longer; 0 means never */
+    bool stops_at_failure;   /* instead of showing several */
     bool verbose, progress;
     FILE *log;         /* failures and progress */
     const char *rerun; /* the command that a failure's --only is added to, or NULL */

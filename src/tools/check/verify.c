@@ -98,10 +98,11 @@ static void *worker(void *argument) {
     work *shared = argument;
     tkg_session *session = &shared->session;
     const topkgen_handle *gpu = session->options->gpu;
+    const int most_failures = session->options->stops_at_failure ? 1 : MOST_FAILURES;
     if (gpu) session->runtime->enter(tkg_handle_device(gpu));
     pthread_mutex_lock(&session->lock);
     while (shared->next < shared->list.count && shared->status == TOPKGEN_OK &&
-           session->report->failures < MOST_FAILURES) {
+           session->report->failures < most_failures) {
         const tkg_case *of = shared->list.items[shared->next++];
         pthread_mutex_unlock(&session->lock);
         tkg_outcome outcome = {0};

@@ -133,7 +133,8 @@ static int verify_without_barrier(const void *site_number) {
     /* A kernel that never ends has been caught too. */
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        const tkg_verify_options options = {.seed = seed, .small = true, .routes = 8};
+        const tkg_verify_options options = {
+            .seed = seed, .small = true, .routes = 8, .stops_at_failure = true};
         if (verify_on_fake_gpu(options) != TOPKGEN_OK) return EXIT_FAILURE;
         if (report.failures > 0) return WRONG_RESULT;
     }

@@ -66,7 +66,8 @@ static void add_rankings(tkg_case_list *list) {
                 /* Here a sample sees few of them, or none. */
                 item.pattern = (tkg_pattern){.shape = TKG_PATTERN_SPRINKLED,
                                              .count = (3 + 2 * (rules / 8 % 2)) * k};
-                item.rows = 2 + spare;
+                item.spare |= width < 32768;
+                item.rows = 2 + item.spare;
                 item.least_rows = 0;
                 tkg_add_topk_case(list, TKG_KIND_RANKING, item);
             }
@@ -153,9 +154,9 @@ static void add_short_rows(tkg_case_list *list) {
                                   .form = step ? TKG_FORM_LENGTHS : TKG_FORM_NONE,
                                   .random_lengths = true,
                                   .least_rows = 5};
-            item.spare = turn++ % 2;
+            item.spare = turn % 4 != 0;
             tkg_add_topk_case(list, TKG_KIND_SHORT_ROWS, item);
-            item.spare = !item.spare;
+            item.spare = turn++ % 4 != 2;
             item.order = TOPKGEN_ORDER_SCORE;
             item.nan = TOPKGEN_NAN_HIGH;
             item.out_int64 = item.out_values = true;

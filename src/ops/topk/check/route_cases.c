@@ -146,13 +146,14 @@ static tkg_case always_sampling(const tkg_kernel *kernel, int32_t blocks) {
 }
 
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small) {
-    int32_t turns[2] = {0}; /* of plain and of full kernels */
+    int32_t turns[TKG_FULL_CALLS + 1] = {0}; /* by what a kernel serves */
     for (int32_t i = 0; i < limits->kernel_count; i++) {
         const tkg_kernel *kernel = &limits->kernels[i];
         const bool full = kernel->serves != TKG_PLAIN_CALLS;
-        if (!takes_samples(kernel->level) || kernel->pdl || (small && turns[full] > 0)) continue;
+        if (!takes_samples(kernel->level) || kernel->pdl || (small && turns[kernel->serves] > 0))
+            continue;
         for (int32_t blocks = 1; blocks <= 2; blocks++) {
-            const int32_t turn = turns[full]++;
+            const int32_t turn = turns[kernel->serves]++;
             tkg_topk_case item = {.rows = small ? 1 : 2,
                                   .width = small ? 40000 : 100000 + (1001 * turn),
                                   .k = kernel->k ? kernel->k : 700,

@@ -25,6 +25,9 @@ static void add_full(tkg_case_list *list) {
         .drop_masked = true, WITH_OFFSETS, .far = true, .out_int64 = true, .out_counts = true);
     ADD(LARGE_K, SIZE(1, 12000, 4100), .out_counts = true);
     ADD(LARGE_K, SIZE(1, 9000, 4100), SORTED, .dtype = TOPKGEN_F16, .out_values = true);
+    /* More winners than a block's shared memory holds, or than it sorts at once. */
+    ADD(LARGE_K, SIZE(1, 30000, 29000), KEEPING(1, 1));
+    ADD(LARGE_K, SIZE(1, 18000, 17500), SORTED, .out_int64 = true);
     ADD(SHORT_ROWS, SIZE(5, 60, 4), .random_lengths = true);
     ADD(SHORT_ROWS, SIZE(3, 256, 8), SORTED, .out_int64 = true, .out_values = true);
     ADD(SHORT_ROWS, SIZE(3, 1000, 16), TKG_LENGTHS(1000, 2, 333), SCORES(MASKED),

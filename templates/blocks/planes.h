@@ -49,66 +49,61 @@ TKG_DEVICE void transpose_bytes(u32 *words) {
     }
 }
 
-/* `better` marks those that this bit favours. */
+/* `better` marks those that this bit favours. They all win, or if they are too many, only they stay
+ * open. A mask takes fewer instructions than a condition. */
 TKG_DEVICE void judge_plane(u32 shift, u32 better, tkg_contest *contest) {
     const u32 ahead = contest->open & better;
-    const u32 count = group_sum(shift, simt_popcount(ahead));
-    if (count > contest->need) {
-        contest->open = ahead;
-    } else {
-        contest->won |= ahead;
-        contest->open ^= ahead;
-        contest->need -= count;
-    }
+    const u32 rest = contest->need - group_sum(shift, simt_popcount(ahead));
+    const u32 too_many = (u32)((int32_t)rest >> 31);
+    contest->won |= ahead & ~too_many;
+    contest->open = (contest->open & ~too_many) ^ ahead;
+    contest->need = min_u32(contest->need, rest);
 }
 
 /* Returns whether a group of the warp needs further planes. */
-TKG_DEVICE bool judge_byte_in(u32 shift, const u32 *planes, u32 negative, tkg_contest *contest) {
+TKG_DEVICE bool judge_byte_in(u32 shift, const u32 *planes, u32 reversed, tkg_contest *contest) {
     TKG_UNROLL
     for (u32 done = 1; done <= 8; done++) {
-        judge_plane(shift, planes[8 - done] ^ negative, contest);
+        judge_plane(shift, planes[8 - done] ^ reversed, contest);
         if (done % 4 == 0 && !any_contest_is_open(contest)) return false;
     }
     return true;
 }
 
 /* Each size of group has its own code, so that its sums have no branches. */
-TKG_DEVICE bool judge_byte(tkg_group group, const u32 *planes, u32 negative, tkg_contest *contest) {
+TKG_DEVICE bool judge_byte(tkg_group group, const u32 *planes, u32 reversed, tkg_contest *contest) {
     switch (group.shift) {
     case 0:
-        return judge_byte_in(0, planes, negative, contest);
+        return judge_byte_in(0, planes, reversed, contest);
     case 1:
-        return judge_byte_in(1, planes, negative, contest);
+        return judge_byte_in(1, planes, reversed, contest);
     case 2:
-        return judge_byte_in(2, planes, negative, contest);
+        return judge_byte_in(2, planes, reversed, contest);
     case 3:
-        return judge_byte_in(3, planes, negative, contest);
+        return judge_byte_in(3, planes, reversed, contest);
     case 4:
-        return judge_byte_in(4, planes, negative, contest);
+        return judge_byte_in(4, planes, reversed, contest);
     default:
-        return judge_byte_in(5, planes, negative, contest);
+        return judge_byte_in(5, planes, reversed, contest);
     }
 }
 
-/* Lets the largest open floats win, in the order of key_of_number(). If a need is left, the open
- * ones are equal, and may be fewer than it. */
-TKG_DEVICE void select_by_planes(tkg_group group, const u32x4 *quads, tkg_contest *contest) {
+/* Lets the largest or the smallest open floats win, in the order of key_of_number(). Bytes below
+ * `last_byte` are ignored. If a need is left, the open ones are equal, and may be fewer than it. */
+TKG_DEVICE void select_by_planes(tkg_group group, const u32x4 *quads, bool smallest, u32 last_byte,
+                                 tkg_contest *contest) {
     if (!any_contest_is_open(contest)) return;
-    u32 negative = 0;
+    u32 reversed = smallest ? UINT32_MAX : 0; /* the floats for which a 0 is better than a 1 */
     TKG_UNROLL_BY(1)
-    for (int32_t byte = 3; byte >= 0; byte--) {
-        u32 planes[8], used = 0;
-        pick_byte(quads, group.octets, (u32)byte, planes);
-        TKG_UNROLL
-        for (u32 at = 0; at < 8; at++)
-            used |= planes[at];
-        if (!simt_ballot(used != 0)) continue; /* as in floats that were widened */
+    for (u32 byte = 3;; byte--) {
+        u32 planes[8];
+        pick_byte(quads, group.octets, byte, planes);
         transpose_bytes(planes);
         if (byte == 3) {
-            negative = planes[7];
+            reversed ^= planes[7];
             planes[7] = UINT32_MAX;
         }
-        if (!judge_byte(group, planes, negative, contest)) return;
+        if (!judge_byte(group, planes, reversed, contest) || byte == last_byte) return;
     }
 }
 

@@ -7,27 +7,27 @@
 #include "ops/topk/warp_read.h"
 #include "ops/topk/warp_sort.h"
 
-TKG_DEVICE u32 dropped_marks(const tkg_params *params, tkg_group group, const tkg_dealt *ranks) {
-    const u32 dropped = simt_bits(number_of_key(params->ranking.dropped_key));
+TKG_DEVICE u32 masked_marks(tkg_group group, const tkg_dealt *dealt) {
     u32 marks = 0;
     TKG_UNROLL
     for (u32 at = 0; at < 8 * group.octets; at++)
-        if (ranks->quads[at / 4].at[at % 4] == dropped) marks |= 1U << at;
+        if (dealt->quads[at / 4].at[at % 4] == TKG_MINUS_INFINITY_BITS) marks |= 1U << at;
     return marks;
 }
 
-/* Before any ranks are compared: the kept ends have won, and the dropped scores are out. */
+/* Before any scores are compared: the kept ends have won, and the dropped scores are out. */
 TKG_DEVICE tkg_contest start_contest(const tkg_params *params, tkg_group group,
-                                     const tkg_dealt *ranks, u32 length) {
-    const u32 skew = ranks->skew;
-    const u32 live = dealt_below(group, skew + length) & ~dealt_below(group, skew);
+                                     const tkg_dealt *dealt, u32 length) {
+    const u32 skew = dealt->skew;
+    const u32 live =
+        dealt_below(group, skew + length) & UINT32_MAX << (lane_in_group(group) ? 0 : skew);
     tkg_contest contest = {0, live, params->k};
     if (params->keep_first | params->keep_last) {
         contest.open = dealt_below(group, skew + minus_or_zero(length, params->keep_last)) &
                        ~dealt_below(group, skew + min_u32(length, params->keep_first));
         contest.won = live ^ contest.open;
     }
-    if (params->ranking.dropped_key) contest.open &= ~dropped_marks(params, group, ranks);
+    if (params->ranking.dropped_key) contest.open &= ~masked_marks(group, dealt);
     if (length <= params->value_columns) {
         contest.won |= contest.open;
         contest.need = 0;
@@ -36,10 +36,11 @@ TKG_DEVICE tkg_contest start_contest(const tkg_params *params, tkg_group group,
 }
 
 /* As gathered marks. */
-TKG_DEVICE u32 find_winners(const tkg_params *params, tkg_group group, const tkg_dealt *ranks,
+TKG_DEVICE u32 find_winners(const tkg_params *params, tkg_group group, const tkg_dealt *dealt,
                             u32 length) {
-    tkg_contest contest = start_contest(params, group, ranks, length);
-    select_by_planes(group, ranks->quads, &contest);
+    tkg_contest contest = start_contest(params, group, dealt, length);
+    select_by_planes(group, dealt->quads, params->ranking.sign < 0, last_byte_of(params->dtype),
+                     &contest);
     const u32 won = gather_marks(group, contest.won);
     if (!any_contest_is_open(&contest)) return won;
     return won | tie_winners(group, gather_marks(group, contest.open), contest.need,
@@ -76,15 +77,14 @@ TKG_DEVICE void warp_level(const tkg_params *params, u32 threads, u32 octets) {
 
     tkg_record *record = &sheet.records[own];
     const bool leads = lane_in_group(group) == 0;
-    if (leads) {
-        record->start = row.start;
+    if (leads) record->start = row.start;
+    if (params->out_form == TKG_OUT_TOKENS && leads) {
+        record->to = destination_of(params, &row);
         record->length = length;
         record->misses = 0;
-        if (!writes_bare_indices(params)) record->to = destination_of(params, &row);
     }
 
-    widen_quads(params->dtype, dealt.quads, 2 * octets);
-    rank_quads(params, dealt.quads, 2 * octets);
+    finish_dealt(params, group, &dealt);
     const u32 winners = list_winners(group, find_winners(params, group, &dealt, length), dealt.skew,
                                      sheet.winners + own * sheet.pitch);
     if (leads) record->winners = winners;

@@ -1,7 +1,11 @@
-/* The warp level's shared memory, for the host too. Each warp has a part of its own, with a record
+/* What the warp level's host code and kernels agree on. Each warp has a part of shared memory, with a record
  * for each of its rows, and then lists that have a line for each. */
 #ifndef TKG_DEVICE_WARP_LAYOUT_H
 #define TKG_DEVICE_WARP_LAYOUT_H
+
+/* `out` takes bare indices, if it can in whole aligned vectors; or tokens, which are translated,
+ * copied or counted. */
+enum { TKG_OUT_INDICES, TKG_OUT_VECTORS, TKG_OUT_TOKENS };
 
 enum { TKG_WARP_RECORD_BYTES = 48 };
 

@@ -4,22 +4,26 @@
 
 #include "ops/topk/warp_sheet.h"
 
-/* Whether `out` takes the indices as they are, and no other output follows from it. */
-TKG_DEVICE bool writes_bare_indices(const tkg_params *params) {
-    return !params->table && !params->offsets && !params->out_indices && !params->out_counts &&
-           params->pool_size == 1;
-}
-
-TKG_DEVICE void write_bare_indices(const tkg_params *params, const tkg_sheet *sheet, bool wide) {
+/* A cell is `batch` columns: one, or as many as a vector holds. */
+TKG_DEVICE void write_bare_indices(const tkg_params *params, const tkg_sheet *sheet, bool wide,
+                                   u32 batch) {
     int32_t *out = params->out + sheet->first_row * params->out_pitch;
     TKG_UNROLL_BY(1)
-    for (tkg_cell at = first_cell(params->columns); at.row < sheet->rows; next_cell(&at)) {
-        const int32_t index = (int32_t)winner_in_sheet(sheet, at.row, at.column);
+    for (tkg_cell at = first_cell(params->columns / batch); at.row < sheet->rows; next_cell(&at)) {
+        u32x4 words = {{0, 0, 0, 0}};
+        TKG_UNROLL
+        for (u32 n = 0; n < batch; n++) {
+            const u32 index = winner_in_sheet(sheet, at.row, batch * at.column + n);
+            words.at[n << wide] = index;
+            if (wide) words.at[2 * n + 1] = (u32)((int32_t)index >> 31);
+        }
         int32_t *line = out + at.row * params->out_pitch;
-        if (wide)
-            ((int64_t *)line)[at.column] = index;
+        if (batch > 1)
+            ((u32x4 *)line)[at.column] = words;
+        else if (wide)
+            ((int64_t *)line)[at.column] = (int32_t)words.at[0];
         else
-            line[at.column] = index;
+            line[at.column] = (int32_t)words.at[0];
     }
 }
 
@@ -70,12 +74,14 @@ TKG_DEVICE void write_sheet_values(const tkg_params *params, const tkg_sheet *sh
 }
 
 TKG_DEVICE void write_sheet(const tkg_params *params, const tkg_sheet *sheet) {
-    if (!writes_bare_indices(params))
+    if (params->out_form == TKG_OUT_TOKENS)
         write_sheet_tokens(params, sheet);
+    else if (params->out_form == TKG_OUT_INDICES)
+        write_bare_indices(params, sheet, params->out_is_wide, 1);
     else if (params->out_is_wide)
-        write_bare_indices(params, sheet, true);
+        write_bare_indices(params, sheet, true, 2);
     else
-        write_bare_indices(params, sheet, false);
+        write_bare_indices(params, sheet, false, 4);
     if (params->out_values) write_sheet_values(params, sheet);
 }
 

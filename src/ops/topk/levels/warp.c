@@ -44,6 +44,14 @@ static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_sha
            shared_bytes(route, shape) <= limits->shared_per_block;
 }
 
+static uint32_t out_form(const tkg_params *params) {
+    if (params->table || params->offsets || params->out_indices || params->out_counts ||
+        params->pool_size > 1)
+        return TKG_OUT_TOKENS;
+    const uint64_t words = (uint64_t)params->out_pitch | params->columns << params->out_is_wide;
+    return (uintptr_t)params->out % 16 == 0 && words % 4 == 0 ? TKG_OUT_VECTORS : TKG_OUT_INDICES;
+}
+
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_shape shape = tkg_shape_of(call->args);
     const tkg_geometry geometry = {.shared_bytes = (uint32_t)shared_bytes(call->route, &shape)};
@@ -52,6 +60,7 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     launches->grid_x = (uint32_t)((shape.rows + block_rows - 1) / block_rows);
     params.group_shift = (uint32_t)__builtin_ctz((unsigned)lanes);
     params.most_winners = (uint32_t)most_winners(&shape);
+    params.out_form = out_form(&params);
     tkg_set_params(launches, &params);
     return 1;
 }

@@ -1,5 +1,6 @@
 /* Every instruction set against the reference, on rows aimed at the CPU back end's own edges. */
 #include <criterion/criterion.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,14 +31,20 @@ static void *poisoned(size_t bytes) {
     return memset(memory, 0x5A, bytes);
 }
 
-/* Gives `args` all its outputs in one allocation, which starts at args->out_indices. */
-static size_t attach_outputs(topkgen_args *args, bool wide) {
+static void *stored(const float *scores, int32_t count, int32_t dtype) {
+    void *memory = poisoned((size_t)count * tkg_score_bytes(dtype));
+    tkg_store_scores(memory, dtype, scores, (size_t)count);
+    return memory;
+}
+
+/* Gives `args` its outputs in one allocation, which starts at args->out_values. */
+static size_t attach_outputs(topkgen_args *args, bool wide, bool with_indices) {
     int64_t pitch = topkgen_columns(args) + 1;
     size_t slots = (size_t)(args->rows * pitch);
     size_t bytes = ((wide ? 4 : 3) * slots + (size_t)args->rows) * sizeof(int32_t);
     int32_t *memory = poisoned(bytes);
-    args->out_indices = memory;
-    args->out_values = memory + slots;
+    args->out_values = memory;
+    args->out_indices = with_indices ? memory + slots : NULL;
     if (wide)
         args->out_int64 = (int64_t *)(memory + 2 * slots);
     else
@@ -49,25 +56,25 @@ static size_t attach_outputs(topkgen_args *args, bool wide) {
 }
 
 static void expect_reference(topkgen_args args, int threads, const char *what) {
-    const bool wide = below(2);
+    const bool wide = below(2), with_indices = below(2);
     args.size = sizeof args;
     topkgen_args wanted = args;
-    size_t bytes = attach_outputs(&wanted, wide);
+    size_t bytes = attach_outputs(&wanted, wide, with_indices);
     cr_assert(tkg_reference(&wanted));
     for (const tkg_arch *isa = tkg_built_isas(); isa->name; isa++) {
         if (!isa->runs_here()) continue;
         topkgen_args got = args;
-        attach_outputs(&got, wide);
+        attach_outputs(&got, wide, with_indices);
         cr_assert_eq(tkg_cpu_select(&got, isa->name, threads), TOPKGEN_OK);
-        cr_assert(memcmp(got.out_indices, wanted.out_indices, bytes) == 0,
+        cr_assert(memcmp(got.out_values, wanted.out_values, bytes) == 0,
                   "%s on %s: width %ld, k %d, dtype %d, ties %d, zeros %d, order %d, smallest %d, "
                   "nan %d, drop %d, keep %d and %d",
                   what, isa->name, (long)args.width, args.k, args.dtype, args.ties, args.zeros,
                   args.order, args.smallest, args.nan, args.drop_masked, args.keep_first,
                   args.keep_last);
-        free(got.out_indices);
+        free(got.out_values);
     }
-    free(wanted.out_indices);
+    free(wanted.out_values);
 }
 
 static void choose_ranking(topkgen_args *args) {
@@ -86,8 +93,7 @@ static void expect_row(const float *row, int32_t length, int32_t k, int variant,
     args.ties = variant % 2;
     args.zeros = variant / 2 % 2;
     args.dtype = variant / 4 % 3;
-    void *scores = poisoned((size_t)length * tkg_score_bytes(args.dtype));
-    tkg_store_scores(scores, args.dtype, row, (size_t)length);
+    void *scores = stored(row, length, args.dtype);
     args.scores = scores;
     expect_reference(args, 1, what);
     choose_ranking(&args);
@@ -117,7 +123,7 @@ Test(cpu, every_distribution) {
 }
 
 Test(cpu, lengths_around_blocks_chunks_and_the_buffer) {
-    static const int32_t edges[] = {1,    64,   128, TKG_CPU_ROOM(4), TKG_CPU_ROOM(63),
+    static const int32_t edges[] = {1,    64,   128, 1024, TKG_CPU_ROOM(4), TKG_CPU_ROOM(63),
                                     4096, 8064, 8192};
     static float row[8200];
     for (size_t edge = 0; edge < COUNT_OF(edges); edge++) {
@@ -133,18 +139,25 @@ Test(cpu, lengths_around_blocks_chunks_and_the_buffer) {
 }
 
 /* Few distinct values, so that the cut falls on each special one in turn. */
-static void expect_special_values(void) {
+static void fill_specially(float *row, int32_t length) {
     static const float values[] = {NAN,   -NAN,   INFINITY, -INFINITY, 0.0F,
                                    -0.0F, 1e-45F, -1e-45F,  1e-39F,    -1e-39F,
                                    6e-8F, -6e-8F, 1,        -1,        -3e38F};
-    static float row[6000];
+    float chosen[4];
+    for (size_t i = 0; i < COUNT_OF(chosen); i++)
+        chosen[i] = values[below(COUNT_OF(values))];
+    for (int32_t i = 0; i < length; i++)
+        row[i] = chosen[below(1 + below(COUNT_OF(chosen)))];
+}
+
+static void expect_special_values(void) {
+    static float row[10000];
     for (int round = 0; round < 360; round++) {
-        float chosen[4];
-        for (size_t i = 0; i < COUNT_OF(chosen); i++)
-            chosen[i] = values[below(COUNT_OF(values))];
-        int32_t length = 2 + below(round % 5 ? 300 : 5999);
-        for (int32_t i = 0; i < length; i++)
-            row[i] = chosen[below(1 + below(COUNT_OF(chosen)))];
+        /* The longest are sieved whatever k is. */
+        int32_t length = round % 5 > 1 ? 2 + below(300)
+                         : round % 5   ? 2 + below(3000)
+                                       : 8193 + below(1800);
+        fill_specially(row, length);
         expect_row(row, length, 1 + below(length), round, "special values");
     }
 }
@@ -253,6 +266,109 @@ Test(cpu, every_option) {
         args.tail = below(2);
         expect_reference(args, 1, "options");
     }
+}
+
+/* Each width up to well past the narrow ones, in rows that fill some batches and leave a few over.
+ */
+Test(cpu, every_short_width) {
+    enum { ROWS = 37, MOST_WIDTH = 140 };
+    static float row[ROWS * (MOST_WIDTH + 1)];
+    int32_t starts[ROWS], lengths[ROWS], offsets[ROWS];
+    for (int round = 0; round < 1600; round++) {
+        topkgen_args args = {.rows = ROWS, .width = 1 + round % (round % 3 ? 44 : MOST_WIDTH)};
+        args.scores_pitch = below(8) ? args.width + below(2) : TOPKGEN_SAME_ROW;
+        args.k = 1 + below(below(2) ? 8 : (int32_t)args.width + 2);
+        args.dtype = below(3);
+        args.ties = below(2);
+        args.zeros = below(2);
+        if (below(4)) choose_ranking(&args);
+        fill_wildly(starts, ROWS, (int32_t)args.width / 2);
+        fill_wildly(lengths, ROWS, (int32_t)args.width);
+        fill_wildly(offsets, ROWS, 1000);
+        args.row_starts = below(3) ? NULL : starts;
+        args.lengths = below(3) ? NULL : lengths;
+        args.offsets = below(6) ? NULL : offsets;
+        args.pool_size = below(6) ? 0 : 3;
+        const int32_t count = (int32_t)((ROWS - 1) * tkg_row_step(args.scores_pitch) + args.width);
+        if (below(2))
+            fill_specially(row, count);
+        else
+            tkg_generate_scores(TKG_SCORES_NORMAL, (uint64_t)round, row, count);
+        void *scores = stored(row, count, args.dtype);
+        args.scores = scores;
+        expect_reference(args, 1, "short rows");
+        free(scores);
+    }
+}
+
+/* Two far scores squeeze all the others into one value of the top digits. */
+Test(cpu, sorting_winners_that_differ_only_in_their_last_bits) {
+    static const int32_t ks[] = {63, 81, 300, 4096, 9000, 40000};
+    static float row[41000];
+    for (int round = 0; round < 2 * (int)COUNT_OF(ks); round++) {
+        topkgen_args args = {.scores = row,
+                             .rows = 1,
+                             .k = ks[round / 2],
+                             .ties = round % 2,
+                             .order = TOPKGEN_ORDER_SCORE,
+                             .keep_first = 2};
+        args.width = args.k + below(1000);
+        for (int32_t i = 0; i < args.width; i++)
+            row[i] = 1 + ((float)below(200) * FLT_EPSILON);
+        row[0] = -INFINITY;
+        row[1] = INFINITY;
+        expect_reference(args, 1, "crowded winners");
+    }
+}
+
+Test(cpu, large_k_on_several_threads) {
+    enum { ROWS = 3, WIDTH = 40000 };
+    static const int32_t ks[] = {4097, 16384, WIDTH - 1, WIDTH + 1};
+    static float scores[ROWS * WIDTH];
+    tkg_generate_scores(TKG_SCORES_NORMAL, 5, scores, ROWS * WIDTH);
+    for (size_t i = 0; i < COUNT_OF(ks); i++) {
+        topkgen_args args = {.scores = scores, .rows = ROWS, .width = WIDTH, .k = ks[i]};
+        choose_ranking(&args);
+        expect_reference(args, ROWS, "large k");
+    }
+}
+
+/* Takes the place of the C library's, which the back end allocates with. */
+static bool heap_is_full;
+static size_t last_allocation;
+void *aligned_alloc(size_t alignment, size_t size) {
+    void *memory = NULL;
+    last_allocation = size;
+    return heap_is_full || posix_memalign(&memory, alignment, size) ? NULL : memory;
+}
+
+Test(cpu, only_more_than_4096_winners_need_the_heap) {
+    enum { WIDTH = 6000 };
+    static float row[WIDTH];
+    static int32_t out[TOPKGEN_MAX_WIDTH / 16];
+    topkgen_args args = {sizeof args,
+                         row,
+                         .rows = 1,
+                         .width = WIDTH,
+                         .k = 4097,
+                         .out = out,
+                         .order = TOPKGEN_ORDER_SCORE};
+    heap_is_full = true;
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OUT_OF_MEMORY);
+    cr_assert_not_null(strstr(topkgen_last_error(), "no memory"));
+    for (int32_t i = 0; i < args.k; i++)
+        cr_assert_eq(out[i], 0);
+    args.k = 4096;
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OK);
+    args.k = COUNT_OF(out);
+    args.width = 4096;
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OK);
+
+    heap_is_full = false;
+    args.width = WIDTH;
+    cr_assert_eq(tkg_cpu_select(&args, NULL, 1), TOPKGEN_OK);
+    cr_assert_lt(last_allocation, 17 * WIDTH);
+    cr_assert(out[WIDTH - 1] == WIDTH - 1 && out[WIDTH] == -1 && out[args.k - 1] == -1);
 }
 
 Test(cpu, any_number_of_threads) {

@@ -2,7 +2,7 @@
 #ifndef TKG_CPU_CUT_H
 #define TKG_CPU_CUT_H
 
-#include "ops/topk/cpu/vector.h"
+#include "ops/topk/cpu/block.h"
 
 /* The winners are the keys above `key`, and the first `ties` that equal it. */
 typedef struct cut {
@@ -16,11 +16,8 @@ _Static_assert((int)COUNT_STEP <= TKG_CPU_BLOCK, "a block of padding must be eno
 static int32_t count_above(const int32_t *keys, int32_t count, int32_t bar) {
     int32_lanes sums[SUMS] = {{0}};
     for (const int32_t *at = keys; at < keys + count; at += COUNT_STEP) {
-        for (ptrdiff_t i = 0; i < SUMS; i++) {
-            int32_lanes some;
-            memcpy(&some, at + i * LANES, sizeof some);
-            sums[i] -= some > bar; /* true is -1 */
-        }
+        for (ptrdiff_t i = 0; i < SUMS; i++)
+            sums[i] = tally_above(sums[i], load_lanes(at + i * LANES), all_lanes(bar));
     }
     int32_lanes all = sums[0] + sums[1] + sums[2] + sums[3];
     int32_t total = 0;
@@ -71,25 +68,25 @@ static int32_t end_of_ties(const int32_t *keys, int32_t count, cut found) {
     return count;
 }
 
-/* Appends the candidates in [first, last) that are above `bar` to the `kept` before them. */
-static int32_t keep_above(tkg_cpu_scratch *scratch, int32_t kept, int32_t first, int32_t last,
-                          int32_t bar) {
-    int32_t *keys = scratch->keys, *indices = scratch->indices;
-    size_t to = (uint32_t)kept;
-    for (size_t from = (uint32_t)first; from < (uint32_t)last; from++) {
-        int32_t key = keys[from];
-        keys[to] = key;
-        indices[to] = indices[from];
-        to += key > bar;
+/* Moves the indices of the candidates that win to the front, in the order they were in, and their
+ * keys too if the selection goes on. */
+TKG_CPU_INLINE void keep_winners(tkg_cpu_scratch scratch, int32_t count, cut found,
+                                 bool with_keys) {
+    const int32_t split = end_of_ties(scratch.keys, count, found);
+    int32_lanes positions = lane_numbers();
+    for (ptrdiff_t at = 0, kept = 0; at < count; at += LANES, positions += LANES) {
+        const int32_lanes keys = load_lanes(scratch.keys + at),
+                          bars = found.key + (positions < split);
+        if (with_keys) store_above(scratch.keys + kept, keys, keys, bars);
+        kept += store_above(scratch.indices + kept, load_lanes(scratch.indices + at), keys, bars);
     }
-    return (int32_t)to;
 }
 
-/* Moves the candidates that win to the front, in the order they were in. */
-static void keep_winners(tkg_cpu_scratch *scratch, int32_t count, cut found) {
-    int32_t split = end_of_ties(scratch->keys, count, found);
-    int32_t kept = keep_above(scratch, 0, 0, split, found.key - 1);
-    keep_above(scratch, kept, split, count, found.key);
+/* Leaves the k best candidates' indices, ascending. They come in the order in which they win ties.
+ */
+static void finish(tkg_cpu_scratch scratch, int32_t count, int32_t k, bool ties_high) {
+    if (count > k) keep_winners(scratch, count, find_cut(scratch.keys, count, k), false);
+    if (ties_high) reverse(scratch.indices, (uint32_t)k);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef TKG_CPU_FILTER_H
 #define TKG_CPU_FILTER_H
 
+#include "ops/topk/cpu/block.h"
 #include "ops/topk/cpu/keys.h"
 
 /* A score passes if it is in `wanted` or `also`, and not in `unwanted`. */

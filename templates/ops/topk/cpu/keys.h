@@ -50,6 +50,10 @@ TKG_CPU_INLINE int32_t floor_key(score_format format) {
     return lowest_key(format) + (format.smallest ? -format.nan_high : format.drops);
 }
 
+TKG_CPU_INLINE int32_t at_least_floor(score_format format, int32_t key) {
+    return key < floor_key(format) ? floor_key(format) : key;
+}
+
 /* The greatest key of a number that may win. */
 TKG_CPU_INLINE int32_t top_number(score_format format) {
     return format.infinity - (format.smallest && format.drops);
@@ -79,8 +83,17 @@ TKG_CPU_INLINE int32_t bits_at(score_format format, const char *scores, int32_t 
 TKG_CPU_INLINE int32_t key_of(score_format format, int32_t bits) {
     int32_t magnitude = bits & (int32_t)(sign_bit(format) - 1);
     int32_t key = (bits ^ -format.smallest) < 0 ? -format.ordered - magnitude : magnitude;
-    if (format.drops) key = key == masked_key(format) ? DROPPED_KEY : key;
+    key = format.drops & (key == masked_key(format)) ? DROPPED_KEY : key;
     return magnitude > format.infinity ? nan_key(format) : key;
+}
+
+/* key_of() in each lane, for loops too short for the compiler to vectorise. */
+TKG_CPU_INLINE int32_lanes keys_of(score_format format, int32_lanes bits) {
+    const int32_lanes magnitudes = bits & (int32_t)(sign_bit(format) - 1);
+    const int32_lanes negative = (bits ^ -format.smallest) >> 31;
+    int32_lanes keys = (magnitudes ^ negative) + (negative & (1 - format.ordered));
+    if (format.drops) keys = pick(keys == masked_key(format), all_lanes(DROPPED_KEY), keys);
+    return pick(magnitudes > format.infinity, all_lanes(nan_key(format)), keys);
 }
 
 #endif

@@ -5,24 +5,30 @@
 #include <string.h>
 
 #include "ops/topk/args.h"
-#include "ops/topk/cpu/vector.h"
+#include "ops/topk/cpu/keys.h"
 
-static void write_values(const topkgen_args *args, int64_t row, const char *scores,
-                         const int32_t *winners, int32_t count) {
-    int64_t first = row * args->out_values_pitch;
-    if (args->dtype == TOPKGEN_F32) {
-        uint32_t *values = (uint32_t *)args->out_values + first;
-        for (int32_t i = 0; i < count; i++)
-            memcpy(&values[i], scores + winners[i] * sizeof *values, sizeof *values);
-        for (int32_t i = count; i < args->k; i++)
-            values[i] = 0xFF800000;
-        return;
-    }
-    uint16_t *values = (uint16_t *)args->out_values + first;
+static inline uint32_t minus_infinity_bits(int32_t dtype) {
+    if (dtype == TOPKGEN_F32) return 0xFF800000;
+    return dtype == TOPKGEN_BF16 ? 0xFF80 : 0xFC00;
+}
+
+TKG_CPU_INLINE void store_value(void *values, size_t size, int64_t at, uint32_t bits) {
+    if (size == 4)
+        ((uint32_t *)values)[at] = bits;
+    else
+        ((uint16_t *)values)[at] = (uint16_t)bits;
+}
+
+TKG_CPU_INLINE void write_values(score_format format, const topkgen_args *args, int64_t row,
+                                 const char *scores, const int32_t *winners, int32_t count) {
+    void *values = args->out_values;
+    const int64_t at = row * args->out_values_pitch;
+    const int32_t k = args->k;
+    const uint32_t padding = minus_infinity_bits(args->dtype);
     for (int32_t i = 0; i < count; i++)
-        memcpy(&values[i], scores + winners[i] * sizeof *values, sizeof *values);
-    for (int32_t i = count; i < args->k; i++)
-        values[i] = args->dtype == TOPKGEN_BF16 ? 0xFF80 : 0xFC00;
+        store_value(values, format.size, at + i, (uint32_t)bits_at(format, scores, winners[i]));
+    for (int32_t i = count; i < k; i++)
+        store_value(values, format.size, at + i, padding);
 }
 
 /* These write `out` or, if `wide`, `out_int64`, from its entry `at` on. */
@@ -126,8 +132,8 @@ static int32_t count_entries(const topkgen_args *args, int64_t row, int32_t colu
 }
 
 /* `winners` holds `count` indices of `window`, in their order. */
-TKG_CPU_INLINE void write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
-                              const int32_t *winners, int32_t count) {
+static void write_row(const topkgen_args *args, int64_t row, const tkg_cpu_row *window,
+                      const int32_t *winners, int32_t count) {
     const int32_t filled = count * args->pool_size;
     const int32_t columns =
         args->k * args->pool_size + (args->token_lens ? args->pool_size - 1 : 0);
@@ -137,7 +143,10 @@ TKG_CPU_INLINE void write_row(const topkgen_args *args, int64_t row, const tkg_c
         write_pools(args, row, 0, winners, count, args->pool_size);
     if (filled < columns) write_padding(args, row, filled, columns);
     if (args->token_lens) write_tail(args, row, window->length, count);
-    if (args->out_values) write_values(args, row, window->scores, winners, count);
+    if (args->out_values && args->dtype == TOPKGEN_F32)
+        write_values(format_of(window, 4), args, row, window->scores, winners, count);
+    else if (args->out_values)
+        write_values(format_of(window, 2), args, row, window->scores, winners, count);
     if (args->out_counts) args->out_counts[row] = count_entries(args, row, columns);
 }
 

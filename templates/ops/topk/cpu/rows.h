@@ -2,6 +2,7 @@
 #ifndef TKG_CPU_ROWS_H
 #define TKG_CPU_ROWS_H
 
+#include "ops/topk/cpu/narrow.h"
 #include "ops/topk/cpu/output.h"
 #include "ops/topk/cpu/sort.h"
 #include "ops/topk/cpu/window.h"
@@ -47,8 +48,13 @@ static inline void run_rows(const void *params, uint32_t first, uint32_t end, in
     topkgen_args args;
     memcpy(&args, params, sizeof args);
     if (args.k < 1) __builtin_unreachable();
-    _Alignas(64) int32_t stack[2 * TKG_CPU_STACK_SLOTS];
-    if (!memory) memory = stack;
+    union {
+        _Alignas(64) int32_t slots[2 * TKG_CPU_STACK_SLOTS];
+        batch narrow;
+    } stack;
+    if (args.width > 0 && args.width <= NARROW_WIDTH)
+        first = run_narrow_rows(&args, first, end, &stack.narrow);
+    if (!memory) memory = stack.slots;
     tkg_cpu_scratch scratch = {memory, memory + tkg_cpu_slots(&args)};
     for (uint32_t row = first; row < end; row++) {
         const tkg_cpu_row window = tkg_cpu_window(&args, row);

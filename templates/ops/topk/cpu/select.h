@@ -4,14 +4,11 @@
 #define TKG_CPU_SELECT_H
 
 #include "ops/topk/cpu/sample.h"
+#include "ops/topk/cpu/short.h"
 #include "ops/topk/cpu/sieve.h"
 
 _Static_assert((int)TKG_CPU_MOST_RUNS + TKG_CPU_BLOCK <= TKG_CPU_STACK_SLOTS,
                "the sample must fit");
-
-TKG_CPU_INLINE int32_t at_least_floor(score_format format, int32_t key) {
-    return key < floor_key(format) ? floor_key(format) : key;
-}
 
 TKG_CPU_INLINE int32_t best_key_of_run(score_format format, const char *run) {
     int32_t best = INT32_MIN;
@@ -105,9 +102,7 @@ TKG_CPU_INLINE tkg_cpu_outcome select_as(score_format format, const tkg_cpu_row 
         passes += 2;
     }
     const int32_t winners = state.count < row->k ? state.count : row->k;
-    if (state.count > winners)
-        keep_winners(scratch, state.count, find_cut(scratch->keys, state.count, winners));
-    if (row->ties_high) reverse(scratch->indices, (uint32_t)winners);
+    finish(*scratch, state.count, winners, row->ties_high);
     return (tkg_cpu_outcome){winners, passes, state.taken};
 }
 
@@ -121,6 +116,7 @@ TKG_CPU_INLINE tkg_cpu_outcome select_sized(size_t size, const tkg_cpu_row *row,
 }
 
 TKG_CPU_INLINE tkg_cpu_outcome select_row(const tkg_cpu_row *row, tkg_cpu_scratch *scratch) {
+    if (is_short(row)) return select_short(row, *scratch);
     return row->dtype == TOPKGEN_F32 ? select_sized(4, row, scratch)
                                      : select_sized(2, row, scratch);
 }

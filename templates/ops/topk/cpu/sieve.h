@@ -127,7 +127,7 @@ TKG_CPU_INLINE bool sieve_row(score_format format, sieve *state, int32_t patienc
         if (state->count < state->room) continue;
         cut found = find_cut(state->scratch->keys, state->count, k);
         if (found.key > state->least && state->taken > patience) return false;
-        keep_winners(state->scratch, state->count, found);
+        keep_winners(*state->scratch, state->count, found, true);
         state->least = found.key + 1;
         state->count = k;
         state->room = TKG_CPU_ROOM(k);

@@ -6,66 +6,97 @@
 #include "ops/topk/cpu/places.h"
 
 enum {
-    MOST_COUNTED = 16 * LANES, /* up to here, comparing all pairs beats sorting by digits */
-    DIGIT_BITS = 8,
-    DIGIT_VALUES = 1 << DIGIT_BITS,
+    MOST_DIGIT_BITS = 10,
+    MOST_ROUGHLY_SORTED = 1 << 15, /* beyond this, two digits leave too much to do */
 };
 
-static void sort_by_counting(tkg_cpu_scratch *scratch, int32_t count, bool ties_high) {
-    int32_t *keys = scratch->keys, *indices = scratch->indices;
-    int32_t unsorted[MOST_COUNTED];
-    for (int32_t first = 0; first < count; first += LANES)
-        store_lanes(unsorted + first, load_lanes(indices + first));
-    for (int32_t first = 0; first < count; first += LANES) {
-        int32_t places[LANES];
-        store_lanes(places, places_of(keys, count, first, ties_high));
-        for (int32_t lane = 0; lane < LANES && first + lane < count; lane++)
-            indices[places[lane]] = unsorted[first + lane];
+/* Winners, each with its key's distance from the best. */
+typedef struct entries {
+    uint32_t *distances;
+    int32_t *indices;
+} entries;
+
+static inline int bit_width(uint32_t number) {
+    return number ? 32 - __builtin_clz(number) : 0;
+}
+
+static void move_by_digit(entries from, entries to, int32_t count, int shift, int digit_bits) {
+    const uint32_t last_digit = (1U << digit_bits) - 1;
+    uint32_t starts[1 << MOST_DIGIT_BITS];
+    memset(starts, 0, sizeof *starts << digit_bits);
+#pragma GCC unroll 4
+    for (int32_t i = 0; i < count; i++)
+        starts[from.distances[i] >> shift & last_digit]++;
+    uint32_t start = 0;
+#pragma GCC unroll 4
+    for (uint32_t digit = 0; digit <= last_digit; digit++) {
+        const uint32_t size = starts[digit];
+        starts[digit] = start;
+        start += size;
+    }
+#pragma GCC unroll 4
+    for (int32_t i = 0; i < count; i++) {
+        const uint32_t distance = from.distances[i];
+        const uint32_t place = starts[distance >> shift & last_digit]++;
+        to.distances[place] = distance;
+        to.indices[place] = from.indices[i];
     }
 }
 
-/* A stable radix sort on the distance from the best key, which seldom needs all its digits. It
- * moves the winners between the first and the second `count` slots of scratch. */
-static void sort_by_digits(tkg_cpu_scratch *scratch, int32_t count, bool ties_high) {
-    if (ties_high) {
-        reverse(scratch->keys, (uint32_t)count);
-        reverse(scratch->indices, (uint32_t)count);
+/* A stable radix sort on the bits from `low` to before `high`. Digits come in pairs, so the entries
+ * move to the slots after them and back. */
+static void sort_by_bits(entries all, int32_t count, int low, int high) {
+    const entries spare = {all.distances + count, all.indices + count};
+    const int digits = high - low <= 2 * MOST_DIGIT_BITS ? 2 : 4;
+    const int digit_bits = (high - low + digits - 1) / digits;
+    const int lowest = high > digits * digit_bits ? high - digits * digit_bits : 0;
+    for (int shift = lowest; shift < high; shift += 2 * digit_bits) {
+        move_by_digit(all, spare, count, shift, digit_bits);
+        move_by_digit(spare, all, count, shift + digit_bits, digit_bits);
     }
-    uint32_t *distances = (uint32_t *)scratch->keys, *moved_distances = distances + count;
-    int32_t *indices = scratch->indices, *moved_indices = indices + count;
+}
+
+/* A stable insertion sort, which gives up before it costs more than the digits would. */
+static bool finish_by_insertion(entries all, int32_t count) {
+    int32_t moves_left = 2 * count;
+    for (int32_t i = 1; i < count; i++) {
+        const uint32_t distance = all.distances[i];
+        if (distance >= all.distances[i - 1]) continue;
+        const int32_t index = all.indices[i];
+        int32_t place = i;
+        for (; place > 0 && distance < all.distances[place - 1]; place--) {
+            all.distances[place] = all.distances[place - 1];
+            all.indices[place] = all.indices[place - 1];
+        }
+        all.distances[place] = distance;
+        all.indices[place] = index;
+        moves_left -= i - place;
+        if (moves_left < 0) return false;
+    }
+    return true;
+}
+
+/* The two top digits nearly always tell the winners apart, so it tries those first. */
+static void sort_by_digits(tkg_cpu_scratch scratch, int32_t count, bool ties_high) {
+    if (ties_high) reverse_candidates(scratch, count);
+    const entries all = {(uint32_t *)scratch.keys, scratch.indices};
     int32_t best = INT32_MIN;
     for (int32_t i = 0; i < count; i++)
-        best = scratch->keys[i] > best ? scratch->keys[i] : best;
+        best = scratch.keys[i] > best ? scratch.keys[i] : best;
     uint32_t used_bits = 0;
     for (int32_t i = 0; i < count; i++) {
-        distances[i] = (uint32_t)best - distances[i];
-        used_bits |= distances[i];
+        all.distances[i] = (uint32_t)best - all.distances[i];
+        used_bits |= all.distances[i];
     }
-    for (int shift = 0; shift < 32; shift += DIGIT_BITS) {
-        if ((used_bits >> shift) % DIGIT_VALUES == 0) continue;
-        uint32_t starts[DIGIT_VALUES] = {0};
-        for (int32_t i = 0; i < count; i++)
-            starts[(distances[i] >> shift) % DIGIT_VALUES]++;
-        for (uint32_t digit = 0, start = 0; digit < DIGIT_VALUES; digit++) {
-            const uint32_t size = starts[digit];
-            starts[digit] = start;
-            start += size;
-        }
-        for (int32_t i = 0; i < count; i++) {
-            const uint32_t distance = distances[i];
-            const uint32_t to = starts[(distance >> shift) % DIGIT_VALUES]++;
-            moved_distances[to] = distance;
-            moved_indices[to] = indices[i];
-        }
-        uint32_t *free_distances = distances;
-        int32_t *free_indices = indices;
-        distances = moved_distances;
-        indices = moved_indices;
-        moved_distances = free_distances;
-        moved_indices = free_indices;
+    if (used_bits == 0) return;
+    const int low = __builtin_ctz(used_bits), high = bit_width(used_bits);
+    const int wanted_bits = bit_width((uint32_t)count - 1);
+    const int rough_bits = 2 * (wanted_bits < MOST_DIGIT_BITS ? wanted_bits : MOST_DIGIT_BITS);
+    if (high - low > rough_bits && count <= MOST_ROUGHLY_SORTED) {
+        sort_by_bits(all, count, high - rough_bits, high);
+        if (finish_by_insertion(all, count)) return;
     }
-    if (indices != scratch->indices)
-        memcpy(scratch->indices, indices, (size_t)count * sizeof *indices);
+    sort_by_bits(all, count, low, high);
 }
 
 TKG_CPU_INLINE void fetch_keys(score_format format, const char *scores, tkg_cpu_scratch *scratch,
@@ -84,9 +115,9 @@ static void sort_winners(const tkg_cpu_row *row, tkg_cpu_scratch *scratch, int32
     else
         fetch_keys(format_of(row, 2), row->scores, scratch, count);
     if (count <= MOST_COUNTED)
-        sort_by_counting(scratch, count, row->ties_high);
+        sort_by_counting(*scratch, count, row->ties_high);
     else
-        sort_by_digits(scratch, count, row->ties_high);
+        sort_by_digits(*scratch, count, row->ties_high);
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* The instruction-set layer: which of a block's 64 scores have bits in either of two ranges.
- * Everything else in the back end is plain C, which the compiler vectorises for the same set. */
+/* Vectors of 32-bit lanes. This and block.h hold all that differs between instruction sets; the
+ * rest is plain C, which the compiler vectorises for the same set. */
 #ifndef TKG_CPU_VECTOR_H
 #define TKG_CPU_VECTOR_H
 
@@ -11,136 +11,17 @@
 
 #define TKG_CPU_INLINE static inline __attribute__((always_inline))
 
-/* The bit patterns from first to first + span, in as many low bits as a score has. */
-typedef struct bit_range {
-    uint32_t first, span;
-} bit_range;
-
 #if defined(TKG_CPU_AVX512)
 #include <immintrin.h>
-
 enum { LANES = 16 };
-
-TKG_CPU_INLINE __mmask16 inside32(const char *scores, bit_range range) {
-    __m512i distance =
-        _mm512_sub_epi32(_mm512_loadu_si512(scores), _mm512_set1_epi32((int)range.first));
-    return _mm512_cmple_epu32_mask(distance, _mm512_set1_epi32((int)range.span));
-}
-
-TKG_CPU_INLINE __mmask32 inside16(const char *scores, bit_range range) {
-    __m512i distance =
-        _mm512_sub_epi16(_mm512_loadu_si512(scores), _mm512_set1_epi16((short)range.first));
-    return _mm512_cmple_epu16_mask(distance, _mm512_set1_epi16((short)range.span));
-}
-
-TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
-    uint64_t mask = 0;
-    for (size_t i = 0; i < 4; i++)
-        mask |= (uint64_t)(inside32(block + 64 * i, one) | inside32(block + 64 * i, other))
-                << (16 * i);
-    return mask;
-}
-
-TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
-    uint64_t mask = 0;
-    for (size_t i = 0; i < 2; i++)
-        mask |= (uint64_t)(inside16(block + 64 * i, one) | inside16(block + 64 * i, other))
-                << (32 * i);
-    return mask;
-}
-
 #elif defined(TKG_CPU_AVX2)
 #include <immintrin.h>
-
 enum { LANES = 8 };
-
-/* AVX2 compares only signed numbers, so both sides get their sign bit flipped. */
-TKG_CPU_INLINE __m256i beyond32(__m256i bits, bit_range range) {
-    __m256i distance = _mm256_add_epi32(bits, _mm256_set1_epi32((int)(0x80000000U - range.first)));
-    return _mm256_cmpgt_epi32(distance, _mm256_set1_epi32((int)(range.span ^ 0x80000000U)));
-}
-
-TKG_CPU_INLINE __m256i beyond16(__m256i bits, bit_range range) {
-    __m256i distance = _mm256_add_epi16(bits, _mm256_set1_epi16((short)(0x8000U - range.first)));
-    return _mm256_cmpgt_epi16(distance, _mm256_set1_epi16((short)(range.span ^ 0x8000U)));
-}
-
-TKG_CPU_INLINE __m256i outside32(const char *scores, bit_range one, bit_range other) {
-    __m256i bits = _mm256_loadu_si256((const __m256i_u *)scores);
-    return _mm256_and_si256(beyond32(bits, one), beyond32(bits, other));
-}
-
-TKG_CPU_INLINE __m256i outside16(const char *scores, bit_range one, bit_range other) {
-    __m256i bits = _mm256_loadu_si256((const __m256i_u *)scores);
-    return _mm256_and_si256(beyond16(bits, one), beyond16(bits, other));
-}
-
-/* Packing works within 128-bit halves; the permutes below restore the scores' order. */
-TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
-    uint64_t outside = 0;
-    for (size_t i = 0; i < 2; i++) {
-        const char *at = block + 128 * i;
-        __m256i bytes = _mm256_packs_epi16(
-            _mm256_packs_epi32(outside32(at, one, other), outside32(at + 32, one, other)),
-            _mm256_packs_epi32(outside32(at + 64, one, other), outside32(at + 96, one, other)));
-        bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-        outside |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << (32 * i);
-    }
-    return ~outside;
-}
-
-TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
-    uint64_t outside = 0;
-    for (size_t i = 0; i < 2; i++) {
-        const char *at = block + 64 * i;
-        __m256i bytes =
-            _mm256_packs_epi16(outside16(at, one, other), outside16(at + 32, one, other));
-        bytes = _mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0));
-        outside |= (uint64_t)(uint32_t)_mm256_movemask_epi8(bytes) << (32 * i);
-    }
-    return ~outside;
-}
-
 #else
-
 enum { LANES = 4 };
-
-/* One multiplication moves eight bytes of 0 or 1 into the eight bits of the top byte. */
-TKG_CPU_INLINE uint64_t mask_of(const uint8_t flags[TKG_CPU_BLOCK]) {
-    const uint64_t gather =
-        __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0x0102040810204080U : 0x8040201008040201U;
-    uint64_t mask = 0;
-    for (size_t i = 0; i < TKG_CPU_BLOCK; i += 8) {
-        uint64_t eight;
-        memcpy(&eight, flags + i, sizeof eight);
-        mask |= (eight * gather >> 56) << i;
-    }
-    return mask;
-}
-
-TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
-    uint8_t flags[TKG_CPU_BLOCK];
-    for (size_t i = 0; i < TKG_CPU_BLOCK; i++) {
-        uint32_t bits;
-        memcpy(&bits, block + i * sizeof bits, sizeof bits);
-        flags[i] = (bits - one.first <= one.span) | (bits - other.first <= other.span);
-    }
-    return mask_of(flags);
-}
-
-TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
-    uint8_t flags[TKG_CPU_BLOCK];
-    for (size_t i = 0; i < TKG_CPU_BLOCK; i++) {
-        uint16_t bits;
-        memcpy(&bits, block + i * sizeof bits, sizeof bits);
-        flags[i] = ((uint16_t)(bits - one.first) <= (uint16_t)one.span) |
-                   ((uint16_t)(bits - other.first) <= (uint16_t)other.span);
-    }
-    return mask_of(flags);
-}
-
 #endif
 
+/* A comparison of these gives -1 for true. */
 typedef int32_t int32_lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
 
 TKG_CPU_INLINE int32_lanes all_lanes(int32_t value) {
@@ -162,6 +43,10 @@ TKG_CPU_INLINE int32_lanes lane_numbers(void) {
     return load_lanes(numbers);
 }
 
+TKG_CPU_INLINE int32_lanes pick(int32_lanes truths, int32_lanes if_true, int32_lanes if_false) {
+    return if_false ^ (truths & (if_true ^ if_false));
+}
+
 static inline void reverse(int32_t *values, size_t count) {
     if (count > TOPKGEN_MAX_WIDTH) __builtin_unreachable();
     for (size_t i = 0; i < count / 2; i++) {
@@ -170,5 +55,121 @@ static inline void reverse(int32_t *values, size_t count) {
         values[count - 1 - i] = front;
     }
 }
+
+static inline void reverse_candidates(tkg_cpu_scratch scratch, int32_t count) {
+    reverse(scratch.keys, (uint32_t)count);
+    reverse(scratch.indices, (uint32_t)count);
+}
+
+/* Each set defines:
+ *
+ * load_scores()  the first `count` scores of `size` bytes, from 1 to LANES, sign-extended. It reads
+ * no more, and the other lanes hold anything. larger()       the maximum in each lane.
+ * tally_above()  `sums`, plus 1 where a key is above its bar.
+ * store_above()  packs the values whose key is above its bar, and returns how many. It may write
+ *                LANES. */
+
+#if defined(TKG_CPU_AVX512)
+
+TKG_CPU_INLINE int32_lanes load_scores(size_t size, const char *scores, int32_t count) {
+    const __mmask16 live = (__mmask16)((1U << count) - 1);
+    if (size == 4) return (int32_lanes)_mm512_maskz_loadu_epi32(live, scores);
+    return (int32_lanes)_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(live, scores));
+}
+
+TKG_CPU_INLINE int32_lanes tally_above(int32_lanes sums, int32_lanes keys, int32_lanes bars) {
+    const __mmask16 above = _mm512_cmpgt_epi32_mask((__m512i)keys, (__m512i)bars);
+    return (int32_lanes)_mm512_mask_sub_epi32((__m512i)sums, above, (__m512i)sums,
+                                              _mm512_set1_epi32(-1));
+}
+
+TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
+    return (int32_lanes)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+/* Packing straight into memory is many times slower on some processors. */
+TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes keys,
+                                   int32_lanes bars) {
+    const __mmask16 above = _mm512_cmpgt_epi32_mask((__m512i)keys, (__m512i)bars);
+    store_lanes(to,
+                (int32_lanes)_mm512_mask_compress_epi32((__m512i)values, above, (__m512i)values));
+    return __builtin_popcount(above);
+}
+
+#else
+
+TKG_CPU_INLINE int32_lanes tally_above(int32_lanes sums, int32_lanes keys, int32_lanes bars) {
+    return sums - (keys > bars);
+}
+
+#if defined(TKG_CPU_AVX2)
+
+TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
+    return (int32_lanes)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+TKG_CPU_INLINE int32_lanes load_scores(size_t size, const char *scores, int32_t count) {
+    if (count == LANES && size == 4)
+        return (int32_lanes)_mm256_loadu_si256((const __m256i_u *)scores);
+    if (count == LANES)
+        return (int32_lanes)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i_u *)scores));
+    if (size == 4)
+        return (int32_lanes)_mm256_maskload_epi32((const int *)scores,
+                                                  (__m256i)(lane_numbers() < count));
+    /* Only pairs can be masked, so the last score comes by itself. */
+    const __m128i pairs = _mm256_castsi256_si128((__m256i)(lane_numbers() < count / 2));
+    const __m256i paired = _mm256_cvtepi16_epi32(_mm_maskload_epi32((const int *)scores, pairs));
+    int16_t last;
+    memcpy(&last, scores + (size_t)(count - 1) * size, sizeof last);
+    return (int32_lanes)_mm256_blendv_epi8(paired, _mm256_set1_epi32(last),
+                                           (__m256i)(lane_numbers() == count - 1));
+}
+
+TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes keys,
+                                   int32_lanes bars) {
+    /* The places of a nibble's set bits, a hexadecimal digit each. */
+    static const uint16_t set_bits[16] = {0x0, 0x0,  0x1,  0x10,  0x2,  0x20,  0x21,  0x210,
+                                          0x3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    const uint32_t above = (uint32_t)_mm256_movemask_ps((__m256)(keys > bars));
+    const uint32_t low = above % 16, high = above / 16;
+    const uint32_t sources = set_bits[low] | (set_bits[high] + 0x4444U)
+                                                 << 4 * __builtin_popcount(low);
+    const __m256i order =
+        _mm256_srlv_epi32(_mm256_set1_epi32((int)sources), (__m256i)(4 * lane_numbers()));
+    store_lanes(to, (int32_lanes)_mm256_permutevar8x32_epi32((__m256i)values, order));
+    return __builtin_popcount(above);
+}
+
+#else
+
+TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
+    return pick(a > b, a, b);
+}
+
+TKG_CPU_INLINE int32_lanes load_scores(size_t size, const char *scores, int32_t count) {
+    int32_lanes bits = {0};
+    for (int32_t lane = 0; lane < LANES; lane++) {
+        const char *score = scores + (size_t)(lane < count ? lane : 0) * size;
+        int32_t wide;
+        int16_t narrow;
+        memcpy(size == 4 ? (void *)&wide : &narrow, score, size);
+        bits[lane] = size == 4 ? wide : narrow;
+    }
+    return bits;
+}
+
+TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes keys,
+                                   int32_lanes bars) {
+    const int32_lanes above = keys > bars;
+    ptrdiff_t count = 0;
+    for (int32_t lane = 0; lane < LANES; lane++) {
+        to[count] = values[lane];
+        count -= above[lane];
+    }
+    return (int32_t)count;
+}
+
+#endif
+#endif
 
 #endif

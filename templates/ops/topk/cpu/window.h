@@ -18,8 +18,12 @@ static inline int64_t tkg_cpu_given_length(const topkgen_args *args, int64_t row
     return (args->seq_lens[row / args->next_n] - later_rows) / args->compress_ratio;
 }
 
+static inline int64_t tkg_cpu_start(const topkgen_args *args, int64_t row) {
+    return args->row_starts ? tkg_cpu_limit(args->row_starts[row], args->width) : 0;
+}
+
 static inline tkg_cpu_row tkg_cpu_window(const topkgen_args *args, int64_t row) {
-    int64_t start = args->row_starts ? tkg_cpu_limit(args->row_starts[row], args->width) : 0;
+    const int64_t start = tkg_cpu_start(args, row);
     tkg_cpu_row window = {
         .length =
             (int32_t)tkg_cpu_limit(tkg_cpu_given_length(args, row, start), args->width - start),

@@ -127,14 +127,21 @@ Test(kernels, a_pool_with_many_rounds_does_every_row) {
 
 static int verify_without_barrier(const void *site_number) {
     enum { CPU_SECONDS = 10, SEEDS = 3 };
+    /* Each site runs every case before it again, so the full calls' many sites would take minutes.
+     */
+    const uint32_t plain_calls =
+        KIND(KERNELS) | KIND(ALIGNMENT) | KIND(CROWDED) | KIND(PLATEAU) | KIND(POOLS);
     char number[16];
     (void)snprintf(number, sizeof number, "%d", *(const int *)site_number);
     setenv("TKG_EMULATOR_SKIP_BARRIER", number, 1);
     /* A kernel that never ends has been caught too. */
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        const tkg_verify_options options = {
-            .seed = seed, .small = true, .routes = 8, .stops_at_failure = true};
+        const tkg_verify_options options = {.seed = seed,
+                                            .small = true,
+                                            .routes = 8,
+                                            .kinds = plain_calls,
+                                            .stops_at_failure = true};
         if (verify_on_fake_gpu(options) != TOPKGEN_OK) return EXIT_FAILURE;
         if (report.failures > 0) return WRONG_RESULT;
     }
@@ -154,6 +161,7 @@ Test(kernels, removing_a_barrier_is_caught) {
         caught += result.status != 0;
         if (result.status == 0) cr_log_info("not caught: %s", result.text);
     }
+    cr_log_info("%d of %d were caught", caught, sites);
     cr_assert_geq(sites, 8);
     cr_assert_geq(4 * caught, 3 * sites, "%d of %d were caught", caught, sites);
 }

@@ -63,6 +63,26 @@ Test(gpu, routes_that_a_smaller_gpu_cannot_run_give_way) {
     topkgen_destroy(handle);
 }
 
+Test(gpu, many_short_rows_take_the_warp_level_whatever_the_table) {
+    topkgen_handle *handle = create(FIXTURES "/format-1.txt", TOPKGEN_PDL_TUNED, NULL);
+    static const struct {
+        tkg_shape shape;
+        const tkg_level *level;
+    } calls[] = {
+        {{.rows = 65536, .width = 1024, .k = 32}, &tkg_topk_warp},
+        {{.rows = 65536, .width = 8, .k = 8}, &tkg_topk_warp},
+        {{.rows = 65536, .width = 200, .k = 8, .full = true, .own = {[TKG_SORTS] = 1}},
+         &tkg_topk_warp},
+        {{.rows = 65536, .width = 1025, .k = 32}, &tkg_topk_resident},
+        {{.rows = 65536, .width = 511, .k = 511}, &tkg_topk_trivial},
+        {{.rows = 1, .width = 1024, .k = 32}, &tkg_topk_resident},
+        {{.rows = 1, .width = 8, .k = 8}, &tkg_topk_trivial},
+    };
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        cr_expect_eq(route_of(handle, calls[i].shape).level, calls[i].level, "call %zu", i);
+    topkgen_destroy(handle);
+}
+
 Test(gpu, what_is_missing_is_named) {
     topkgen_handle *handle = NULL;
     const topkgen_options ninth = {.size = sizeof ninth, .device = 8};

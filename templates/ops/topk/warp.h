@@ -19,8 +19,8 @@ TKG_DEVICE u32 masked_marks(tkg_group group, const tkg_dealt *dealt) {
 TKG_DEVICE tkg_contest start_contest(const tkg_params *params, tkg_group group,
                                      const tkg_dealt *dealt, u32 length) {
     const u32 skew = dealt->skew;
-    const u32 live =
-        dealt_below(group, skew + length) & UINT32_MAX << (lane_in_group(group) ? 0 : skew);
+    const u32 live = dealt_below(group, skew + length) & UINT32_MAX
+                                                             << (lane_in_group(group) ? 0 : skew);
     tkg_contest contest = {0, live, params->k};
     if (params->keep_first | params->keep_last) {
         contest.open = dealt_below(group, skew + minus_or_zero(length, params->keep_last)) &

@@ -1,5 +1,5 @@
-/* What the warp level's host code and kernels agree on. Each warp has a part of shared memory, with a record
- * for each of its rows, and then lists that have a line for each. */
+/* What the warp level's host code and kernels agree on. Each warp has a part of shared memory, with
+ * a record for each of its rows, and then lists that have a line for each. */
 #ifndef TKG_DEVICE_WARP_LAYOUT_H
 #define TKG_DEVICE_WARP_LAYOUT_H
 

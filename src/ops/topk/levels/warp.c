@@ -3,7 +3,6 @@
 #include "ops/topk/levels/warp.h"
 
 #include "ops/topk/launch.h"
-#include "ops/topk/rough_time.h"
 #include "templates/ops/topk/warp_layout.h"
 
 enum { LEAST_TIMED_K = 511 };
@@ -74,14 +73,27 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     tkg_offer(offers, &route);
 }
 
+/* A pass is a turn of a warp's lanes over the columns of its rows. */
+static double passes(int32_t columns, int32_t lanes, const tkg_shape *shape) {
+    const int64_t room = SIMT_LANES / lanes, rows = shape->rows < room ? shape->rows : room;
+    return (double)rows * columns / SIMT_LANES;
+}
+
+/* One warp's way from start to end, and then what each warp adds to the load of its SM, in the
+ * unit of rough_time.h. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
-    const int32_t lanes = row_lanes(route, shape), rows = SIMT_LANES / lanes;
-    const double winners = most_winners(shape);
-    const double selecting = 450 + (130 * route->vectors) + (40 * __builtin_ctz((unsigned)lanes));
-    const double sorting = shape->own[TKG_SORTS] ? winners * (80 + (3 * winners)) : 0;
-    const double instructions = selecting + (((30.0 * shape->k) + sorting) / lanes);
-    const double warps_per_sm = (double)shape->rows / rows / limits->sm_count;
-    return 6000 + (instructions * (10 + (1.5 * warps_per_sm)));
+    const int32_t lanes = row_lanes(route, shape), winners = most_winners(shape);
+    const int32_t listed = winners < lane_scores(route) ? winners : lane_scores(route);
+    const double writing = passes(shape->k, lanes, shape) * (shape->full ? 3 : 1);
+    double alone = 9600 + (100 * listed) + (400 * writing);
+    double load = 500 + (90 * route->vectors) + (30 * writing);
+    if (shape->width > shape->k)
+        alone += 6100 + (lanes < SIMT_LANES ? 1400 * __builtin_ctz((unsigned)lanes) : 0);
+    if (shape->own[TKG_SORTS]) {
+        alone += 3500 + (passes(winners, lanes, shape) * (2600 + (21 * winners)));
+        load += passes(winners, lanes, shape) * (70 + (4 * winners));
+    }
+    return alone + (load * (double)shape->rows * lanes / SIMT_LANES / limits->sm_count);
 }
 
 const tkg_level tkg_topk_warp = {

@@ -42,7 +42,7 @@ TKG_DEVICE tkg_sheet sheet_of(const tkg_params *params, u32 threads) {
 /* As much of a row as finds its scores in memory. */
 TKG_DEVICE tkg_row row_in_sheet(const tkg_sheet *sheet, u32 row) {
     const u32 id = sheet->first_row + row;
-    const tkg_row found = {.id = id, .out_row = id, .start = sheet->records[row].start};
+    const tkg_row found = {id, id, 0, sheet->records[row].start, 0, 0, 0, 0};
     return found;
 }
 

@@ -20,13 +20,13 @@ def targets(graph: Graph) -> None:
     graph.defaults.append(graph.alias("peer-inputs", [_shared_object(graph, PEER_INPUTS, own)]))
 
     rows = Source(graph.src("src/tools/bench/cpu/rows.c"), ("-O3",))
-    helper = _shared_object(graph, "bench/cpu_rows.so", [rows])
-    library = graph.out("lib/libtopkgen.so")
+    # With the library inside, because the public API cannot choose an instruction set.
+    helper = _shared_object(graph, "bench/cpu_rows.so", [rows, *graph.library, graph.registry])
     script = graph.src("src/tools/bench/cpu/compare.py")
     graph.run(
         "bench-cpu",
         [graph.config.python, script, "--build-dir", graph.out()],
-        [helper, library],
+        [helper],
         label="BENCH cpu",
         console=True,
     )

@@ -1,8 +1,9 @@
 """Times the CPU back end beside NumPy, PyTorch and a plain read, on one thread: `ninja bench-cpu`.
 
-Each figure is microseconds for one fp32 row through a Python call: the best of several rounds,
-each over a few different rows so that no branch predictor learns one. The peers are asked only
-for unsorted winners, and every result is checked.
+Each figure is microseconds for one Python call on fp32 scores: the best of several rounds, each
+over a few different inputs so that no branch predictor learns one. The peers are asked for
+unsorted winners, but in the `sorted` suite all give values and int64 indices, the best first.
+Every result is checked.
 """
 
 import argparse
@@ -11,52 +12,48 @@ import ctypes
 import importlib
 import itertools
 import math
+import platform
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Row = NDArray[np.float32]
+Scores = NDArray[np.float32]
 Call = Callable[[], Any]
 Times = dict[str, float]
 
 KS = (512, 2048)
 WIDTHS = tuple(1 << power for power in range(14, 21))
 HARD_WIDTHS = (WIDTHS[0], WIDTHS[3], WIDTHS[-1])
-MOST_ROWS, MOST_SCORES = 8, 1 << 20
+SHORT_WIDTHS = (2, 4, 7, 8, 9, 16, 17, 32, 40, 41, 64, 65, 128, 255, 256, 257, 512, 1024, 4096)
+SORTED_SHAPES = (
+    (50_000, 8, (2, 7)),
+    (16_384, 64, (8, 64)),
+    (4096, 256, (2, 8, 32, 128)),
+    (1, 16_384, (20, 2048, 16_384)),
+    (1, 152_000, (20, 1024, 16_384)),
+    (1, 1 << 20, (20, 1024, 16_384, 1 << 18)),
+)
+SUITES = ("long", "hard", "short", "sorted")
+MOST_INPUTS, MOST_SCORES = 8, 1 << 20
 ROUNDS, SECONDS_A_TURN = 4, 0.002
 HOPELESS_US = 30_000  # one turn is enough for a call this slow
 COLUMNS = ("topkgen", "numpy", "torch", "read")
-BACKEND_CPU = 1
 
 
-class Options(ctypes.Structure):
-    _fields_ = (("size", ctypes.c_size_t), ("backend", ctypes.c_int32), ("device", ctypes.c_int32))
-
-
-class Args(ctypes.Structure):
-    """topkgen_args as far as its required fields go: the library takes the rest as 0."""
-
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("scores", ctypes.c_void_p),
-        ("rows", ctypes.c_int64),
-        ("width", ctypes.c_int64),
-        ("scores_pitch", ctypes.c_int64),
-        ("dtype", ctypes.c_int32),
-        ("k", ctypes.c_int32),
-        ("rules", ctypes.c_int32 * 2),
-        ("window", ctypes.c_void_p * 4),
-        ("next_n_and_ratio", ctypes.c_int32 * 2),
-        ("out", ctypes.c_void_p),
-        ("out_pitch", ctypes.c_int64),
-    )
+class Case(NamedTuple):
+    suite: str
+    rows: int
+    width: int
+    k: int
+    scores: str = "normal"
 
 
 def best_times(calls: dict[str, list[Call]]) -> Times:
@@ -74,14 +71,38 @@ def best_times(calls: dict[str, list[Call]]) -> Times:
     return best
 
 
+def address(array: NDArray[Any] | None) -> ctypes.c_void_p:
+    return ctypes.c_void_p(None if array is None else array.ctypes.data)
+
+
+def numpy_sorted(scores: Scores, k: int) -> tuple[Scores, NDArray[np.intp]]:
+    winners = np.argpartition(scores, -k)[:, -k:]
+    values = np.take_along_axis(scores, winners, 1)
+    order = np.argsort(values)[:, ::-1]
+    return np.take_along_axis(values, order, 1), np.take_along_axis(winners, order, 1)
+
+
+def winners_of(scores: Scores, k: int) -> NDArray[np.intp]:
+    """In ascending order, with NaN low and ties to the lower index."""
+    ranked = np.where(np.isnan(scores), -np.inf, scores)
+    cut = np.partition(ranked, -k)[:, -k, None]
+    above, equal = ranked > cut, ranked == cut
+    wins = above | (equal & (equal.cumsum(1) <= k - above.sum(1, keepdims=True)))
+    return np.nonzero(wins)[1].reshape(-1, k)
+
+
 class Bench:
-    def __init__(self, build_dir: Path) -> None:
-        self.library = ctypes.CDLL(str(build_dir.resolve() / "lib/libtopkgen.so"))
-        self.helper = ctypes.CDLL(str(build_dir.resolve() / "bench/cpu_rows.so"))
+    def __init__(self, build_dir: Path, isa: str | None) -> None:
+        self.library = ctypes.CDLL(str(build_dir.resolve() / "bench/cpu_rows.so"))
+        for name in ("tkg_open_isa", "tkg_row_name", "topkgen_last_error"):
+            getattr(self.library, name).restype = ctypes.c_char_p
+        self.library.tkg_args_bytes.restype = ctypes.c_size_t
+        self.library.tkg_fill_row.restype = ctypes.c_bool
         self.handle = ctypes.c_void_p()
-        options = Options(ctypes.sizeof(Options), BACKEND_CPU)
-        if self.library.topkgen_create(ctypes.byref(options), ctypes.byref(self.handle)):
-            sys.exit("cannot create a CPU handle")
+        opened = self.library.tkg_open_isa(isa.encode() if isa else None, ctypes.byref(self.handle))
+        if not opened:
+            sys.exit(self.library.topkgen_last_error().decode())
+        self.isa: str = opened.decode()
         self.torch: Any = None
         try:
             self.torch = importlib.import_module("torch")
@@ -89,92 +110,131 @@ class Bench:
         except ImportError:
             print("PyTorch is not installed, and is left out")
 
-    def hard_scores(self) -> list[str]:
-        self.helper.tkg_row_name.restype = ctypes.c_char_p
-        names = itertools.takewhile(bool, map(self.helper.tkg_row_name, itertools.count()))
-        return [name.decode() for name in names if name != b"normal"]
+    def cases(self) -> list[Case]:
+        names = itertools.takewhile(bool, map(self.library.tkg_row_name, itertools.count()))
+        hard = [name.decode() for name in names if name != b"normal"]
+        cases = [Case("long", 1, width, k) for k in KS for width in WIDTHS]
+        cases += [Case("hard", 1, w, k, name) for name in hard for k in KS for w in HARD_WIDTHS]
+        for width in SHORT_WIDTHS:
+            ks = sorted({k for k in (1, 2, 8, 32, width // 2, width - 1) if k < width})
+            cases += [Case("short", min(50_000, MOST_SCORES // width), width, k) for k in ks]
+        return cases + [Case("sorted", rows, w, k) for rows, w, ks_ in SORTED_SHAPES for k in ks_]
 
-    def row(self, scores: str, seed: int, width: int, k: int) -> Row:
-        row = np.empty(width, np.float32)
-        self.helper.tkg_fill_row.restype = ctypes.c_bool
-        address = ctypes.c_void_p(row.ctypes.data)
-        if not self.helper.tkg_fill_row(scores.encode(), ctypes.c_uint64(seed), address, width, k):
-            sys.exit(f"unknown scores: {scores}")
-        return row
+    def scores_for(self, case: Case, seed: int) -> Scores:
+        scores = np.empty((case.rows, case.width), np.float32)
+        name, count = case.scores.encode(), scores.size
+        if not self.library.tkg_fill_row(
+            name, ctypes.c_uint64(seed), address(scores), count, case.k
+        ):
+            sys.exit(f"unknown scores: {case.scores}")
+        return scores
 
-    def calls_for(self, row: Row, k: int, out: NDArray[np.int32], hard: bool) -> dict[str, Call]:
-        args = Args(ctypes.sizeof(Args), row.ctypes.data, 1, row.size, k=k, out=out.ctypes.data)
+    def calls_for(
+        self, case: Case, scores: Scores, out: NDArray[Any], values: Scores | None
+    ) -> dict[str, Call]:
+        k, sorts = case.k, values is not None
+        args = ctypes.create_string_buffer(self.library.tkg_args_bytes())
+        self.library.tkg_describe_call(
+            args, address(scores), *scores.shape, k, address(out), address(values)
+        )
         calls: dict[str, Call] = {
-            "topkgen": partial(self.library.topkgen_select, self.handle, ctypes.byref(args), None),
-            "numpy": partial(np.argpartition, row, row.size - k),
-            "read": partial(self.helper.tkg_read_row, ctypes.c_void_p(row.ctypes.data), row.size),
+            "topkgen": partial(self.library.topkgen_select, self.handle, args, None),
+            "numpy": partial(numpy_sorted, scores, k)
+            if sorts
+            else partial(np.argpartition, scores, -k),
+            "read": partial(self.library.tkg_read_row, address(scores), scores.size),
         }
-        ranked = np.where(np.isnan(row), -np.inf, row)
-        cut = np.partition(ranked, -k)[-k]
-        above = np.flatnonzero(ranked > cut)
-        winners = np.union1d(above, np.flatnonzero(ranked == cut)[: k - above.size])
-        if calls["topkgen"]() or not np.array_equal(out, winners):
+        winners = winners_of(scores, k)
+        order = np.argsort(-np.take_along_axis(scores, winners, 1), kind="stable")
+        ranked = np.take_along_axis(winners, order, 1)
+        best = np.take_along_axis(scores, ranked, 1)
+        if calls["topkgen"]() or not np.array_equal(out, ranked if sorts else winners):
             sys.exit("topkgen's result is wrong")
-        if self.torch and not hard:
-            calls["torch"] = partial(self.torch.topk, self.torch.from_numpy(row), k, sorted=False)
-            if not np.array_equal(np.sort(calls["torch"]().values.numpy()), np.sort(row[winners])):
+        if values is not None and not np.array_equal(values, best):
+            sys.exit("topkgen's values are wrong")
+        if sorts and not np.array_equal(calls["numpy"]()[0], best):
+            sys.exit("NumPy's result is wrong")
+        if self.torch and case.suite != "hard":
+            calls["torch"] = partial(
+                self.torch.topk, self.torch.from_numpy(scores), k, sorted=sorts
+            )
+            if not np.array_equal(np.sort(calls["torch"]().values.numpy())[:, ::-1], best):
                 sys.exit("PyTorch's result is wrong")
         return calls
 
-    def case(self, scores: str, width: int, k: int) -> Times:
-        count = min(MOST_ROWS, MOST_SCORES // width)
-        rows = [self.row(scores, seed, width, k) for seed in range(count)]
-        out = np.empty(k, np.int32)
-        calls = [self.calls_for(row, k, out, scores != "normal") for row in rows]
+    def time(self, case: Case) -> Times:
+        count = min(MOST_INPUTS, MOST_SCORES // (case.rows * case.width))
+        inputs = [self.scores_for(case, seed) for seed in range(count)]
+        sorts = case.suite == "sorted"
+        out = np.empty((case.rows, case.k), np.int64 if sorts else np.int32)
+        values = np.empty(out.shape, np.float32) if sorts else None
+        calls = [self.calls_for(case, scores, out, values) for scores in inputs]
         times = best_times({name: [each[name] for each in calls] for name in calls[0]})
-        cells = "".join(
-            f"{times[name]:10.1f}" if name in times else f"{'-':>10}" for name in COLUMNS
-        )
-        print(
-            f"{scores:12}{width:8}{k:6}{cells}{times['numpy'] / times['topkgen']:9.1f}x", flush=True
-        )
+        cells = [f"{times[name]:.1f}" if name in times else "-" for name in COLUMNS]
+        print_line(case, [*cells, f"{times['numpy'] / times['topkgen']:.1f}x"])
         return times
 
 
-def summarise(results: dict[tuple[str, int, int], Times]) -> None:
-    normal = [times for case, times in results.items() if case[0] == "normal"]
+def print_line(case: Sequence[object], cells: Sequence[str]) -> None:
+    print(
+        "{:7}{:>6}{:>8}{:>7} {:12}".format(*case) + "".join(f"{c:>10}" for c in cells), flush=True
+    )
+
+
+def processor_name() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(
+        r"^model name\s*: (.*)", info.read_text() if info.exists() else "", re.MULTILINE
+    )
+    return found[1] if found else platform.machine()
+
+
+def summarise(results: dict[Case, Times]) -> None:
     print()
-    for peer in ("numpy", "torch"):
-        if peer in normal[0]:
-            mean = statistics.geometric_mean(times[peer] / times["topkgen"] for times in normal)
-            print(f"normal scores: {mean:.1f}x faster than {peer} in geometric mean")
+    for suite, peer in itertools.product(SUITES, ("numpy", "torch")):
+        leads = {
+            case: times[peer] / times["topkgen"]
+            for case, times in results.items()
+            if case.suite == suite and peer in times
+        }
+        if leads:
+            least = min(leads, key=leads.__getitem__)
+            print(
+                f"{suite}: {statistics.geometric_mean(leads.values()):.1f}x faster than {peer} in "
+                f"geometric mean; least {leads[least]:.2f}x, on {least.rows} x {least.width} "
+                f"{least.scores} scores with k = {least.k}"
+            )
     for k in KS:
-        times = results["normal", WIDTHS[-1], k]
-        print(f"1M scores, k = {k}: {times['topkgen'] / times['read']:.2f}x a plain read's time")
-    lead, case = min((times["numpy"] / times["topkgen"], case) for case, times in results.items())
-    print(f"least lead over numpy: {lead:.2f}x, on {case[0]} with {case[1]} scores, k = {case[2]}")
+        if times := results.get(Case("long", 1, WIDTHS[-1], k)):
+            print(
+                f"1M scores, k = {k}: {times['topkgen'] / times['read']:.2f}x a plain read's time"
+            )
 
 
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build-dir", type=Path, default=Path("build"), help="default: build")
     parser.add_argument("--csv", type=Path, help="also write the times here")
+    parser.add_argument("--suite", nargs="+", choices=SUITES, default=SUITES, help="default: all")
+    parser.add_argument("--isa", help="topkgen's instruction set, such as avx2; default: the best")
     options = parser.parse_args(arguments)
     try:
-        bench = Bench(options.build_dir)
+        bench = Bench(options.build_dir, options.isa)
     except OSError as error:
         sys.exit(f"{error}; `ninja bench-cpu` builds it")
+    print(f"{processor_name()}, with {bench.isa}")
     print(f"NumPy {np.__version__}, PyTorch {bench.torch.__version__ if bench.torch else 'absent'}")
-    print(f"{'scores':12}{'width':>8}{'k':>6}" + "".join(f"{name:>10}" for name in COLUMNS), end="")
-    print(f"{'vs numpy':>10}")
-    cases = [("normal", width, k) for k in KS for width in WIDTHS]
-    hard = bench.hard_scores()
-    cases += [(scores, width, k) for scores in hard for k in KS for width in HARD_WIDTHS]
-    results = {case: bench.case(*case) for case in cases}
+    print_line(Case._fields, [*COLUMNS, "vs numpy"])
+    results = {case: bench.time(case) for case in bench.cases() if case.suite in options.suite}
     summarise(results)
     if options.csv:
         with options.csv.open("w", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["scores", "width", "k", *(f"{name}_us" for name in COLUMNS)])
+            timed = [f"{name}_us" for name in COLUMNS]
+            writer.writerow(["scores", "width", "k", *timed, "rows", "suite"])
             for case, times in results.items():
-                writer.writerow(
-                    [*case, *(f"{times[n]:.2f}" if n in times else "" for n in COLUMNS)]
-                )
+                cells = [f"{times[name]:.2f}" if name in times else "" for name in COLUMNS]
+                writer.writerow([case.scores, case.width, case.k, *cells, case.rows, case.suite])
 
 
 if __name__ == "__main__":

@@ -1,15 +1,45 @@
-/* What compare.py needs from C: its input rows, and the floor of reading one. */
+/* What compare.py needs from C: its handle and calls, its input rows, and the floor of reading. */
 #include <stdbool.h>
 #include <string.h>
 
 #include "templates/ops/topk/cpu/sample.h"
+#include "tools/common/cpu_handle.h"
 #include "tools/common/scores.h"
 #include "topkgen.h"
 
+TOPKGEN_API const char *tkg_open_isa(const char *isa, topkgen_handle **handle);
+TOPKGEN_API size_t tkg_args_bytes(void);
+TOPKGEN_API void tkg_describe_call(topkgen_args *args, const float *scores, int32_t rows,
+                                   int32_t width, int32_t k, void *out, float *values);
 TOPKGEN_API const char *tkg_row_name(int index);
 TOPKGEN_API bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length,
                               int32_t k);
 TOPKGEN_API uint32_t tkg_read_row(const uint32_t *row, int32_t length);
+
+/* Makes a handle for `isa`, or for NULL the best one. Returns its name, or NULL after a failure. */
+const char *tkg_open_isa(const char *isa, topkgen_handle **handle) {
+    return tkg_create_for_cpu(isa, 1, handle) == TOPKGEN_OK ? tkg_handle_device(*handle)->name
+                                                            : NULL;
+}
+
+size_t tkg_args_bytes(void) {
+    return sizeof(topkgen_args);
+}
+
+/* The plain call, or with `values` the one that stands in for torch.topk, whose `out` is int64. */
+void tkg_describe_call(topkgen_args *args, const float *scores, int32_t rows, int32_t width,
+                       int32_t k, void *out, float *values) {
+    *args = (topkgen_args){
+        .size = sizeof *args, .scores = scores, .rows = rows, .width = width, .k = k};
+    if (!values) {
+        args->out = out;
+        return;
+    }
+    args->out_int64 = out;
+    args->out_values = values;
+    args->order = TOPKGEN_ORDER_SCORE;
+    args->nan = TOPKGEN_NAN_HIGH;
+}
 
 static const char sample_high[] = "sample-high", sample_low[] = "sample-low";
 

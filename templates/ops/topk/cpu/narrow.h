@@ -8,6 +8,8 @@
 
 enum {
     NARROW_WIDTH = 40,
+    MOST_SEARCHED =
+        2 + LANES / 2, /* for more winners than this, one pass a lane is faster than one a winner */
     KEPT_KEY = INT32_MAX - 1, /* above every score, with room for a tie's nudge */
 };
 
@@ -16,7 +18,7 @@ typedef struct batch {
     int32_lanes starts, lengths, counts;
     int32_lanes bits[NARROW_WIDTH], keys[NARROW_WIDTH];
     int32_lanes places[NARROW_WIDTH]; /* in the output; a loser's is at least its row's count */
-    int32_lanes winners[NARROW_WIDTH];
+    int32_lanes winners[NARROW_WIDTH + 1]; /* the last may take losers */
 } batch;
 
 TKG_CPU_INLINE void load_batch(score_format format, const topkgen_args *args, int64_t first,
@@ -91,15 +93,26 @@ TKG_CPU_INLINE void order_with_kept(score_format format, batch *rows, int32_t wi
     place_by_key(rows, width, ties_high);
 }
 
+TKG_CPU_INLINE int32_lanes columns_in_place(const batch *rows, int32_t width, int32_t place) {
+    int32_lanes found = {0}, columns = {0};
+#pragma GCC unroll 4
+    for (int32_t column = 0; column < width; column++, columns += 1)
+        found |= (rows->places[column] == place) & columns;
+    return found;
+}
+
 /* Sets the first `places` winners: indices in the window, then -1. */
 TKG_CPU_INLINE void list_winners(batch *rows, int32_t width, int32_t places) {
-    for (int32_t place = 0; place < places; place++) {
-        int32_lanes found = {0}, columns = {0};
-#pragma GCC unroll 4
-        for (int32_t column = 0; column < width; column++, columns += 1)
-            found |= (rows->places[column] == place) & columns;
-        rows->winners[place] = (found - rows->starts) | (rows->counts <= place);
-    }
+    for (int32_t place = 0; place < places; place++)
+        rows->winners[place] =
+            places <= MOST_SEARCHED ? columns_in_place(rows, width, place) : all_lanes(0);
+    if (places > MOST_SEARCHED)
+        for (int32_t column = 0; column < width; column++)
+#pragma GCC unroll LANES
+            for (int32_t lane = 0; lane < LANES; lane++)
+                ((int32_t *)&rows->winners[rows->places[column][lane]])[lane] = column;
+    for (int32_t place = 0; place < places; place++)
+        rows->winners[place] = (rows->winners[place] - rows->starts) | (rows->counts <= place);
 }
 
 /* Whether the winners are all that there is to write, as they are. */

@@ -8,19 +8,17 @@
 #include "ops/topk/cpu/sample.h"
 
 enum {
-    FEW_KEYS = 32, /* up to here, comparing all pairs beats bisection */
+    FEW_KEYS = 32 + LANES, /* up to here, comparing all pairs beats bisection */
     NEVER_SAMPLED = 256,
     LONGEST_SHORT_ROW = TKG_CPU_STACK_SLOTS - TKG_CPU_SPARE_SLOTS,
 };
 
-/* The sieve is faster only if its sample rules out most scores; with narrower vectors, fewer will
- * do. */
+/* The sieve is faster if its sample rules out two scores in five. */
 TKG_CPU_INLINE bool is_short(const tkg_cpu_row *row) {
     if (row->length <= NEVER_SAMPLED) return true;
     if (row->length > LONGEST_SHORT_ROW) return false;
     const tkg_cpu_sample sample = tkg_cpu_sample_of(row->length, row->k);
-    return sample.rank >= sample.runs ||
-           (LANES > 4 ? 4 : 2) * sample.rank > sample.runs * sample.run_length;
+    return sample.rank >= sample.runs || 5 * sample.rank > 3 * sample.runs * sample.run_length;
 }
 
 /* Puts every key in scratch, and pads them to a whole vector with DROPPED_KEY. Returns how many

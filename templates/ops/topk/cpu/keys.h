@@ -83,7 +83,7 @@ TKG_CPU_INLINE int32_t bits_at(score_format format, const char *scores, int32_t 
 TKG_CPU_INLINE int32_t key_of(score_format format, int32_t bits) {
     int32_t magnitude = bits & (int32_t)(sign_bit(format) - 1);
     int32_t key = (bits ^ -format.smallest) < 0 ? -format.ordered - magnitude : magnitude;
-    key = format.drops & (key == masked_key(format)) ? DROPPED_KEY : key;
+    key = (format.drops & (key == masked_key(format))) ? DROPPED_KEY : key;
     return magnitude > format.infinity ? nan_key(format) : key;
 }
 

@@ -11,7 +11,8 @@ enum {
     TKG_LANE_SCORES = 32, /* that a lane sieves at a time: a bit of a word for each */
     TKG_TILE = SIMT_LANES * TKG_LANE_SCORES,
     TKG_MAX_RING_SLOTS = 8,
-    TKG_MAX_SORT_ITEMS = 17, /* words of a sort for each thread */
+    TKG_MAX_SORT_ITEMS = 16, /* words of a sort for each thread */
+    TKG_SORTED_BYTES = 12,   /* for each word */
 };
 
 #endif

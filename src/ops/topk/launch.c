@@ -21,10 +21,10 @@ void tkg_add_pages(tkg_geometry *geometry, int32_t pages) {
     geometry->shared_bytes += 4 * geometry->pages_capacity;
 }
 
-void tkg_add_entries(tkg_geometry *geometry, int32_t entries) {
+void tkg_add_entries(tkg_geometry *geometry, int32_t bytes) {
     geometry->entries_offset = geometry->shared_bytes;
-    geometry->entries_capacity = (uint32_t)entries;
-    geometry->shared_bytes += 8 * geometry->entries_capacity;
+    geometry->entries_capacity = (uint32_t)bytes / 8;
+    geometry->shared_bytes += (uint32_t)bytes;
 }
 
 static uint32_t key_of_rank(uint32_t bits) {

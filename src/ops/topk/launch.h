@@ -35,7 +35,7 @@ tkg_geometry tkg_selection_geometry(const tkg_route *route, int32_t kernel_k);
 void tkg_add_pages(tkg_geometry *geometry, int32_t pages);
 
 /* Appends room for a full kernel's entries. */
-void tkg_add_entries(tkg_geometry *geometry, int32_t entries);
+void tkg_add_entries(tkg_geometry *geometry, int32_t bytes);
 
 tkg_params tkg_window_params(const topkgen_args *args);
 void tkg_set_outputs(tkg_params *params, const topkgen_args *args);

@@ -25,6 +25,11 @@ typedef struct __attribute__((aligned(8))) tkg_job {
     int32_t count;
 } tkg_job;
 
+/* A count of each block in a team. */
+typedef struct __attribute__((aligned(16))) tkg_tally {
+    u32 own, before, total, most;
+} tkg_tally;
+
 typedef struct tkg_shared {
     u32x4 bins[TKG_BINS / 4];
     u64 edge[TKG_EDGE_CAPACITY];
@@ -33,7 +38,10 @@ typedef struct tkg_shared {
     u32 members[SIMT_MAX_WARPS];     /* the same for a plateau's members */
     tkg_warp_bounds warp_bounds;
     u32 kept[SIMT_MAX_WARPS]; /* a warp's survivors in this round */
-    tkg_found found;
+    union {
+        tkg_found found;
+        tkg_tally tally;
+    };
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
     tkg_destination destination, nearby;
@@ -44,20 +52,10 @@ typedef struct tkg_shared {
     simt_mask listed_jobs, team_jobs; /* a bit for each */
     u32 more_jobs;
     simt_mailbox inbox_ready[2], edge_ready, pages_ready, ring_ready[TKG_MAX_RING_SLOTS];
+    simt_mailbox entries_ready;
 } tkg_shared;
 
 static_assert(sizeof(tkg_shared) <= TKG_FIXED_SHARED_BYTES, "the host sizes shared memory");
-
-/* A count of each block in a team. */
-typedef struct __attribute__((aligned(16))) tkg_tally {
-    u32 own, before, total, most;
-} tkg_tally;
-
-/* A full kernel keeps no slots in the stage, and has this after the bin counts there. */
-typedef struct tkg_full_shared {
-    tkg_tally tally;
-    simt_mailbox entries_ready;
-} tkg_full_shared;
 
 /* threads and vectors are constants of the kernel, and fold away when it is inlined. */
 typedef struct tkg_block {
@@ -96,10 +94,6 @@ TKG_DEVICE u32 *late_marks(void) {
 /* The slots of the block's winners, ascending. */
 TKG_DEVICE u16 *stage(const tkg_block *block) {
     return (u16 *)shared_at(TKG_STAGE_OFFSET(block->threads));
-}
-
-TKG_DEVICE tkg_full_shared *full_shared(const tkg_block *block) {
-    return (tkg_full_shared *)shared_at(TKG_STAGE_OFFSET(block->threads) + 4 * TKG_BINS);
 }
 
 TKG_DEVICE tkg_team team_of_one(u32 threads) {
@@ -183,7 +177,7 @@ TKG_DEVICE tkg_block block_start(u32 threads, u32 vectors, bool may_be_team) {
         if (simt_thread() == 0) {
             team_init(&block.team);
             simt_mailbox_init(&shared()->edge_ready);
-            if (TKG_FULL) simt_mailbox_init(&full_shared(&block)->entries_ready);
+            if (TKG_FULL) simt_mailbox_init(&shared()->entries_ready);
         }
         simt_cluster_arrive();
     }

@@ -5,26 +5,56 @@
 #include "ops/topk/pages.h"
 #include "ops/topk/scores.h"
 
-/* What `out` holds for a token, which may be TKG_NO_INDEX. */
-TKG_DEVICE int64_t translated(const tkg_params *params, tkg_destination to, u32 token) {
-    if (!params->table) return token == TKG_NO_INDEX ? -1 : (int64_t)(int32_t)to.shift + token;
-    const u32 column = to.shift + (token >> params->page_shift);
-    if ((token == TKG_NO_INDEX) | (column >= to.table_columns)) return -1;
-    return (int64_t)to.pages[column] * (int32_t)params->page_stride +
-           (token & ((1U << params->page_shift) - 1));
+/* What `out` holds for a batch of tokens, in 64 bits. */
+TKG_DEVICE void translate_widely(const tkg_params *params, tkg_destination to, const u32 *tokens,
+                                 int64_t *slots, u32 batch) {
+    if (!params->table) {
+        TKG_UNROLL
+        for (u32 at = 0; at < batch; at++)
+            slots[at] = (int64_t)(int32_t)to.shift + tokens[at];
+        return;
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < batch; at++) {
+        const u32 column = to.shift + (tokens[at] >> params->page_shift);
+        const bool hits = column < to.table_columns;
+        const int32_t within = (int32_t)(tokens[at] & ((1U << params->page_shift) - 1));
+        slots[at] = (int64_t)(hits ? to.pages[column] : 0) * (int32_t)params->page_stride +
+                    (hits ? within : -1);
+    }
 }
 
-/* Writes `out` and `out_indices`. Returns 1 if the entry counts towards `out_counts`. */
+/* The same for one, which may be TKG_NO_INDEX. */
+TKG_DEVICE int64_t translated(const tkg_params *params, tkg_destination to, u32 token) {
+    int64_t slot = -1;
+    if (token != TKG_NO_INDEX) translate_widely(params, to, &token, &slot, 1);
+    return slot;
+}
+
+/* Writes `out` and `out_indices` at every `step`-th column from `column`, up to `end`, which is
+ * past the first. Returns how many entries count towards `out_counts`. */
+TKG_DEVICE u32 store_tokens(const tkg_params *params, tkg_destination to, u32 out_row, u32 column,
+                            u32 step, u32 end, const u32 *tokens, const int64_t *slots, u32 batch) {
+    u32 valid = 0;
+    if (__builtin_expect(params->out_indices != NULL, 0)) {
+        u32 *raw = (u32 *)params->out_indices + out_row * params->out_indices_pitch + column;
+        TKG_UNROLL
+        for (u32 at = 0; at < batch; at++)
+            if (at == 0 || column + at * step < end) raw[(size_t)at * step] = tokens[at];
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < batch; at++) {
+        const bool stores = at == 0 || column + at * step < end, wide = params->out_is_wide;
+        if (stores & wide) ((int64_t *)to.out + column)[(size_t)at * step] = slots[at];
+        if (stores & !wide) (to.out + column)[(size_t)at * step] = (u32)slots[at];
+        valid += stores & (wide ? slots[at] != -1 : (u32)slots[at] != TKG_NO_INDEX);
+    }
+    return valid;
+}
+
 TKG_DEVICE u32 store_token(const tkg_params *params, tkg_destination to, u32 out_row, u32 column,
                            u32 token, int64_t slot) {
-    if (params->out_indices)
-        ((u32 *)params->out_indices)[out_row * params->out_indices_pitch + column] = token;
-    if (params->out_is_wide) {
-        ((int64_t *)to.out)[column] = slot;
-        return slot != -1;
-    }
-    to.out[column] = (u32)slot;
-    return (u32)slot != TKG_NO_INDEX;
+    return store_tokens(params, to, out_row, column, 0, 0, &token, &slot, 1);
 }
 
 /* The score at an index of the caller's window, as it lies in memory. */

@@ -121,9 +121,10 @@ TKG_DEVICE void select_in_passes(const tkg_params *params, tkg_block *block, con
                 simt_sync_block();
             }
             if (params->sorts)
-                park_entries(params, block, room.list, winner, count);
+                park_entries(params, block, NULL, winner, count);
             else
-                valid += write_entries(params, block, row, shared()->destination, winner, count);
+                valid +=
+                    write_entries(params, block, row, shared()->destination, NULL, winner, count);
             winner += count;
             simt_sync_block();
         }
@@ -147,8 +148,8 @@ TKG_DEVICE void deep_level(const tkg_params *params, u32 threads, u32 vectors) {
         if (block.team.rank != 0) return;
         block.team.size = 1;
     }
-    const u32 most = params->sorts ? TKG_MAX_SORT_ITEMS * threads : UINT32_MAX;
-    if (min_u32(params->value_columns, row.live_length) <= min_u32(params->entries_capacity, most))
+    const u32 most = params->sorts ? most_sorted(params, &block) : params->entries_capacity;
+    if (min_u32(params->value_columns, row.live_length) <= most)
         select_in_shared(params, &block, &row);
     else
         select_in_passes(params, &block, &row);

@@ -62,24 +62,63 @@ TKG_DEVICE tkg_tally tally_team(tkg_block *block, u32 count) {
         const u32 each = word_of_each(&block->team, team_exchange(&block->team, message), 0);
         const tkg_tally tally = {count, simt_sum(lane_id() < block->team.rank ? each : 0),
                                  simt_sum(each), simt_max(each)};
-        if (lane_id() == 0) full_shared(block)->tally = tally;
+        if (lane_id() == 0) shared()->tally = tally;
     }
     simt_sync_block();
-    return full_shared(block)->tally;
+    return shared()->tally;
 #else
     (void)block;
     return alone;
 #endif
 }
 
+static_assert(TKG_EDGE_CAPACITY >= 2 * TKG_MOST_SEGMENTS, "the splitters take the edge's room");
+
+/* The bins take the stage, which is that large in a full kernel. */
+TKG_DEVICE const u16 *sort_entries(const tkg_params *params, const tkg_block *block,
+                                   const tkg_row *row, u32 count) {
+    const u32 narrow_gap = params->dtype == TKG_SCORES_BF16 ? 16 : 13;
+    const tkg_sort sort = {.bounder = bounder_of(block),
+                           .words = params->entries_offset,
+                           .bins = TKG_STAGE_OFFSET(block->threads),
+                           .splitters = offsetof(tkg_shared, edge),
+                           .sums = offsetof(tkg_shared, bin_groups),
+                           .high_gap = scores_are_wide(params->dtype) ? 0 : narrow_gap,
+                           .low_gap = 31 - simt_top_bit((row->live_length - 1) | 1)};
+    return sort_words(sort, count);
+}
+
+/* `order` comes from sort_entries(), and counts only for score order. */
+TKG_DEVICE u64 nth_entry(const tkg_params *params, const u16 *order, u32 n) {
+    return entries(params)[params->sorts ? order[n] : n];
+}
+
+/* Columns whose page lookups are in flight together. */
 enum { TKG_ENTRY_BATCH = 2 };
+
+/* Rewrites columns as their tokens. */
+TKG_DEVICE void tokens_of_entries(const tkg_params *params, const u16 *order, u32 *columns) {
+    const u32 size = params->pool_size;
+    u32 winners[TKG_ENTRY_BATCH];
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        winners[at] = columns[at];
+    if (__builtin_expect(size != 1, 0)) {
+        TKG_UNROLL
+        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+            winners[at] /= size;
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        columns[at] +=
+            (index_of_entry(params, nth_entry(params, order, winners[at])) - winners[at]) * size;
+}
 
 /* Writes entries as the row's winners from the `first` on. Returns the thread's part of
  * out_counts. */
 TKG_DEVICE u32 write_entries(const tkg_params *params, const tkg_block *block, const tkg_row *row,
-                             tkg_destination to, u32 first, u32 count) {
-    const u64 *list = entries(params);
-    const u32 size = params->pool_size, columns = count * size;
+                             tkg_destination to, const u16 *order, u32 first, u32 count) {
+    const u32 skipped = first * params->pool_size, columns = count * params->pool_size;
     u32 valid = 0;
     simt_assume_global(to.out);
     TKG_UNROLL_BY(1)
@@ -87,24 +126,19 @@ TKG_DEVICE u32 write_entries(const tkg_params *params, const tkg_block *block, c
         u32 tokens[TKG_ENTRY_BATCH];
         int64_t slots[TKG_ENTRY_BATCH];
         TKG_UNROLL
-        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++) {
-            const u32 column = min_u32(own + at * block->threads, columns - 1);
-            const u32 n = __builtin_expect(size == 1, 1) ? column : column / size;
-            tokens[at] = column + (index_of_entry(params, list[n]) - n) * size;
-            slots[at] = translated(params, to, tokens[at]);
-        }
-        TKG_UNROLL
-        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++) {
-            const u32 column = own + at * block->threads;
-            if (column < columns)
-                valid += store_token(params, to, row->out_row, first * size + column, tokens[at],
-                                     slots[at]);
-        }
+        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+            tokens[at] = min_u32(own + at * block->threads, columns - 1);
+        tokens_of_entries(params, order, tokens);
+        translate_widely(params, to, tokens, slots, TKG_ENTRY_BATCH);
+        valid += store_tokens(params, to, row->out_row, skipped + own, block->threads,
+                              skipped + columns, tokens, slots, TKG_ENTRY_BATCH);
     }
     TKG_UNROLL_BY(1)
-    for (u32 n = simt_thread(); params->out_values && n < count; n += block->threads)
+    for (u32 n = simt_thread(); params->out_values && n < count; n += block->threads) {
+        const u64 entry = nth_entry(params, order, n);
         store_value(params, row->out_row, first + n,
-                    value_bits(params, row, (u32)(list[n] >> 32), index_of_entry(params, list[n])));
+                    value_bits(params, row, (u32)(entry >> 32), index_of_entry(params, entry)));
+    }
     return valid;
 }
 
@@ -148,7 +182,7 @@ TKG_DEVICE void close_row(const tkg_params *params, tkg_block *block, const tkg_
 /* Brings the team's entries to its first block, which then works alone. That block must have
  * joined an exchange since it last used their room for anything else. */
 TKG_DEVICE void gather_entries(const tkg_params *params, tkg_block *block, tkg_tally *list) {
-    simt_mailbox *ready = &full_shared(block)->entries_ready;
+    simt_mailbox *ready = &shared()->entries_ready;
     if (block->team.rank != 0) {
         TKG_UNROLL_BY(1)
         for (u32 n = simt_thread(); n < list->own; n += block->threads)
@@ -182,10 +216,10 @@ TKG_DEVICE void finish_entries(const tkg_params *params, tkg_block *block, const
     if (gathers) gather_entries(params, block, &list);
     if (gathers && block->team.rank != 0) return;
 #endif
-    if (params->sorts) sort_words(warps_of(block), entries(params), list.own);
+    const u16 *order = params->sorts ? sort_entries(params, block, row, list.own) : NULL;
     const u32 valid =
         write_entries(params, block, row, *(gathers || keeps ? &shared()->destination : nearby),
-                      list.before, list.own);
+                      order, list.before, list.own);
     close_row(params, block, row, list.total, valid);
 }
 

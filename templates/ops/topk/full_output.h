@@ -21,16 +21,22 @@ TKG_DEVICE u32 dropped_marks(const tkg_params *params, const tkg_block *block,
 TKG_DEVICE void list_marks(const tkg_params *params, const tkg_block *block, const tkg_held *held,
                            const tkg_winners *winners, const tkg_places *places, u32 first_index,
                            u64 *list) {
+    /* A shuffle keeps it in a register, or each entry would load the parameter anew. */
+    const u32 tie_flip = simt_shuffle(lane_id() == 0 ? params->tie_flip : 0, 0);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
-        if (!simt_ballot(winners->marks >> 8 * vector & 0xFF)) continue;
-        u64 *next = list + places->before[vector];
+        const u32 marks = winners->marks >> 8 * vector & 0xFF, slot = slot_of(block, vector, 0);
+        if (!simt_ballot(marks)) continue;
+        u32x4 indices = {{slot, slot + 1, slot + 2, slot + 3}};
+        if (winners->sieved && marks) indices = *(const u32x4 *)(kept_indices(params) + slot);
+        u32 *next = (u32 *)(list + places->before[vector]);
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            if (!(winners->marks & mark_of(vector, element))) continue;
-            const u32 index = index_in_slot(params, winners, slot_of(block, vector, element));
-            *next++ = entry_of(params, key_of_number(held_score(held, vector, element)),
-                               first_index + index);
+            const u32 key = key_of_number(held_score(held, vector, element));
+            const u32 order = (first_index + winners->origin + indices.at[element]) ^ tie_flip;
+            const u32x2 entry = {{order, key}};
+            if (marks & mark_of(0, element)) *(u32x2 *)next = entry;
+            next += (marks >> 2 * element & 1) * 2;
         }
     }
 }

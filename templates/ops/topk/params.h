@@ -32,10 +32,10 @@ enum { TKG_PASS_WHOLE, TKG_PASS_PIECES, TKG_PASS_MERGE };
 enum { TKG_PLAN_TEAM_ROWS = 0, TKG_PLAN_ROW_IN_SLOT = 2, TKG_PLAN_SLOT_OF_ROW = 3 };
 
 /* A full kernel turns each score into its rank: a float whose larger key always wins. NaN bits of
- * either sign stand for what lies beyond the infinities. */
-#define TKG_ABOVE_ALL_BITS 0x7F800001U
-#define TKG_BELOW_ALL_BITS 0xFF800001U
-#define TKG_DROPPED_BITS 0xFF800002U
+ * either sign stand for what lies beyond the infinities; their low halves are 0, as in a bf16. */
+#define TKG_ABOVE_ALL_BITS 0x7FC00000U
+#define TKG_BELOW_ALL_BITS 0xFFA00000U
+#define TKG_DROPPED_BITS 0xFFC00000U
 
 typedef struct tkg_ranking {
     float sign;                     /* -1 selects the smallest */

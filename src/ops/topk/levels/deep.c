@@ -12,7 +12,7 @@ enum {
 static tkg_geometry geometry_of(const tkg_route *route, const tkg_limits *limits) {
     tkg_geometry geometry = tkg_selection_geometry(route, TKG_ANY_K);
     const int32_t bytes = limits->shared_per_block - (int32_t)geometry.shared_bytes;
-    tkg_add_entries(&geometry, bytes > 0 ? bytes / 8 : 0);
+    tkg_add_entries(&geometry, bytes > 0 ? bytes : 0);
     return geometry;
 }
 

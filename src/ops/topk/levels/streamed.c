@@ -27,7 +27,8 @@ static bool lay_out(const tkg_route *route, int32_t k, int32_t kernel_k, const t
     const uint32_t warps = (uint32_t)route->threads / 32;
     geometry->ring_offset = round_up(geometry->shared_bytes);
     geometry->kept_offset = geometry->ring_offset + warps * (uint32_t)route->stages * TKG_TILE * 4;
-    geometry->entries_offset = geometry->ring_offset; /* the ring is idle by then, and larger */
+    /* The ring is idle by then and holds any k that fits; a sort goes on over the survivors. */
+    geometry->entries_offset = geometry->ring_offset;
 
     /* The survivors get what is left, up to what the registers can take over. */
     int32_t budget = limits->shared_per_sm / route->occupancy - limits->shared_reserved;

@@ -12,7 +12,11 @@ enum {
     TKG_TILE = SIMT_LANES * TKG_LANE_SCORES,
     TKG_MAX_RING_SLOTS = 8,
     TKG_MAX_SORT_ITEMS = 16, /* words of a sort for each thread */
-    TKG_SORTED_BYTES = 12,   /* for each word */
+    TKG_SORT_PADDING = 4,
 };
+
+/* The words of a sort, some zeros, and two u16 for each. */
+#define TKG_SORT_BYTES(count) (12 * (count) + 8 * TKG_SORT_PADDING)
+#define TKG_MOST_SORTED(bytes) (((bytes) - 8 * TKG_SORT_PADDING) / 12)
 
 #endif

@@ -1,188 +1,136 @@
-/* A block's sort of distinct words in shared memory, the largest first.
- *
- * A sample cuts their range into segments, and each segment is spread evenly over some bins. A word
- * then only meets the others of its bin. The sample is clock-seeded, so no input crowds a bin. */
+/* A block's sort of distinct words in shared memory, the largest first. They are spread over bins,
+ * so that a word only meets the others of its bin. */
 #ifndef TKG_BLOCKS_SORT_H
 #define TKG_BLOCKS_SORT_H
 
-#include "blocks/bounds.h"
-#include "blocks/scan.h"
+#include "blocks/sort_bins.h"
 
-enum {
-    TKG_SORT_BINS = 2048,
-    TKG_SORT_BIN_OWNERS = 256,
-    TKG_MOST_SEGMENTS = 128,
-    TKG_MOST_COUNTED = 128, /* words that are simply compared with all others */
-};
+/* A thread's words: those at every `threads`-th place from its own number, and 0 past the last. */
+typedef struct tkg_hand {
+    u64 words[TKG_MAX_SORT_ITEMS];
+} tkg_hand;
 
-/* The words are followed by room for two u16 each. */
-typedef struct tkg_sort {
-    tkg_bounder bounder;
-    u32 words;
-    u32 bins;      /* the offset of TKG_SORT_BINS words of scratch */
-    u32 splitters; /* of 2 * TKG_MOST_SEGMENTS u64 */
-    u32 sums;      /* of a word for each warp */
-    /* Bits that tell no two words apart: the lowest of the high half, and the highest of the low.
-     */
-    u32 high_gap, low_gap;
-} tkg_sort;
-
-static_assert(SIMT_LANES == 32, "a warp ranks four words, in the four bytes of one sum");
-
-/* Among at most TKG_MOST_COUNTED words. Eight lanes share each `member`, which may be past them. */
-TKG_DEVICE u32 count_larger(const u64 *words, u32 count, u32 member) {
-    const u64 word = words[min_u32(member, count - 1)];
-    u32 larger = 0;
-    TKG_UNROLL_BY(2)
-    for (u32 other = lane_id() % 8; other < count; other += 8)
-        larger += words[other] > word;
-    return simt_sum(larger << 8 * (lane_id() / 8)) >> 8 * (lane_id() / 8) & 0xFF;
+/* Loops over a hand end here. They go in fours, whose loads overlap. */
+TKG_DEVICE bool hand_ends_at(tkg_warps warps, u32 item, u32 count) {
+    return item % 4 == 0 && item != 0 && item * warps.threads >= count;
+}
+TKG_DEVICE u32 place_of_item(tkg_warps warps, u32 item) {
+    return item * warps.threads + simt_thread();
 }
 
-/* Segment n lies between splitters n and n + 1. It ends with a barrier. */
-TKG_DEVICE void choose_splitters(tkg_sort sort, u32 count, u32 segment_bits) {
-    const tkg_warps warps = sort.bounder.warps;
-    const u64 *words = (const u64 *)shared_at(sort.words);
-    u64 *splitters = (u64 *)shared_at(sort.splitters), *sample = splitters + TKG_MOST_SEGMENTS + 1;
-    const u32 sampled = (1U << segment_bits) - 1, stratum = count >> segment_bits;
-    const u32 jitter = (simt_clock() + simt_thread() * simt_thread()) * 0x9E3779B9U;
-    if (simt_thread() < sampled)
-        sample[simt_thread()] =
-            words[simt_thread() * stratum + simt_multiply_high(jitter, stratum)];
+TKG_DEVICE void take_hand(tkg_warps warps, const u64 *words, u32 count, tkg_hand *hand) {
+    TKG_UNROLL
+    for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
+        if (hand_ends_at(warps, item, count)) break;
+        hand->words[item] =
+            place_of_item(warps, item) < count ? words[place_of_item(warps, item)] : 0;
+    }
+}
+
+/* Of all words, from their high halves. It has a barrier. */
+TKG_DEVICE tkg_span span_of_hands(tkg_sort sort, const tkg_hand *hand, u32 count) {
     tkg_bounds halves = {UINT32_MAX, 0};
-    TKG_UNROLL_BY(1)
-    for (u32 n = simt_thread(); n < count; n += warps.threads) {
-        halves.low = min_u32(halves.low, (u32)(words[n] >> 32));
-        halves.high = max_u32(halves.high, (u32)(words[n] >> 32));
+    TKG_UNROLL
+    for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
+        if (hand_ends_at(sort.bounder.warps, item, count)) break;
+        halves.low = min_u32(halves.low, (u32)(hand->words[item] >> 32) - 1);
+        halves.high = max_u32(halves.high, (u32)(hand->words[item] >> 32));
     }
     halves = block_bounds(sort.bounder, halves);
-    if (simt_thread() == warps.threads - 1) {
-        splitters[0] = (u64)halves.high << 32 | UINT32_MAX;
-        splitters[sampled + 1] = (u64)halves.low << 32;
-    }
-    TKG_UNROLL_BY(1)
-    for (u32 first = warps.own * 4; first < sampled; first += warps.threads / 8) {
-        const u32 member = first + lane_id() / 8, larger = count_larger(sample, sampled, member);
-        if (lane_id() % 8 == 0 && member < sampled) splitters[1 + larger] = sample[member];
-    }
-    simt_sync_block();
+    const tkg_span span = {(u64)halves.high << 32 | UINT32_MAX, (u64)(halves.low + 1) << 32};
+    return span;
 }
 
-/* With the gaps closed, words that tie in their high halves spread over the bins too. */
-TKG_DEVICE u64 without_gaps(tkg_sort sort, u64 word) {
-    return (u64)((u32)(word >> 32) >> sort.high_gap) << 32 | (u32)word << sort.low_gap;
-}
-
-/* A larger word never has a later bin. */
-TKG_DEVICE u32 bin_of_word(tkg_sort sort, u64 word, u32 segment_bits) {
-    const u64 *splitters = (const u64 *)shared_at(sort.splitters);
-    u32 segment = 0;
-    TKG_UNROLL_BY(1)
-    for (u32 step = 1U << segment_bits >> 1; step != 0; step /= 2)
-        if (word <= splitters[segment + step]) segment += step;
-    const u64 top = without_gaps(sort, splitters[segment]);
-    const float span = (float)(top - without_gaps(sort, splitters[segment + 1])) + 1;
-    const u32 bins = TKG_SORT_BINS >> segment_bits;
-    const float depth = simt_divide((float)(top - without_gaps(sort, word)), span);
-    return segment * bins + min_u32((u32)(depth * (float)bins), bins - 1);
-}
-
-/* Turns the bins' counts into their first places. It starts and ends with a barrier. */
-TKG_DEVICE void place_bins(tkg_sort sort) {
-    const tkg_warps warps = sort.bounder.warps;
-    const bool owns = warps.own < TKG_SORT_BIN_OWNERS / SIMT_LANES;
-    u32x4 *own = (u32x4 *)shared_at(sort.bins) + (size_t)2 * simt_thread();
-    u32x4 places[2] = {{{0}}};
-    u32 before = 0;
-    simt_sync_block();
-    if (owns) {
-        const u32x4 counts[2] = {own[0], own[1]};
-        TKG_UNROLL
-        for (u32 bin = 0; bin < 8; bin++) {
-            places[bin / 4].at[bin % 4] = before;
-            before += counts[bin / 4].at[bin % 4];
+TKG_DEVICE void bin_hand_evenly(tkg_sort sort, const tkg_hand *hand, u32 count, tkg_span span,
+                                u16 *notes) {
+    const tkg_spread spread = spread_of(sort, span, TKG_SORT_BINS);
+    TKG_UNROLL
+    for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
+        if (hand_ends_at(sort.bounder.warps, item, count)) break;
+        const u32 bin = bin_in_spread(sort, spread, hand->words[item]);
+        const u32 place = place_of_item(sort.bounder.warps, item);
+        if (place < count) {
+            simt_shared_add(sort_bins(sort) + bin, 1);
+            notes[place] = (u16)bin;
         }
-        publish_sum(warps, (u32 *)shared_at(sort.sums), before);
-        before = sum_before_lane(before);
     }
-    simt_sync_block();
-    if (owns) {
-        before += sum_before_warp(warps.own, (const u32 *)shared_at(sort.sums));
+}
+
+/* Puts the words in the order of their bins, and notes each one's bin at its new place. The bins
+ * then hold their ends. It ends with a barrier. */
+TKG_DEVICE void deal_into_bins(tkg_sort sort, const tkg_hand *hand, u32 count, const u16 *old_notes,
+                               u16 *new_notes) {
+    const tkg_warps warps = sort.bounder.warps;
+    TKG_UNROLL
+    for (u32 first = 0; first < TKG_MAX_SORT_ITEMS; first += 4) {
+        if (hand_ends_at(warps, first, count)) break;
+        u32 bins[4] = {0, 0, 0, 0}, places[4] = {0, 0, 0, 0};
         TKG_UNROLL
-        for (u32 bin = 0; bin < 8; bin++)
-            places[bin / 4].at[bin % 4] += before;
-        own[0] = places[0];
-        own[1] = places[1];
+        for (u32 at = 0; at < 4; at++)
+            if (place_of_item(warps, first + at) < count)
+                bins[at] = old_notes[place_of_item(warps, first + at)];
+        TKG_UNROLL
+        for (u32 at = 0; at < 4; at++)
+            if (place_of_item(warps, first + at) < count)
+                places[at] = simt_shared_ticket(sort_bins(sort) + bins[at]);
+        TKG_UNROLL
+        for (u32 at = 0; at < 4; at++) {
+            if (place_of_item(warps, first + at) >= count) continue;
+            sorted_words(sort)[places[at]] = hand->words[first + at];
+            new_notes[places[at]] = (u16)bins[at];
+        }
     }
     simt_sync_block();
 }
 
-/* Moves the words into the order of their bins, and notes each one's bin at its new place. The
- * bins then hold their ends. It ends with a barrier. */
-TKG_DEVICE void move_into_bins(tkg_sort sort, u32 count, const u16 *old_bins, u16 *new_bins) {
-    const u32 threads = sort.bounder.warps.threads, first = sort.bounder.warps.own * SIMT_LANES;
-    u64 *words = (u64 *)shared_at(sort.words);
-    u64 held[TKG_MAX_SORT_ITEMS];
-    TKG_UNROLL
-    for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
-        if (item % 4 == 0 && item * threads + first >= count) break;
-        if (item * threads + simt_thread() < count)
-            held[item] = words[item * threads + simt_thread()];
-    }
-    place_bins(sort);
-    TKG_UNROLL
-    for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
-        if (item * threads + simt_thread() >= count) break;
-        const u16 bin = old_bins[item * threads + simt_thread()];
-        const u32 place = simt_shared_ticket((u32 *)shared_at(sort.bins) + bin);
-        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the same items were read */
-        words[place] = held[item];
-        new_bins[place] = bin;
-    }
-    simt_sync_block();
-}
-
-TKG_DEVICE void sort_by_bins(tkg_sort sort, u32 count, u16 *order) {
-    const u32 threads = sort.bounder.warps.threads;
-    const u32 segment_bits = min_u32(max_u32(simt_top_bit(count), 9) - 6, 7);
-    const u64 *words = (const u64 *)shared_at(sort.words);
-    u32 *bins = (u32 *)shared_at(sort.bins);
-    const u32x4 zeros = {{0, 0, 0, 0}};
-    TKG_UNROLL
-    for (u32 done = 0; done < TKG_SORT_BINS / 4; done += threads)
-        if (done + simt_thread() < TKG_SORT_BINS / 4) ((u32x4 *)bins)[done + simt_thread()] = zeros;
-    choose_splitters(sort, count, segment_bits);
+/* Words outside a bin compare as their places say, so whole fours are read. */
+TKG_DEVICE void rank_in_bins(tkg_sort sort, u32 count, const u16 *notes, u16 *order) {
+    const u64 *words = sorted_words(sort);
     TKG_UNROLL_BY(1)
-    for (u32 n = simt_thread(); n < count; n += threads) {
-        const u32 bin = bin_of_word(sort, words[n], segment_bits);
-        simt_shared_add(bins + bin, 1);
-        order[n] = (u16)bin;
-    }
-    move_into_bins(sort, count, order, order + count);
-    TKG_UNROLL_BY(1)
-    for (u32 n = simt_thread(); n < count; n += threads) {
-        const u32 bin = order[count + n], first = bin == 0 ? 0 : bins[bin - 1], end = bins[bin];
+    for (u32 n = simt_thread(); n < count; n += sort.bounder.warps.threads) {
+        const u32 bin = notes[n], end = sort_bins(sort)[bin];
         const u64 word = words[n];
-        u32 rank = first;
+        u32 other = bin == 0 ? 0 : sort_bins(sort)[bin - 1] / 2 * 2, rank = other;
         TKG_UNROLL_BY(1)
-        for (u32 other = first; other < end; other += 2)
-            rank += (words[other] > word) + ((other + 1 < end ? words[other + 1] : 0) > word);
+        do {
+            TKG_UNROLL
+            for (u32 step = 0; step < TKG_SORT_PADDING; step += 2) {
+                const u32x4 two = *(const u32x4 *)(words + other + step);
+                rank += ((u64)two.at[1] << 32 | two.at[0]) > word;
+                rank += ((u64)two.at[3] << 32 | two.at[2]) > word;
+            }
+            other += TKG_SORT_PADDING;
+        } while (other < end);
         order[rank] = (u16)n;
     }
+}
+
+/* Even bins suit the tail of most distributions. Where they crowd, a sample gives others. */
+TKG_DEVICE void sort_by_bins(tkg_sort sort, u32 count, u16 *order) {
+    tkg_hand hand = {{0}};
+    clear_sort_bins(sort);
+    if (simt_thread() < TKG_SORT_PADDING) sorted_words(sort)[count + simt_thread()] = 0;
+    take_hand(sort.bounder.warps, sorted_words(sort), count, &hand);
+    const tkg_span span = span_of_hands(sort, &hand, count);
+    bin_hand_evenly(sort, &hand, count, span, order);
+    for (u32 most = TKG_LEAST_CROWD + count / 128; !place_bins(sort, most); most = count)
+        bin_by_sample(sort, count, span, order);
+    deal_into_bins(sort, &hand, count, order, order + count);
+    rank_in_bins(sort, count, order + count, order);
 }
 
 /* Returns where each word now lies, from the largest down. It takes at most TKG_MAX_SORT_ITEMS a
  * thread. A barrier comes before it, and it ends with one. */
 TKG_DEVICE const u16 *sort_words(tkg_sort sort, u32 count) {
     const tkg_warps warps = sort.bounder.warps;
-    const u64 *words = (const u64 *)shared_at(sort.words);
-    u16 *order = (u16 *)shared_at(sort.words + 8 * count);
+    u16 *order = (u16 *)(sorted_words(sort) + count + TKG_SORT_PADDING);
     if (count > TKG_MOST_COUNTED) {
         sort_by_bins(sort, count, order);
     } else {
         TKG_UNROLL_BY(1)
         for (u32 first = warps.own * 4; first < count; first += warps.threads / 8) {
-            const u32 member = first + lane_id() / 8, larger = count_larger(words, count, member);
+            const u32 member = first + lane_id() / 8;
+            const u32 larger = count_larger(sorted_words(sort), count, member);
             if (lane_id() % 8 == 0 && member < count) order[larger] = (u16)member;
         }
     }

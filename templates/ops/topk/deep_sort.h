@@ -3,7 +3,7 @@
 #ifndef TKG_DEVICE_DEEP_SORT_H
 #define TKG_DEVICE_DEEP_SORT_H
 
-#include "ops/topk/entries.h"
+#include "ops/topk/finish.h"
 
 TKG_DEVICE u32 *parked_index(const tkg_params *params, u32 winner) {
     return shared()->destination.out + ((size_t)winner * params->pool_size << params->out_is_wide);
@@ -38,7 +38,7 @@ TKG_DEVICE void sync_team(const tkg_block *block) {
 }
 
 TKG_DEVICE u32 most_sorted(const tkg_params *params, const tkg_block *block) {
-    return min_u32(params->entries_capacity * 8 / TKG_SORTED_BYTES,
+    return min_u32(TKG_MOST_SORTED(params->entries_capacity * 8),
                    TKG_MAX_SORT_ITEMS * block->threads);
 }
 
@@ -61,7 +61,7 @@ TKG_DEVICE u32 order_chunks(const tkg_params *params, const tkg_block *block, co
     fetch_parked(params, block, row, entries(params) + first_count, second * chunks.size,
                  second_count);
     simt_sync_block();
-    const u16 *order = sort_entries(params, block, row, first_count + second_count);
+    const u16 *order = sort_words(sort_of(params, block, row), first_count + second_count);
     u32 valid = 0;
     if (is_last) {
         valid = write_entries(params, block, row, shared()->destination, order, first * chunks.size,

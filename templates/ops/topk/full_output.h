@@ -2,7 +2,7 @@
 #ifndef TKG_DEVICE_FULL_OUTPUT_H
 #define TKG_DEVICE_FULL_OUTPUT_H
 
-#include "ops/topk/entries.h"
+#include "ops/topk/finish.h"
 #include "ops/topk/output.h"
 
 TKG_DEVICE u32 dropped_marks(const tkg_params *params, const tkg_block *block,

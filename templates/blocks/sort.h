@@ -1,8 +1,10 @@
-/* A block's sort of distinct words in shared memory, the largest first. They are spread over bins,
- * so that a word only meets the others of its bin. */
+/* A block's sort of distinct full keys in shared memory, the largest first. They are spread over
+ * bins, so that a word only meets the others of its bin. */
 #ifndef TKG_BLOCKS_SORT_H
 #define TKG_BLOCKS_SORT_H
 
+#include "blocks/histogram.h"
+#include "blocks/keys.h"
 #include "blocks/sort_bins.h"
 
 /* A thread's words: those at every `threads`-th place from its own number, and 0 past the last. */
@@ -41,13 +43,24 @@ TKG_DEVICE tkg_span span_of_hands(tkg_sort sort, const tkg_hand *hand, u32 count
     return span;
 }
 
+/* The number whose key is the word's high half, with its low half filling that key's gap. */
+TKG_DEVICE float number_of_word(tkg_sort sort, u64 word) {
+    return number_of_key(simt_funnel_left((u32)word << sort.low_gap,
+                                          (u32)(word >> 32) >> sort.high_gap, sort.high_gap));
+}
+
+/* By value. Infinities and masks leave one bin, which then counts as crowded. */
 TKG_DEVICE void bin_hand_evenly(tkg_sort sort, const tkg_hand *hand, u32 count, tkg_span span,
                                 u16 *notes) {
-    const tkg_spread spread = spread_of(sort, span, TKG_SORT_BINS);
+    const float low = number_of_word(sort, span.low), high = number_of_word(sort, span.high);
+    const bool is_ordinary = (magnitude(low) < TKG_ORDINARY) & (magnitude(high) < TKG_ORDINARY);
+    const tkg_range flat = {0, 0, 0, 0}, range = is_ordinary ? range_from(low, high - low) : flat;
     TKG_UNROLL
     for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {
         if (hand_ends_at(sort.bounder.warps, item, count)) break;
-        const u32 bin = bin_in_spread(sort, spread, hand->words[item]);
+        const float number = number_of_word(sort, hand->words[item]);
+        const float height = simt_saturate(simt_fma(number, range.scale, range.bias));
+        const u32 bin = TKG_SORT_BINS - 1 - rounded_product(height, TKG_SORT_BINS - 1);
         const u32 place = place_of_item(sort.bounder.warps, item);
         if (place < count) {
             simt_shared_add(sort_bins(sort) + bin, 1);
@@ -105,7 +118,7 @@ TKG_DEVICE void rank_in_bins(tkg_sort sort, u32 count, const u16 *notes, u16 *or
     }
 }
 
-/* Even bins suit the tail of most distributions. Where they crowd, a sample gives others. */
+/* Even bins suit most distributions. Where they crowd, a sample gives others. */
 TKG_DEVICE void sort_by_bins(tkg_sort sort, u32 count, u16 *order) {
     tkg_hand hand = {{0}};
     clear_sort_bins(sort);

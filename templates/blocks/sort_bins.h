@@ -36,30 +36,21 @@ typedef struct tkg_span {
     u64 high, low;
 } tkg_span;
 
-/* A span's even map to some bins. */
-typedef struct tkg_spread {
-    u64 top;
-    float scale;
-    u32 last_bin;
-} tkg_spread;
+/* To the nearest whole number: adding 2^23 leaves that in the low bits. */
+TKG_DEVICE u32 rounded_product(float fraction, u32 whole) {
+    return simt_bits(simt_fma(fraction, (float)whole, 0x1p23F)) - simt_bits(0x1p23F);
+}
 
 /* With the gaps closed, words that tie in their high halves spread over the bins too. */
 TKG_DEVICE u64 without_gaps(tkg_sort sort, u64 word) {
     return (u64)((u32)(word >> 32) >> sort.high_gap) << 32 | (u32)word << sort.low_gap;
 }
 
-TKG_DEVICE tkg_spread spread_of(tkg_sort sort, tkg_span span, u32 bins) {
+/* Of `bins` that divide a span evenly. */
+TKG_DEVICE u32 bin_in_span(tkg_sort sort, tkg_span span, u32 bins, u64 word) {
     const u64 top = without_gaps(sort, span.high);
     const float width = (float)(top - without_gaps(sort, span.low)) + 1;
-    const tkg_spread spread = {top, simt_divide((float)bins, width), bins - 1};
-    return spread;
-}
-
-TKG_DEVICE u32 bin_in_spread(tkg_sort sort, tkg_spread spread, u64 word) {
-    const float depth = (float)(spread.top - without_gaps(sort, word));
-    /* Adding 2^23 rounds a number into the low bits. */
-    return min_u32(simt_bits(simt_fma(depth, spread.scale, 0x1p23F)) - simt_bits(0x1p23F),
-                   spread.last_bin);
+    return rounded_product(simt_divide((float)(top - without_gaps(sort, word)), width), bins - 1);
 }
 
 static_assert(SIMT_LANES == 32, "a warp ranks four words, in the four bytes of one sum");
@@ -125,7 +116,7 @@ TKG_DEVICE void bin_by_sample(tkg_sort sort, u32 count, tkg_span span, u16 *note
             left -= step;
         }
         const tkg_span own = {splitters[part], splitters[part + 1]};
-        const u32 bin = part * bins + bin_in_spread(sort, spread_of(sort, own, bins), word);
+        const u32 bin = part * bins + bin_in_span(sort, own, bins, word);
         simt_shared_add(sort_bins(sort) + bin, 1);
         notes[n] = (u16)bin;
     }

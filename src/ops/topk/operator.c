@@ -34,8 +34,11 @@ static tkg_shape shape_of(const void *checked) {
     return tkg_shape_of(checked);
 }
 
+/* A table's routes suit a full call too, up to the largest k that it was timed for. */
 static bool is_tuned(const tkg_shape *shape) {
-    return shape->width > shape->k && !tkg_has_short_rows(shape);
+    const int32_t most_timed_k = tkg_topk.ks[tkg_topk.k_count - 2];
+    return shape->width > shape->k && !tkg_has_short_rows(shape) &&
+           !(shape->full && shape->k > most_timed_k);
 }
 
 #define FIELD(name, member, least, most, counts_scores)                                            \

@@ -42,6 +42,10 @@ enum { TKG_ROUTE_FIELDS(TKG_ROUTE_FIELD_ID) TKG_ROUTE_FIELD_COUNT };
 /* `args` is checked. */
 tkg_shape tkg_shape_of(const topkgen_args *args);
 
+static inline int32_t tkg_most_winners(const tkg_shape *shape) {
+    return shape->k < shape->width ? shape->k : shape->width;
+}
+
 /* topkgen_plan() for a given route, or for the usual one if `route` is NULL. */
 topkgen_status tkg_plan_route(topkgen_handle *handle, const topkgen_args *args,
                               const tkg_route *route, int32_t *plan, void *stream);

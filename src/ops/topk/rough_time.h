@@ -14,6 +14,9 @@ typedef struct tkg_costs {
     bool streams;      /* whether memory can bound it */
 } tkg_costs;
 
+/* Adds what listing, sorting and writing the winners take in a full call. */
+void tkg_add_full_costs(const tkg_route *route, const tkg_shape *shape, tkg_costs *costs);
+
 /* The start of a block, in its cluster. */
 double tkg_start_time(const tkg_route *route, const tkg_costs *costs);
 

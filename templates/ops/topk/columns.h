@@ -69,10 +69,12 @@ TKG_DEVICE u32 padding_bits(u32 dtype) {
     return dtype == TKG_SCORES_BF16 ? 0xFF80 : 0xFC00;
 }
 
-/* A winner's own bits. Its key gives them, unless several scores share that key. */
-TKG_DEVICE u32 value_bits(const tkg_params *params, const tkg_row *row, u32 key, u32 index) {
-    const u32 size = simt_bits(magnitude(number_of_key(key)));
-    if (__builtin_expect(size - 1 >= 0x7F800000U - 1, 0)) return given_bits(params, row, index);
+/* False for zeros, infinities and NaN, of which several may share a key. */
+TKG_DEVICE bool key_tells_bits(u32 key) {
+    return simt_bits(magnitude(number_of_key(key))) - 1 < 0x7F800000U - 1;
+}
+
+TKG_DEVICE u32 bits_of_key(const tkg_params *params, u32 key) {
     const float score = number_of_key(key) * params->ranking.sign;
     if (scores_are_wide(params->dtype)) return simt_bits(score);
     return params->dtype == TKG_SCORES_BF16 ? simt_bits(score) >> 16 : simt_half_below(score);

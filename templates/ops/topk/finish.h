@@ -4,56 +4,74 @@
 
 #include "ops/topk/gather.h"
 
-/* `order` comes from sort_words(), and counts only for score order. */
-TKG_DEVICE u64 nth_entry(const tkg_params *params, const u16 *order, u32 n) {
-    return entries(params)[params->sorts ? order[n] : n];
-}
-
-/* Columns whose page lookups are in flight together. */
+/* Columns whose lookups are in flight together. */
 enum { TKG_ENTRY_BATCH = 2 };
 
-/* Rewrites columns as their tokens. */
-TKG_DEVICE void tokens_of_entries(const tkg_params *params, const u16 *order, u32 *columns) {
-    const u32 size = params->pool_size;
-    u32 winners[TKG_ENTRY_BATCH];
+typedef struct tkg_batch {
+    u32 columns[TKG_ENTRY_BATCH];
+    u32 winners[TKG_ENTRY_BATCH]; /* whose pools they lie in */
+    u64 entries[TKG_ENTRY_BATCH];
+} tkg_batch;
+
+/* The thread's columns from `own`; the last column stands in for those past it. */
+TKG_DEVICE tkg_batch batch_at(const tkg_params *params, const tkg_block *block, const u16 *order,
+                              u32 own, u32 last) {
+    tkg_batch batch;
     TKG_UNROLL
     for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
-        winners[at] = columns[at];
-    if (__builtin_expect(size != 1, 0)) {
+        batch.winners[at] = batch.columns[at] = min_u32(own + at * block->threads, last);
+    if (__builtin_expect(params->pool_size != 1, 0)) {
         TKG_UNROLL
         for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
-            winners[at] /= size;
+            batch.winners[at] /= params->pool_size;
     }
     TKG_UNROLL
     for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
-        columns[at] +=
-            (index_of_entry(params, nth_entry(params, order, winners[at])) - winners[at]) * size;
+        batch.entries[at] =
+            entries(params)[params->sorts ? order[batch.winners[at]] : batch.winners[at]];
+    return batch;
 }
 
-/* Writes entries as the row's winners from the `first` on. Returns the thread's part of
- * out_counts. */
+/* Threads that meet the same winner store the same bits. */
+TKG_DEVICE void store_values(const tkg_params *params, const tkg_row *row, const tkg_batch *batch,
+                             u32 first) {
+    u32 bits[TKG_ENTRY_BATCH];
+    bool all_told = true;
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++) {
+        bits[at] = bits_of_key(params, (u32)(batch->entries[at] >> 32));
+        all_told &= key_tells_bits((u32)(batch->entries[at] >> 32));
+    }
+    if (__builtin_expect(!all_told, 0)) {
+        TKG_UNROLL
+        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+            bits[at] = given_bits(params, row, index_of_entry(params, batch->entries[at]));
+    }
+    TKG_UNROLL
+    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        store_value(params, row->out_row, first + batch->winners[at], bits[at]);
+}
+
+/* Writes entries as the row's winners from the `first` on; in score order, as sort_words() gave
+ * `order`. Returns the thread's part of out_counts. */
 TKG_DEVICE u32 write_entries(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                              tkg_destination to, const u16 *order, u32 first, u32 count) {
-    const u32 skipped = first * params->pool_size, columns = count * params->pool_size;
+    const u32 size = params->pool_size, skipped = first * size, columns = count * size;
     u32 valid = 0;
     simt_assume_global(to.out);
     TKG_UNROLL_BY(1)
     for (u32 own = simt_thread(); own < columns; own += TKG_ENTRY_BATCH * block->threads) {
+        const tkg_batch batch = batch_at(params, block, order, own, columns - 1);
         u32 tokens[TKG_ENTRY_BATCH];
         int64_t slots[TKG_ENTRY_BATCH];
         TKG_UNROLL
         for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
-            tokens[at] = min_u32(own + at * block->threads, columns - 1);
-        tokens_of_entries(params, order, tokens);
+            tokens[at] = batch.columns[at] +
+                         (index_of_entry(params, batch.entries[at]) - batch.winners[at]) * size;
         translate_widely(params, to, tokens, slots, TKG_ENTRY_BATCH);
+        if (params->out_values) store_values(params, row, &batch, first);
         valid += store_tokens(params, to, row->out_row, skipped + own, block->threads,
                               skipped + columns, tokens, slots, TKG_ENTRY_BATCH);
-    }
-    TKG_UNROLL_BY(1)
-    for (u32 n = simt_thread(); params->out_values && n < count; n += block->threads) {
-        const u64 entry = nth_entry(params, order, n);
-        store_value(params, row->out_row, first + n,
-                    value_bits(params, row, (u32)(entry >> 32), index_of_entry(params, entry)));
     }
     return valid;
 }

@@ -7,9 +7,6 @@
 
 #if TKG_CLUSTERS
 
-/* Sharing a sort pays if it spares a block this many entries. */
-enum { TKG_LEAST_SPARED = 1536 };
-
 TKG_DEVICE void await_entries(tkg_block *block, u32 count) {
     if (simt_thread() == 0) simt_mailbox_expect(&shared()->entries_ready, count * 8);
     simt_sync_warp();
@@ -90,7 +87,7 @@ TKG_DEVICE void keep_own_stretch(const tkg_params *params, const tkg_block *bloc
 TKG_DEVICE bool gather_entries(const tkg_params *params, tkg_block *block, const tkg_row *row,
                                tkg_tally *list) {
 #if TKG_CLUSTERS
-    if (list->total * (block->team.size - 1) < TKG_LEAST_SPARED * block->team.size) {
+    if (!TKG_SHARES_SORT(list->total, block->team.size)) {
         gather_in_first(params, block, list);
         return block->team.rank == 0;
     }

@@ -1,5 +1,6 @@
 /* The layout of shared memory, which the host sizes and the kernels use:
- * tkg_shared | late marks | stage | inboxes | ring | kept scores, kept indices | pages */
+ * tkg_shared | late marks | stage | inboxes | ring | kept scores, kept indices | pages |
+ * entries. A kernel that has a ring lists its entries there. */
 #ifndef TKG_DEVICE_LAYOUT_H
 #define TKG_DEVICE_LAYOUT_H
 
@@ -18,5 +19,8 @@ enum {
 /* The stage holds 16-bit slots, and before that a cluster's cumulative bin counts. */
 #define TKG_INBOX_OFFSET(threads, max_k)                                                           \
     (TKG_STAGE_OFFSET(threads) + (2 * (max_k) > 4 * TKG_BINS ? 2 * (max_k) : 4 * TKG_BINS))
+
+/* A team shares a sort if that spares a block enough entries to pay for sending them to all. */
+#define TKG_SHARES_SORT(entries, blocks) ((entries) * ((blocks) - 1) >= 1536 * (blocks))
 
 #endif

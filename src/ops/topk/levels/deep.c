@@ -52,11 +52,12 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
 
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const double blocks = tkg_route_blocks(route);
-    const tkg_costs costs = {.clusters = (double)shape->rows,
-                             .start = 60000,
-                             .block_work = (1.5 * shape->width + 3.0 * shape->k) / blocks,
-                             .sharing = 1,
-                             .streams = true};
+    tkg_costs costs = {.clusters = (double)shape->rows,
+                       .start = 36000,
+                       .block_work = (2.0 * shape->width + 3.1 * tkg_most_winners(shape)) / blocks,
+                       .sharing = 1,
+                       .streams = true};
+    tkg_add_full_costs(route, shape, &costs);
     return tkg_launch_time(route, &costs, limits);
 }
 

@@ -9,7 +9,7 @@ enum {
 
 /* The winners that one block may have to list. */
 static int32_t most_entries(const tkg_route *route, const tkg_shape *shape) {
-    const int32_t winners = shape->k < shape->width ? shape->k : shape->width;
+    const int32_t winners = tkg_most_winners(shape);
     const int32_t own = tkg_block_capacity(route) + shape->own[TKG_KEPT];
     return shape->own[TKG_SORTS] || winners < own ? winners : own;
 }
@@ -53,10 +53,18 @@ void tkg_held_candidates(const tkg_kernel *kernel, tkg_offers *offers) {
 }
 
 double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
-    const tkg_costs costs = {.clusters = (double)shape->rows,
-                             .start = 12000,
-                             .block_work = 2.7 * ((double)shape->width / tkg_route_blocks(route)),
-                             .sharing = 1024.0 / route->threads};
+    tkg_costs costs = {.clusters = (double)shape->rows,
+                       .start = 12000,
+                       .block_work = 2.7 * ((double)shape->width / tkg_route_blocks(route)),
+                       .sharing = 1024.0 / route->threads};
+    if (shape->full) {
+        const tkg_kernel *kernel = tkg_route_kernel(route, shape, limits);
+        const int32_t fitting =
+            limits->shared_per_sm /
+            ((int32_t)geometry_of(route, kernel, shape).shared_bytes + limits->shared_reserved);
+        if (fitting < costs.sharing) costs.sharing = fitting;
+    }
+    tkg_add_full_costs(route, shape, &costs);
     return tkg_launch_time(route, &costs, limits);
 }
 

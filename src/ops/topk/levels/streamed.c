@@ -183,9 +183,11 @@ tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_s
     tkg_geometry geometry;
     lay_out(route, shape->k, tkg_route_kernel(route, shape, limits)->k, limits, &geometry);
     const double sampling = sampled_score * piece * team_sample_rate(route, shape->k, &geometry);
-    return (tkg_costs){.clusters = (double)shape->rows * pieces,
+    tkg_costs costs = {.clusters = (double)shape->rows * pieces,
                        .start = 40000,
                        .block_work = piece / tkg_route_blocks(route) + sampling,
                        .sharing = route->occupancy,
                        .streams = true};
+    tkg_add_full_costs(route, shape, &costs);
+    return costs;
 }

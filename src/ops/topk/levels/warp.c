@@ -26,7 +26,7 @@ static int32_t row_lanes(const tkg_route *route, const tkg_shape *shape) {
 
 /* In whole quads, and at least one. */
 static int32_t most_winners(const tkg_shape *shape) {
-    const int32_t most = shape->k < shape->width ? shape->k : shape->width;
+    const int32_t most = tkg_most_winners(shape);
     return most > 0 ? (most + 3) / 4 * 4 : 4;
 }
 

@@ -1,5 +1,6 @@
 """`torch.topk`, exact and repeatable: between equal values the low index wins."""
 
+import functools
 import math
 import numbers
 import warnings
@@ -20,6 +21,7 @@ _DTYPES = frozenset((torch.float32, torch.bfloat16, torch.float16))
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _HAS_CUDA = torch.version.hip is None  # ROCm's tensors also say that they are CUDA's
 
+
 _Pair = tuple[torch.Tensor, torch.Tensor]
 
 # The usual call has a few microseconds in all, so these are looked up once.
@@ -29,6 +31,7 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 _under_functorch = torch._C._are_functorch_transforms_active
 _under_jit_trace = torch._C._is_tracing
 _select_pairs = _native.select_pairs
+_increment_versions = torch.autograd.graph.increment_version
 
 # Inductor's allocators skip the dispatcher, and make ordinary tensors on the current device.
 _allocators = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
@@ -52,60 +55,54 @@ def topk(
     NaN is greater than any number. Without `sorted`, the indices ascend. Dense float32, bfloat16
     and float16 tensors on the CPU or a CUDA device are served here, and the rest by `torch.topk`.
     """
+    # The usual eager call is written out here, as every further function would show in its time.
     if (
-        not _is_compiling() and type(input) is _Tensor and input.dtype in _DTYPES
-        and type(k) is int and type(dim) is int and type(largest) is bool and type(sorted) is bool
+        not _is_compiling() and type(input) is _Tensor and (dtype := input.dtype) in _DTYPES
+        and type(k) is type(dim) is int and type(largest) is type(sorted) is bool
         and not (_dispatch_modes() or _under_functorch() or _under_jit_trace())
         and forward_ad._current_level < 0
         and not (input.is_nested or input.is_neg())
-        and (pair := _in_one_call(input, k, dim, largest, sorted, out))
     ):  # fmt: skip
-        if input.requires_grad and torch.is_grad_enabled():
-            pair = _WithGradient.apply(input, dim, pair), pair[1]
-        return _Result(pair)
+        if not input.is_cuda:
+            empty = _empty_on_cpu if input.is_cpu else None
+        elif input.get_device() == _current_gpu() and (k <= _MAX_SORTED_IN_LAUNCH or not sorted):
+            empty = _empty_on_gpu
+        else:
+            empty = None
+        shape = input.shape
+        dims = len(shape)
+        if empty and dims and (dim == -1 or dim == dims - 1) and 0 < k <= shape[-1] <= _MAX_WIDTH:
+            size, strides = ((shape[0], k), (k, 1)) if dims == 2 else _packed(shape, k)
+            if out is None:
+                pair = empty(size, strides, dtype), empty(size, strides, _int64)
+            elif not (pair := _fitting(out, input, size)):
+                return _any_topk(input, k, dim, largest, sorted, out)
+            try:
+                need = _select_pairs(input, k, largest, sorted, *pair)
+                if need is not None:
+                    _native.SELECT_PAIRS.resume_on_tensors(need, (input, k, largest, sorted, *pair))
+            except (BufferError, RuntimeError, ValueError):
+                # Such as a sparse input, or a strided `out`; any real fault will recur.
+                return _any_topk(input, k, dim, largest, sorted, out)
+            if out is not None:
+                _increment_versions(pair)
+            elif input.requires_grad and torch.is_grad_enabled():
+                pair = _WithGradient.apply(input, dim, pair), pair[1]
+            return _Result(pair)
     return _any_topk(input, k, dim, largest, sorted, out)
 
 
-def _in_one_call(
-    input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool, out: Any
-) -> _Pair | None:
-    """The usual eager call. It returns None, and has written nothing, for any other."""
-    if input.is_cuda:
-        if input.get_device() != _current_gpu() or (sorted and k > _MAX_SORTED_IN_LAUNCH):
-            return None
-        empty = _empty_on_gpu
-    else:
-        empty = _empty_on_cpu if input.is_cpu else None
-    shape = input.shape
-    dims = len(shape)
-    if not (empty and dims and (dim == -1 or dim == dims - 1) and 0 < k <= shape[-1] <= _MAX_WIDTH):
-        return None
-    size: tuple[int, ...]
-    strides: tuple[int, ...]
-    if dims == 2:
-        size, strides = (shape[0], k), (k, 1)
-    elif dims == 1:
-        size, strides = (k,), (1,)
-    else:
-        size = (*shape[:-1], k)
-        strides = _packed_strides(size)
-    if out is None:
-        values, indices = empty(size, strides, input.dtype), empty(size, strides, _int64)
-    elif _can_receive(out, input) and out[0].shape == size == out[1].shape:
-        values, indices = out
-    else:
-        return None
-    try:
-        need = _select_pairs(input, k, largest, sorted, values, indices)
-        if need is not None:
-            args = (input, k, largest, sorted, values, indices)
-            _native.SELECT_PAIRS.resume_on_tensors(need, args)
-    except (BufferError, RuntimeError, ValueError):
-        return None  # such as a sparse input, or a strided `out`; any real fault will recur
-    if out is not None:
-        torch.autograd.graph.increment_version(values)
-        torch.autograd.graph.increment_version(indices)
-    return values, indices
+def _fitting(out: Any, input: torch.Tensor, size: tuple[int, ...]) -> tuple[torch.Tensor, ...]:
+    """The pair in `out` if it can be written as it is, and else nothing."""
+    fits = _can_receive(out, input) and out[0].shape == size == out[1].shape
+    return tuple(out) if fits else ()
+
+
+@functools.lru_cache(maxsize=64)
+def _packed(shape: torch.Size, k: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The size and strides of an output."""
+    size = (*shape[:-1], k)
+    return size, _packed_strides(size)
 
 
 def _packed_strides(size: tuple[int, ...]) -> tuple[int, ...]:

@@ -109,7 +109,10 @@ void tkg_set_outputs(tkg_params *params, const topkgen_args *args) {
     params->tail_is_fixed = args->tail == TOPKGEN_TAIL_FIXED;
     params->token_lens = args->token_lens;
     params->columns = (uint32_t)topkgen_columns(args);
-    params->plain_output = args->pool_size == 1 && !args->out_indices && !args->out_values;
+    params->plain_output = args->pool_size == 1 && !args->out_indices && !args->out_values &&
+                           !args->out_int64 && !args->out_counts && !params->sorts &&
+                           !args->keep_first && !args->keep_last && args->k <= TOPKGEN_MAX_K &&
+                           (!args->page_table || args->page_stride == args->page_size);
 }
 
 tkg_params tkg_start_launch(const tkg_routed_call *call, const tkg_geometry *geometry,

@@ -3,6 +3,7 @@
 #define TKG_DEVICE_DEEP_CUT_H
 
 #include "ops/topk/entries.h"
+#include "ops/topk/select.h"
 
 /* Some of the scores to select among. */
 typedef struct tkg_stretch {
@@ -16,17 +17,10 @@ TKG_DEVICE void request_chunk(const tkg_params *params, const tkg_block *block, 
     request_held(block, reader_of(params, block, row, origin, held->count), held, params->dtype);
 }
 
-/* Swaps the warp's scores in one vector for their keys, unless none can reach `key`. */
-TKG_DEVICE bool may_reach(const tkg_params *params, tkg_held *held, u32 vector, u32 key) {
-    bool may = false;
-    TKG_UNROLL
-    for (u32 element = 0; element < 4; element++)
-        may |= !(held_score(held, vector, element) * params->ranking.sign < number_of_key(key));
-    if (!simt_ballot(may)) return false;
-    TKG_UNROLL
-    for (u32 element = 0; element < 4; element++)
-        held->quads[vector].at[element] = rank_key(params, held_score(held, vector, element));
-    return true;
+/* Rewrites loaded scores as the keys of their ranks. */
+TKG_DEVICE void hold_rank_keys(const tkg_params *params, const tkg_block *block, tkg_held *held) {
+    prepare_quads(params, held->quads, block->vectors);
+    hold_keys(order_of(params), block, held, true);
 }
 
 TKG_DEVICE u64 held_entry(const tkg_params *params, const tkg_block *block, const tkg_held *keys,
@@ -55,12 +49,10 @@ TKG_DEVICE void bin_stretch(const tkg_params *params, const tkg_block *block, co
     for (u32 origin = stretch.begin; origin < stretch.end; origin += block_capacity(block)) {
         tkg_held held;
         request_chunk(params, block, row, stretch, origin, &held);
-        widen_quads(params->dtype, held.quads, block->vectors);
+        hold_rank_keys(params, block, &held);
         const u32 live = live_marks(block, &held);
         TKG_UNROLL
         for (u32 vector = 0; vector < block->vectors; vector++) {
-            if (!may_reach(params, &held, vector, doubt->key ? doubt->key : doubt->words.low))
-                continue;
             TKG_UNROLL
             for (u32 element = 0; element < 4; element++)
                 if (live & mark_of(vector, element))

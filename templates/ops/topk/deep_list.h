@@ -32,20 +32,24 @@ TKG_DEVICE u32 *counts_of_round(u32 round) {
     return round % 2 ? shared()->members : shared()->winners;
 }
 
-TKG_DEVICE u32 marks_that_reach(const tkg_params *params, const tkg_block *block, tkg_held *held,
-                                u32 origin, u64 cut) {
+TKG_DEVICE u32 marks_that_reach(const tkg_params *params, const tkg_block *block,
+                                const tkg_held *keys, u32 origin, u64 cut) {
+    const u32 first = params->keep_first + origin, last = first + block_capacity(block) - 1;
+    const bool keeps_ties = (first ^ params->tie_flip) >= (u32)cut;
     u32 marks = 0;
-    widen_quads(params->dtype, held->quads, block->vectors);
-    TKG_UNROLL
-    for (u32 vector = 0; vector < block->vectors; vector++) {
-        if (!warp_holds(block, held, vector) || !may_reach(params, held, vector, (u32)(cut >> 32)))
-            continue;
+    /* In all chunks but one, either every tie with the cut reaches it or none does. */
+    if (__builtin_expect(keeps_ties == ((last ^ params->tie_flip) >= (u32)cut), 1)) {
+        const u32 limit = (u32)(cut >> 32) - keeps_ties;
         TKG_UNROLL
-        for (u32 element = 0; element < 4; element++)
-            if (held_entry(params, block, held, origin, vector, element) >= cut)
-                marks |= mark_of(vector, element);
+        for (u32 at = 0; at < 4 * block->vectors; at++)
+            if (keys->quads[at / 4].at[at % 4] > limit) marks |= mark_of(at / 4, at % 4);
+    } else {
+        TKG_UNROLL
+        for (u32 at = 0; at < 4 * block->vectors; at++)
+            if (held_entry(params, block, keys, origin, at / 4, at % 4) >= cut)
+                marks |= mark_of(at / 4, at % 4);
     }
-    return held->count == block_capacity(block) ? marks : marks & live_marks(block, held);
+    return keys->count == block_capacity(block) ? marks : marks & live_marks(block, keys);
 }
 
 /* Lists, in index order, the scores of a stretch that reach the cut, and returns their number. It
@@ -61,21 +65,15 @@ TKG_DEVICE u32 list_stretch(const tkg_params *params, const tkg_block *block, co
         tkg_held held = ahead;
         if (origin + block_capacity(block) < stretch.end)
             request_chunk(params, block, row, stretch, origin + block_capacity(block), &ahead);
+        hold_rank_keys(params, block, &held);
         const u32 marks = marks_that_reach(params, block, &held, origin, cut);
         publish_marks(warps_of(block), counts_of_round(round), marks);
         simt_sync_block();
         const tkg_places places =
             place_marks(warps_of(block), block->vectors, counts_of_round(round), marks, true);
-        TKG_UNROLL
-        for (u32 vector = 0; vector < block->vectors; vector++) {
-            if (count + places.total > room.capacity || !simt_ballot(marks >> 8 * vector & 0xFF))
-                continue;
-            u64 *next = room.list + count + places.before[vector];
-            TKG_UNROLL
-            for (u32 element = 0; element < 4; element++)
-                if (marks & mark_of(vector, element))
-                    *next++ = held_entry(params, block, &held, origin, vector, element);
-        }
+        if (count + places.total <= room.capacity)
+            list_marks(params, block, &held, marks, &places, NULL, params->keep_first + origin,
+                       room.list + count);
         count += places.total;
     }
     simt_sync_block();

@@ -17,6 +17,29 @@ TKG_DEVICE u64 *entries(const tkg_params *params) {
     return (u64 *)shared_at(params->entries_offset);
 }
 
+/* Lists the marked keys. Their indices are `first_index` past their slots, or past what `indices`
+ * has for those. */
+TKG_DEVICE void list_marks(const tkg_params *params, const tkg_block *block, const tkg_held *keys,
+                           u32 marks, const tkg_places *places, const u32 *indices, u32 first_index,
+                           u64 *list) {
+    /* A shuffle keeps it in a register, or each entry would load the parameter anew. */
+    const u32 tie_flip = simt_shuffle(lane_id() == 0 ? params->tie_flip : 0, 0);
+    TKG_UNROLL
+    for (u32 vector = 0; vector < block->vectors; vector++) {
+        const u32 own = marks >> 8 * vector & 0xFF, slot = slot_of(block, vector, 0);
+        if (!simt_ballot(own)) continue;
+        u32x4 four = {{slot, slot + 1, slot + 2, slot + 3}};
+        if (indices && own) four = *(const u32x4 *)(indices + slot);
+        u32x2 *next = (u32x2 *)list + places->before[vector];
+        TKG_UNROLL
+        for (u32 element = 0; element < 4; element++) {
+            const u32x2 entry = {
+                {(first_index + four.at[element]) ^ tie_flip, keys->quads[vector].at[element]}};
+            if (own & mark_of(0, element)) *next++ = entry;
+        }
+    }
+}
+
 /* For a winner that is known by its index alone. */
 TKG_DEVICE u64 read_entry(const tkg_params *params, const tkg_row *row, u32 index) {
     const u32 bits = given_bits(params, row, index);

@@ -58,7 +58,7 @@ typedef struct tkg_params {
     uint32_t score_shift; /* log2 of the bytes of a score */
     uint32_t regular;     /* every window starts on a 16-byte boundary, and so does every row end */
     uint32_t first_columns; /* of the grid: those that are the first on their SMs */
-    uint32_t plain_output;  /* no pools, second outputs or pieces */
+    uint32_t plain_output;  /* one int32 column a winner, in index order, and nothing else */
 
     int32_t *out;
     int64_t out_pitch;

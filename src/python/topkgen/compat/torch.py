@@ -78,7 +78,7 @@ def topk(
             elif not (pair := _fitting(out, input, size)):
                 return _any_topk(input, k, dim, largest, sorted, out)
             try:
-                need = _select_pairs(input, k, largest, sorted, *pair)
+                need = _select_pairs(input, k, largest, sorted, pair[0], pair[1])
                 if need is not None:
                     _native.SELECT_PAIRS.resume_on_tensors(need, (input, k, largest, sorted, *pair))
             except (BufferError, RuntimeError, ValueError):

@@ -4,13 +4,17 @@
 
 #include "ops/topk/gather.h"
 
-/* Columns whose lookups are in flight together. */
-enum { TKG_ENTRY_BATCH = 2 };
+enum { TKG_MAX_ENTRY_BATCH = 4 };
+
+/* A thread's columns whose lookups are in flight together: a block writes 1024 or more at once. */
+TKG_DEVICE u32 entry_batch(const tkg_block *block) {
+    return max_u32((1024 + block->threads - 1) / block->threads, 2);
+}
 
 typedef struct tkg_batch {
-    u32 columns[TKG_ENTRY_BATCH];
-    u32 winners[TKG_ENTRY_BATCH]; /* whose pools they lie in */
-    u64 entries[TKG_ENTRY_BATCH];
+    u32 columns[TKG_MAX_ENTRY_BATCH];
+    u32 winners[TKG_MAX_ENTRY_BATCH]; /* whose pools they lie in */
+    u64 entries[TKG_MAX_ENTRY_BATCH];
 } tkg_batch;
 
 /* The thread's columns from `own`; the last column stands in for those past it. */
@@ -18,37 +22,37 @@ TKG_DEVICE tkg_batch batch_at(const tkg_params *params, const tkg_block *block, 
                               u32 own, u32 last) {
     tkg_batch batch;
     TKG_UNROLL
-    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+    for (u32 at = 0; at < entry_batch(block); at++)
         batch.winners[at] = batch.columns[at] = min_u32(own + at * block->threads, last);
     if (__builtin_expect(params->pool_size != 1, 0)) {
         TKG_UNROLL
-        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        for (u32 at = 0; at < entry_batch(block); at++)
             batch.winners[at] /= params->pool_size;
     }
     TKG_UNROLL
-    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+    for (u32 at = 0; at < entry_batch(block); at++)
         batch.entries[at] =
             entries(params)[params->sorts ? order[batch.winners[at]] : batch.winners[at]];
     return batch;
 }
 
 /* Threads that meet the same winner store the same bits. */
-TKG_DEVICE void store_values(const tkg_params *params, const tkg_row *row, const tkg_batch *batch,
-                             u32 first) {
-    u32 bits[TKG_ENTRY_BATCH];
+TKG_DEVICE void store_values(const tkg_params *params, const tkg_block *block, const tkg_row *row,
+                             const tkg_batch *batch, u32 first) {
+    u32 bits[TKG_MAX_ENTRY_BATCH];
     bool all_told = true;
     TKG_UNROLL
-    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++) {
+    for (u32 at = 0; at < entry_batch(block); at++) {
         bits[at] = bits_of_key(params, (u32)(batch->entries[at] >> 32));
         all_told &= key_tells_bits((u32)(batch->entries[at] >> 32));
     }
     if (__builtin_expect(!all_told, 0)) {
         TKG_UNROLL
-        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        for (u32 at = 0; at < entry_batch(block); at++)
             bits[at] = given_bits(params, row, index_of_entry(params, batch->entries[at]));
     }
     TKG_UNROLL
-    for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+    for (u32 at = 0; at < entry_batch(block); at++)
         store_value(params, row->out_row, first + batch->winners[at], bits[at]);
 }
 
@@ -60,18 +64,18 @@ TKG_DEVICE u32 write_entries(const tkg_params *params, const tkg_block *block, c
     u32 valid = 0;
     simt_assume_global(to.out);
     TKG_UNROLL_BY(1)
-    for (u32 own = simt_thread(); own < columns; own += TKG_ENTRY_BATCH * block->threads) {
+    for (u32 own = simt_thread(); own < columns; own += entry_batch(block) * block->threads) {
         const tkg_batch batch = batch_at(params, block, order, own, columns - 1);
-        u32 tokens[TKG_ENTRY_BATCH];
-        int64_t slots[TKG_ENTRY_BATCH];
+        u32 tokens[TKG_MAX_ENTRY_BATCH];
+        int64_t slots[TKG_MAX_ENTRY_BATCH];
         TKG_UNROLL
-        for (u32 at = 0; at < TKG_ENTRY_BATCH; at++)
+        for (u32 at = 0; at < entry_batch(block); at++)
             tokens[at] = batch.columns[at] +
                          (index_of_entry(params, batch.entries[at]) - batch.winners[at]) * size;
-        translate_widely(params, to, tokens, slots, TKG_ENTRY_BATCH);
-        if (params->out_values) store_values(params, row, &batch, first);
+        translate_widely(params, to, tokens, slots, entry_batch(block));
+        if (params->out_values) store_values(params, block, row, &batch, first);
         valid += store_tokens(params, to, row->out_row, skipped + own, block->threads,
-                              skipped + columns, tokens, slots, TKG_ENTRY_BATCH);
+                              skipped + columns, tokens, slots, entry_batch(block));
     }
     return valid;
 }

@@ -53,8 +53,8 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const double blocks = tkg_route_blocks(route);
     tkg_costs costs = {.clusters = (double)shape->rows,
-                       .start = 36000,
-                       .block_work = (2.0 * shape->width + 3.1 * tkg_most_winners(shape)) / blocks,
+                       .start = blocks > 1 ? 60000 : 36000 /* a team has six exchanges or so */,
+                       .block_work = (1.6 * shape->width + 3.1 * tkg_most_winners(shape)) / blocks,
                        .sharing = 1,
                        .streams = true};
     tkg_add_full_costs(route, shape, &costs);

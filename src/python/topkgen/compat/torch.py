@@ -39,6 +39,8 @@ _Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Ten
 _empty_on_cpu: _Allocator = getattr(_allocators, "_empty_strided_cpu", None)
 _empty_on_gpu: _Allocator = getattr(_allocators, "_empty_strided_cuda", None) if _HAS_CUDA else None
 _current_gpu: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+_gpu_count = functools.cache(torch.cuda.device_count)  # asked once CUDA runs, when it is final
+_has_one_gpu = False
 
 
 def topk(
@@ -55,47 +57,51 @@ def topk(
     NaN is greater than any number. Without `sorted`, the indices ascend. Dense float32, bfloat16
     and float16 tensors on the CPU or a CUDA device are served here, and the rest by `torch.topk`.
     """
-    # The usual eager call is written out here, as every further function would show in its time.
+    # The usual eager call is written out here: each function, PyTorch's too, shows in its time.
     if (
         not _is_compiling() and type(input) is _Tensor and (dtype := input.dtype) in _DTYPES
         and type(k) is type(dim) is int and type(largest) is type(sorted) is bool
-        and not (_dispatch_modes() or _under_functorch() or _under_jit_trace())
+        and not (_dispatch_modes() or _under_functorch() or input.is_neg())
         and forward_ad._current_level < 0
-        and not (input.is_nested or input.is_neg())
     ):  # fmt: skip
-        if not input.is_cuda:
-            empty = _empty_on_cpu if input.is_cpu else None
-        elif input.get_device() == _current_gpu() and (k <= _MAX_SORTED_IN_LAUNCH or not sorted):
-            empty = _empty_on_gpu
-        else:
-            empty = None
-        shape = input.shape
-        dims = len(shape)
-        if empty and dims and (dim == -1 or dim == dims - 1) and 0 < k <= shape[-1] <= _MAX_WIDTH:
-            size, strides = ((shape[0], k), (k, 1)) if dims == 2 else _packed(shape, k)
-            if out is None:
-                pair = empty(size, strides, dtype), empty(size, strides, _int64)
-            elif not (pair := _fitting(out, input, size)):
-                return _any_topk(input, k, dim, largest, sorted, out)
-            try:
-                need = _select_pairs(input, k, largest, sorted, pair[0], pair[1])
-                if need is not None:
-                    _native.SELECT_PAIRS.resume_on_tensors(need, (input, k, largest, sorted, *pair))
-            except (BufferError, RuntimeError, ValueError):
-                # Such as a sparse input, or a strided `out`; any real fault will recur.
-                return _any_topk(input, k, dim, largest, sorted, out)
-            if out is not None:
-                _increment_versions(pair)
-            elif input.requires_grad and torch.is_grad_enabled():
-                pair = _WithGradient.apply(input, dim, pair), pair[1]
-            return _Result(pair)
+        try:
+            shape = input.shape
+            dims, width = len(shape), shape[-1]  # TorchScript's tracer makes the width a tensor
+            if not input.is_cuda:
+                empty = _empty_on_cpu if input.is_cpu else None
+            elif k > _MAX_SORTED_IN_LAUNCH and sorted:
+                empty = None
+            else:
+                empty = _empty_on_gpu if _has_one_gpu or _is_on_current_gpu(input) else None
+            if empty and type(width) is int and 0 < k <= width and (dim == -1 or dim == dims - 1):
+                size, strides = ((shape[0], k), (k, 1)) if dims == 2 else _packed(shape, k)
+                if out is None:
+                    values, indices = empty(size, strides, dtype), empty(size, strides, _int64)
+                else:
+                    values, indices = _fitting(out, input, size)
+                if (need := _select_pairs(input, k, largest, sorted, values, indices)) is not None:
+                    args = (input, k, largest, sorted, values, indices)
+                    _native.SELECT_PAIRS.resume_on_tensors(need, args)
+                if out is not None:
+                    _increment_versions((values, indices))
+                elif input.requires_grad and torch.is_grad_enabled():
+                    values = _WithGradient.apply(input, dim, (values, indices))
+                return _Result((values, indices))
+        except (BufferError, IndexError, RuntimeError, ValueError):
+            pass  # such as a nested, sparse or 0-d input, or a strided `out`; a real fault recurs
     return _any_topk(input, k, dim, largest, sorted, out)
 
 
-def _fitting(out: Any, input: torch.Tensor, size: tuple[int, ...]) -> tuple[torch.Tensor, ...]:
-    """The pair in `out` if it can be written as it is, and else nothing."""
-    fits = _can_receive(out, input) and out[0].shape == size == out[1].shape
-    return tuple(out) if fits else ()
+def _is_on_current_gpu(input: torch.Tensor) -> bool:
+    global _has_one_gpu
+    _has_one_gpu = _gpu_count() == 1
+    return bool(input.get_device() == _current_gpu())
+
+
+def _fitting(out: Any, input: torch.Tensor, size: tuple[int, ...]) -> _Pair:
+    if not (_can_receive(out, input) and out[0].shape == size == out[1].shape):
+        raise ValueError("out cannot be written as it is")
+    return out[0], out[1]
 
 
 @functools.lru_cache(maxsize=64)

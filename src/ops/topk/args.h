@@ -4,6 +4,7 @@
 
 #include "core/checks.h"
 #include "ops/topk/fields.h"
+#include "templates/ops/topk/pitch.h"
 
 /* Copies `given` into `checked`, which may be the same struct, and fills in the defaults: pitches,
  * and 1 for next_n, compress_ratio and pool_size. With page_table, page_size is a power of two,
@@ -35,14 +36,5 @@ topkgen_status tkg_copy_args(const topkgen_args *given, topkgen_args *copy);
 topkgen_status tkg_check_window(topkgen_args *args);
 /* All but whether there are scores, and whether the regions overlap. */
 topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIONS]);
-
-/* Elements from one row of the scores or the page table to the next, for a checked pitch. */
-static inline int64_t tkg_row_step(int64_t pitch) {
-    return pitch == TOPKGEN_SAME_ROW ? 0 : pitch;
-}
-
-static inline size_t tkg_score_bytes(int32_t dtype) {
-    return dtype == TOPKGEN_F32 ? 4 : 2;
-}
 
 #endif

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "ops/topk/args.h"
 #include "ops/topk/cpu/keys.h"
+#include "ops/topk/pitch.h"
 
 static inline uint32_t minus_infinity_bits(int32_t dtype) {
     if (dtype == TOPKGEN_F32) return 0xFF800000;

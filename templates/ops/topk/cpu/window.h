@@ -2,8 +2,8 @@
 #ifndef TKG_CPU_WINDOW_H
 #define TKG_CPU_WINDOW_H
 
-#include "ops/topk/args.h"
 #include "ops/topk/cpu/row.h"
+#include "ops/topk/pitch.h"
 
 static inline int64_t tkg_cpu_limit(int64_t value, int64_t most) {
     int64_t capped = value < most ? value : most;

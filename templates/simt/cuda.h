@@ -325,6 +325,21 @@ TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second
     asm("prmt.b32 %0, %1, %2, 0xFDB9;" : "=r"(bytes) : "r"(pairs[0]), "r"(pairs[1]));
     return bytes;
 }
+TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
+    const u32 zeros = simt_pick_bytes(simt_bits(zero), 0x3232);
+    if (brain)
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3F803F80U), "r"(zeros));
+    else
+        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3C003C00U), "r"(zeros));
+    return pair;
+}
+TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair) {
+    if (brain)
+        asm("max.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(0xFF80FF80U));
+    else
+        asm("max.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0xFC00FC00U));
+    return pair;
+}
 TKG_DEVICE u32 simt_half_below(float value) {
     u16 bits;
     asm("cvt.rm.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));

@@ -163,6 +163,10 @@ TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit);
 /* The same for four bf16 or fp16 in two words, each against the limit that fills `limits`: byte n
  * is 255 if the n-th is above it, else 0. */
 TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits);
+/* Adds +0 or -0 to two bf16 or fp16. The only NaN that it gives is 0x7FFF. */
+TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero);
+/* Turns each NaN among them into -inf. */
+TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair);
 
 #ifdef TKG_EMULATOR
 #include "simt_emulator.h"

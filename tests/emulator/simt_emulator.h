@@ -250,6 +250,20 @@ TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second
     }
     return bytes;
 }
+TKG_DEVICE u32 emu_replace_nans(bool brain, u32 pair, u32 replacement) {
+    for (u32 shift = 0; shift < 32; shift += 16)
+        if (((pair >> shift) & 0x7FFF) > (brain ? 0x7F80U : 0x7C00U))
+            pair = (pair & ~(0xFFFFU << shift)) | replacement << shift;
+    return pair;
+}
+TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
+    for (u32 shift = 0; shift < 32; shift += 16)
+        if (((pair >> shift) & 0xFFFF) == 0x8000 && simt_bits(zero) == 0) pair ^= 0x8000U << shift;
+    return emu_replace_nans(brain, pair, 0x7FFF);
+}
+TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair) {
+    return emu_replace_nans(brain, pair, brain ? 0xFF80 : 0xFC00);
+}
 TKG_DEVICE u32 simt_half_below(float value) {
     if (__builtin_isnan(value)) return 0x7FFF;
     const float size = __builtin_fabsf(value);

@@ -223,6 +223,10 @@ Test(emulator, arithmetic_follows_the_gpu) {
     cr_assert_eq(simt_sign_if_above(1, 0.0F, -0.0F) >> 31, 1);
     cr_assert_eq(simt_sign_if_above(1, signalling, 0) >> 31, 0);
     cr_assert_eq(simt_sign_if_above(1, INFINITY, INFINITY) >> 31, 0);
+    cr_assert_eq(simt_pair_plus_zero(true, 0xFF818000, 0.0F), 0x7FFF0000);
+    cr_assert_eq(simt_pair_plus_zero(false, 0x80008001, -0.0F), 0x80008001);
+    cr_assert_eq(simt_pair_without_nan(true, 0x7C017F81), 0x7C01FF80);
+    cr_assert_eq(simt_pair_without_nan(false, 0x7C017C00), 0xFC007C00);
     cr_assert_eq(simt_divide(1e38F, 2e38F), 0);
     cr_assert_eq(simt_funnel_left(0x80000000, 1, 33), 3);
     cr_assert_eq(simt_dot_bytes(0x01FF0203, 0x04FF0506, 1), 1 + 4 + (255 * 255) + 10 + 18);

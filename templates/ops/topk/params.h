@@ -119,7 +119,7 @@ typedef struct tkg_params {
     /* The warp level. */
     uint32_t group_shift;  /* log2 of the lanes that share a row */
     uint32_t most_winners; /* of a row, rounded up to whole quads */
-    uint32_t out_form;     /* TKG_OUT_* */
+    uint32_t out_form;     /* TKG_AS_* */
 } tkg_params;
 
 #endif

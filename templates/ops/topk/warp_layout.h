@@ -5,7 +5,10 @@
 
 /* `out` takes bare indices, if it can in whole aligned vectors; or tokens, which are translated,
  * copied or counted. */
-enum { TKG_OUT_INDICES, TKG_OUT_VECTORS, TKG_OUT_TOKENS };
+enum { TKG_AS_INDICES, TKG_AS_VECTORS, TKG_AS_TOKENS };
+
+/* A lane holds runs of scores, which are this long whatever their type. */
+enum { TKG_WARP_RUN_BYTES = 32 };
 
 enum { TKG_WARP_RECORD_BYTES = 48 };
 

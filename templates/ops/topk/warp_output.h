@@ -74,9 +74,9 @@ TKG_DEVICE void write_sheet_values(const tkg_params *params, const tkg_sheet *sh
 }
 
 TKG_DEVICE void write_sheet(const tkg_params *params, const tkg_sheet *sheet) {
-    if (params->out_form == TKG_OUT_TOKENS)
+    if (params->out_form == TKG_AS_TOKENS)
         write_sheet_tokens(params, sheet);
-    else if (params->out_form == TKG_OUT_INDICES)
+    else if (params->out_form == TKG_AS_INDICES)
         write_bare_indices(params, sheet, params->out_is_wide, 1);
     else if (params->out_is_wide)
         write_bare_indices(params, sheet, true, 2);

@@ -4,108 +4,138 @@
 
 #include "blocks/group.h"
 #include "ops/topk/scores.h"
+#include "ops/topk/warp_layout.h"
 
-enum { TKG_MAX_OCTETS = 4 };
+enum { TKG_MAX_RUNS = 4 };
 
-/* The score of index i is dealt to place i + skew. Other places hold anything. */
+/* Scores as they lie in memory, two vectors a run. That of index i is dealt to place i + skew.
+ * Other places hold anything. */
 typedef struct tkg_dealt {
-    u32x4 quads[2 * TKG_MAX_OCTETS];
+    u32x4 vectors[2 * TKG_MAX_RUNS];
     u32 skew;
 } tkg_dealt;
 
+TKG_DEVICE tkg_group group_of(const tkg_params *params, u32 runs, bool wide) {
+    const tkg_group group = {params->group_shift, runs, wide ? 3U : 4U};
+    return group;
+}
+TKG_DEVICE u32 score_bytes(tkg_group group) {
+    return TKG_WARP_RUN_BYTES >> group.run_shift;
+}
+TKG_DEVICE bool holds_wide(tkg_group group) {
+    return score_bytes(group) == 4;
+}
+
+TKG_DEVICE u32 *dealt_word(tkg_dealt *dealt, u32 word) {
+    return &dealt->vectors[word / 4].at[word % 4];
+}
+
 /* `first` is the address of place 0, and `end` the place after the last score. */
-TKG_DEVICE void deal_quads(tkg_group group, bool wide, const u8 *first, u32 end, u32x4 *quads) {
-    const u32 size = wide ? 4 : 2, turn = 8 * group_lanes(group);
-    const u8 *mine = first + (size_t)dealt_place(group, 0) * size;
+TKG_DEVICE void deal_vectors(tkg_group group, const u8 *first, u32 end, tkg_dealt *dealt) {
+    const u32 turn = run_places(group) * group_lanes(group);
+    const u8 *mine = first + (size_t)dealt_place(group, 0) * score_bytes(group);
     int32_t left = (int32_t)(end - dealt_place(group, 0));
     TKG_UNROLL
-    for (u32 octet = 0; octet < group.octets; octet++) {
-        if (left > 0) load_quad(wide, mine, &quads[2 * octet]);
-        if (left > 4) load_quad(wide, mine + (size_t)4 * size, &quads[2 * octet + 1]);
-        mine += (size_t)turn * size;
+    for (u32 run = 0; run < group.runs; run++) {
+        if (left > 0) dealt->vectors[2 * run] = ((const u32x4 *)mine)[0];
+        if (left > (int32_t)run_places(group) / 2)
+            dealt->vectors[2 * run + 1] = ((const u32x4 *)mine)[1];
+        mine += (size_t)turn * score_bytes(group);
         left -= (int32_t)turn;
     }
 }
 
-TKG_DEVICE void deal_one_by_one(tkg_group group, bool wide, const u8 *first, u32 end,
-                                u32x4 *quads) {
-    const u32 live = dealt_below(group, end);
+TKG_DEVICE void deal_one_by_one(tkg_group group, const u8 *first, u32 end, tkg_dealt *dealt) {
+    const tkg_marks live = dealt_below(group, end);
     TKG_UNROLL
-    for (u32 octet = 0; octet < group.octets; octet++) {
-        const u8 *mine = first + (size_t)dealt_place(group, octet) * (wide ? 4 : 2);
-        u32 scores[8] = {0, 0, 0, 0, 0, 0, 0, 0};
+    for (u32 run = 0; run < group.runs; run++) {
+        const u8 *mine = first + (size_t)dealt_place(group, run) * score_bytes(group);
         TKG_UNROLL
-        for (u32 at = 0; at < 8; at++)
-            if (live & 1U << (8 * octet + at))
-                scores[at] = wide ? ((const u32 *)mine)[at] : ((const u16 *)mine)[at];
-        TKG_UNROLL
-        for (u32 half = 0; half < 2; half++) {
-            const u32 *four = scores + 4 * half;
-            const u32x4 quad = {{wide ? four[0] : four[1] << 16 | four[0],
-                                 wide ? four[1] : four[3] << 16 | four[2], four[2], four[3]}};
-            quads[2 * octet + half] = quad;
+        for (u32 at = 0; at < run_places(group); at++) {
+            const u32 place = run * run_places(group) + at;
+            const bool is_live = mark_word(group, live, place / 32) & 1U << place % 32;
+            if (holds_wide(group))
+                *dealt_word(dealt, place) = is_live ? ((const u32 *)mine)[at] : 0;
+            else
+                *dealt_word(dealt, place / 2) |= (is_live ? ((const u16 *)mine)[at] : 0U)
+                                                 << 16 * (at % 2);
         }
     }
-}
-
-TKG_DEVICE void deal_as(tkg_group group, bool wide, bool in_quads, const u8 *first, u32 end,
-                        u32x4 *quads) {
-    if (__builtin_expect(in_quads, 1))
-        deal_quads(group, wide, first, end, quads);
-    else
-        deal_one_by_one(group, wide, first, end, quads);
 }
 
 /* Starts the loads of the window's first `count` scores; finish_dealt() must follow. */
 TKG_DEVICE void request_dealt(const tkg_params *params, tkg_group group, tkg_row row, u32 count,
                               tkg_dealt *dealt) {
     row.offset = row.id * params->scores_pitch + row.start; /* with the kept ends */
-    bool in_quads = true;
+    bool in_vectors = true;
     dealt->skew = 0;
     if (!params->regular) {
-        /* Whole quads may overhang the window, but neither the tensor nor the group's places. */
-        const u32 skew = count ? misalignment(params, &row, 4) : 0;
-        const u32 padded = (skew + count + 3) / 4 * 4;
-        in_quads = !simt_ballot((padded > 8 * group.octets << group.shift) | (row.offset < skew) |
-                                (row.offset - skew + padded > params->scores_extent));
-        if (in_quads) dealt->skew = skew;
+        /* Whole vectors may overhang the window, but neither the tensor nor the group's places. */
+        const u32 vector = run_places(group) / 2;
+        const u32 skew = count ? misalignment(params, &row, vector) : 0;
+        const u32 padded = (skew + count + vector - 1) / vector * vector;
+        in_vectors =
+            !simt_ballot((padded > lane_places(group) << group.shift) | (row.offset < skew) |
+                         (row.offset - skew + padded > params->scores_extent));
+        if (in_vectors) dealt->skew = skew;
     }
     const u32x4 zeros = {{0, 0, 0, 0}};
     TKG_UNROLL
-    for (u32 quad = 0; quad < 2 * group.octets; quad++)
-        dealt->quads[quad] = zeros;
-    const u8 *first = score_address(params, row.offset - dealt->skew);
-    if (__builtin_expect(scores_are_wide(params->dtype), 1))
-        deal_as(group, true, in_quads, first, dealt->skew + count, dealt->quads);
+    for (u32 at = 0; at < 2 * group.runs; at++)
+        dealt->vectors[at] = zeros;
+    const u8 *first = (const u8 *)params->scores + (row.offset - dealt->skew) * score_bytes(group);
+    if (__builtin_expect(in_vectors, 1))
+        deal_vectors(group, first, dealt->skew + count, dealt);
     else
-        deal_as(group, false, in_quads, first, dealt->skew + count, dealt->quads);
+        deal_one_by_one(group, first, count, dealt);
 }
 
-/* Widens the scores, and gives those that count as equal the same bits. A high NaN then lies above
- * +inf. This is cheaper than ranks, as planes can be judged in either direction. */
-TKG_DEVICE void finish_dealt(const tkg_params *params, tkg_group group, tkg_dealt *dealt) {
-    widen_quads(params->dtype, dealt->quads, 2 * group.octets);
+TKG_DEVICE bool nan_is_low(const tkg_params *params) {
+    return params->ranking.nan_rank == params->ranking.masked_rank;
+}
+
+TKG_DEVICE void finish_floats(const tkg_params *params, u32 words, tkg_dealt *dealt) {
     float mixed = 0; /* NaN if a score is */
     TKG_UNROLL
-    for (u32 at = 0; at < 8 * group.octets; at += 2) {
-        u32 *pair = &dealt->quads[at / 4].at[at % 4];
+    for (u32 at = 0; at < words; at += 2) {
+        u32 *pair = dealt_word(dealt, at);
         mixed = simt_fma(simt_float(pair[0]), simt_float(pair[1]), mixed);
         pair[0] = simt_bits(simt_fma(simt_float(pair[0]), 1, params->zero));
         pair[1] = simt_bits(simt_fma(simt_float(pair[1]), 1, params->zero));
     }
-    const bool nan_is_low = params->ranking.nan_rank == params->ranking.masked_rank;
-    if (!simt_ballot(nan_is_low && mixed != mixed)) return;
+    if (!simt_ballot(nan_is_low(params) && mixed != mixed)) return;
     TKG_UNROLL
-    for (u32 at = 0; at < 8 * group.octets; at++) {
-        u32 *score = &dealt->quads[at / 4].at[at % 4];
+    for (u32 at = 0; at < words; at++) {
+        u32 *score = dealt_word(dealt, at);
         *score = simt_bits(simt_fmax(simt_float(*score), minus_infinity()));
     }
 }
 
-/* The lowest byte in which widened scores can differ. */
-TKG_DEVICE u32 last_byte_of(u32 dtype) {
-    if (scores_are_wide(dtype)) return 0;
-    return dtype == TKG_SCORES_BF16 ? 2 : 1;
+TKG_DEVICE void finish_halves(const tkg_params *params, bool brain, u32 words, tkg_dealt *dealt) {
+    TKG_UNROLL
+    for (u32 at = 0; at < words; at++)
+        *dealt_word(dealt, at) = simt_pair_plus_zero(brain, *dealt_word(dealt, at), params->zero);
+    if (!nan_is_low(params)) return;
+    TKG_UNROLL
+    for (u32 at = 0; at < words; at++)
+        *dealt_word(dealt, at) = simt_pair_without_nan(brain, *dealt_word(dealt, at));
+}
+
+/* Gives the scores that count as equal the same bits. A high NaN then lies above +inf. This is
+ * cheaper than ranks, as planes can be judged in either direction. */
+TKG_DEVICE void finish_dealt(const tkg_params *params, tkg_group group, tkg_dealt *dealt) {
+    const u32 words = group.runs * TKG_WARP_RUN_BYTES / 4;
+    if (holds_wide(group))
+        finish_floats(params, words, dealt);
+    else if (params->dtype == TKG_SCORES_BF16)
+        finish_halves(params, true, words, dealt);
+    else
+        finish_halves(params, false, words, dealt);
+}
+
+TKG_DEVICE u32 dealt_bits(tkg_group group, const tkg_dealt *dealt, u32 place) {
+    if (holds_wide(group)) return dealt->vectors[place / 4].at[place % 4];
+    return dealt->vectors[place / 8].at[place / 2 % 4] >> 16 * (place % 2) & 0xFFFF;
 }
 
 #endif

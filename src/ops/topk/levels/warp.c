@@ -1,7 +1,8 @@
-/* Rows that the registers of some lanes of one warp hold. A lane has `vectors` runs of 8 scores,
+/* Rows that the registers of some lanes of one warp hold. A lane has `vectors` runs of 32 bytes,
  * and a row the fewest lanes that hold both the width and `resident_max`, up to the whole warp. */
 #include "ops/topk/levels/warp.h"
 
+#include "ops/topk/args.h"
 #include "ops/topk/launch.h"
 #include "templates/ops/topk/warp_layout.h"
 
@@ -11,15 +12,15 @@ bool tkg_has_short_rows(const tkg_shape *shape) {
     return shape->width <= TKG_TILE && (shape->full || shape->k < LEAST_TIMED_K);
 }
 
-static int32_t lane_scores(const tkg_route *route) {
-    return 8 * route->vectors;
+static int32_t lane_scores(const tkg_route *route, const tkg_shape *shape) {
+    return route->vectors * TKG_WARP_RUN_BYTES / (int32_t)tkg_score_bytes(shape->dtype);
 }
 
 static int32_t row_lanes(const tkg_route *route, const tkg_shape *shape) {
     const int32_t least = route->own[TKG_RESIDENT_MAX];
     const int32_t scores = shape->width > least ? shape->width : least;
     int32_t lanes = 1;
-    while (lanes < SIMT_LANES && lanes * lane_scores(route) < scores)
+    while (lanes < SIMT_LANES && lanes * lane_scores(route, shape) < scores)
         lanes *= 2;
     return lanes;
 }
@@ -39,16 +40,16 @@ static int32_t shared_bytes(const tkg_route *route, const tkg_shape *shape) {
 static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                  const tkg_limits *limits) {
     (void)kernel;
-    return route->blocks <= 1 && shape->width <= SIMT_LANES * lane_scores(route) &&
+    return route->blocks <= 1 && shape->width <= SIMT_LANES * lane_scores(route, shape) &&
            shared_bytes(route, shape) <= limits->shared_per_block;
 }
 
 static uint32_t out_form(const tkg_params *params) {
     if (params->table || params->offsets || params->out_indices || params->out_counts ||
         params->pool_size > 1)
-        return TKG_OUT_TOKENS;
+        return TKG_AS_TOKENS;
     const uint64_t words = (uint64_t)params->out_pitch | params->columns << params->out_is_wide;
-    return (uintptr_t)params->out % 16 == 0 && words % 4 == 0 ? TKG_OUT_VECTORS : TKG_OUT_INDICES;
+    return (uintptr_t)params->out % 16 == 0 && words % 4 == 0 ? TKG_AS_VECTORS : TKG_AS_INDICES;
 }
 
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
@@ -69,7 +70,7 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     if (!tkg_has_short_rows(offers->shape)) return;
     tkg_route route = tkg_route_for_kernel(kernel, 1);
     if (!tkg_offer(offers, &route) || row_lanes(&route, offers->shape) == SIMT_LANES) return;
-    route.own[TKG_RESIDENT_MAX] = SIMT_LANES * lane_scores(&route);
+    route.own[TKG_RESIDENT_MAX] = SIMT_LANES * lane_scores(&route, offers->shape);
     tkg_offer(offers, &route);
 }
 
@@ -83,7 +84,8 @@ static double passes(int32_t columns, int32_t lanes, const tkg_shape *shape) {
  * unit of rough_time.h. */
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const int32_t lanes = row_lanes(route, shape), winners = most_winners(shape);
-    const int32_t listed = winners < lane_scores(route) ? winners : lane_scores(route);
+    const int32_t listed =
+        winners < lane_scores(route, shape) ? winners : lane_scores(route, shape);
     const double writing = passes(shape->k, lanes, shape) * (shape->full ? 3 : 1);
     double alone = 9600 + (100 * listed) + (400 * writing);
     double load = 500 + (90 * route->vectors) + (30 * writing);

@@ -94,7 +94,7 @@ TKG_DEVICE tkg_tally tally_team(tkg_block *block, u32 count) {
 #endif
 }
 
-static_assert(TKG_EDGE_CAPACITY >= TKG_SORT_SCRATCH_WORDS, "a sort takes the edge's room");
+static_assert((int)TKG_EDGE_CAPACITY >= TKG_SORT_SCRATCH_WORDS, "a sort takes the edge's room");
 
 /* The bins take the stage, which is that large in a full kernel. */
 TKG_DEVICE tkg_sort sort_of(const tkg_params *params, const tkg_block *block, const tkg_row *row) {

@@ -119,8 +119,7 @@ TKG_FIELD_INLINE bool read_output(int id, const TVMFFIAny *value, const tkg_matr
     const tkg_field *field = &tkg_fields[id];
     tkg_matrix output;
     if (field->kind == TKG_OUT_COUNTS) {
-        if (!(tkg_read_matrix_like(field->name, value, scores, TKG_INT32, &output) &&
-              tkg_check_entries(&output, scores->rows))) {
+        if (!tkg_read_entries(field->name, value, scores, scores->rows, &output)) {
             return false;
         }
         tkg_set_field_array(args, field, output.data);

@@ -224,9 +224,9 @@ bool tkg_scores_need_copy(const TVMFFIAny *value) {
 
 bool tkg_ints_need_copy(const TVMFFIAny *value, tkg_layout layout) {
     const DLTensor *tensor = tensor_of(value);
-    return tensor && tensor->ndim > 0 &&
-           (same_dtype(tensor->dtype, TKG_INT64) ||
-            (same_dtype(tensor->dtype, TKG_INT32) && breaks_layout(tensor, layout)));
+    return tensor && (same_dtype(tensor->dtype, TKG_INT64) ||
+                      (same_dtype(tensor->dtype, TKG_INT32) && tensor->ndim > 0 &&
+                       breaks_layout(tensor, layout)));
 }
 
 bool tkg_is_int64(const TVMFFIAny *value) {
@@ -326,14 +326,20 @@ bool tkg_check_entries(const tkg_matrix *matrix, int64_t count) {
                      size, count);
 }
 
+bool tkg_read_entries(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
+                      int64_t count, tkg_matrix *entries) {
+    const DLTensor *tensor = tkg_read_tensor(name, value);
+    return tensor && read_rows(name, tensor, tensor->ndim > 0, false, entries) &&
+           tkg_check_like(entries, lead, TKG_INT32) && tkg_check_entries(entries, count);
+}
+
 bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *lead, int64_t *count,
                    const int32_t **result) {
     if (tkg_is_none(value)) {
         return true;
     }
     tkg_matrix ints;
-    if (!(tkg_read_matrix_like(name, value, lead, TKG_INT32, &ints) &&
-          tkg_check_entries(&ints, *count))) {
+    if (!tkg_read_entries(name, value, lead, *count, &ints)) {
         return false;
     }
     *count = ints.rows * ints.columns;

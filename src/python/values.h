@@ -87,6 +87,10 @@ bool tkg_read_output(const char *name, const TVMFFIAny *value, const tkg_matrix 
 /* That the array is contiguous, and has `count` entries unless that is negative. */
 bool tkg_check_entries(const tkg_matrix *matrix, int64_t count);
 
+/* Reads such an array of int32, which may have no dimensions. */
+bool tkg_read_entries(const char *name, const TVMFFIAny *value, const tkg_matrix *lead,
+                      int64_t count, tkg_matrix *entries);
+
 /* None, or contiguous int32 of any shape on the device of `lead`. A negative `*count` takes the
  * array's size; any other must match it. */
 bool tkg_read_ints(const char *name, const TVMFFIAny *value, const tkg_matrix *lead, int64_t *count,

@@ -176,7 +176,7 @@ def test_out(device, dim, alone):
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             got = topk(input, 4, dim, out=out)
-        assert type(got) is torch.return_types.topk
+        assert type(got) is type(reference(input, 4, dim, out=[make(like) for like in want]))
         assert all(ours is given for ours, given in zip(got, out, strict=True))
         assert all(tensor._version > old for tensor, old in zip(out, versions, strict=True))
         assert_same(tuple(got), tuple(want))
@@ -253,6 +253,28 @@ def test_compiles_to_one_graph_for_any_shape(device):
             assert type(got[1]) is torch.return_types.topk
             assert_same(got, want)
             assert_same(*(torch.autograd.grad(result[0], input) for result in (got, want)))
+
+
+def test_compiles_for_sizes_that_depend_on_data(device):
+    def layer(select, input):
+        chosen = input[input[:, 0] > input[:, 1]]
+        return tuple(select(chosen, 3)), tuple(select(chosen[:, 0], 1))
+
+    def backend(graph, _):
+        targets.extend(str(node.target) for node in graph.graph.nodes)
+        return graph
+
+    targets, input = [], distinct(20, 9, device=device)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        got = torch.compile(layer, fullgraph=True, backend=backend)(topk, input)
+    assert_same(got, layer(reference, input))
+    assert targets.count("topkgen.topk_out.default") == 1  # of any rows, but a known width
+
+
+def test_inference_mode_records_no_gradient(device, alone):
+    input = distinct(4, 9, device=device).requires_grad_()
+    with torch.inference_mode(), torch.enable_grad():
+        check(input, 3)
 
 
 def test_a_compiled_call_is_ours_and_fills_out(device):

@@ -57,3 +57,19 @@ def test_the_ends_of_every_length_are_kept(library):
         out = check(scores, 16, options, library.put, library.get).out
         for row, length in zip(out, lengths, strict=True):
             assert {0, max(length - 2, 0), length - 1} <= set(row)
+
+
+def test_numpy_scalars_serve_as_options(library):
+    scores = library.put(np.array([[3, -np.inf, 7, 1]], np.float32))
+    out = topkgen.topk(scores, np.int64(2), largest=np.False_, drop_masked=np.True_)
+    assert out.tolist() == [[0, 3]]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_one_row_takes_arrays_without_dimensions(library, dtype):
+    scores = library.put(np.array([3, 5, 7, 1], np.float32))
+    lengths, offsets = (library.put(np.array([n], dtype)).reshape(()) for n in (2, 10))
+    counts = library.put(np.zeros(1, np.int32)).reshape(())
+    for out in (None, library.put(np.zeros(3, np.int64))):
+        got = topkgen.topk(scores, 3, lengths=lengths, offsets=offsets, out=out, out_counts=counts)
+        assert (got.tolist(), counts.tolist()) == ([10, 11, -1], 2)

@@ -26,6 +26,12 @@ def _library(array: object, name: str) -> Any:
     return module if module is not None and isinstance(array, module.ndarray) else None
 
 
+def plain_bool(value: Any) -> Any:
+    """tvm_ffi converts NumPy's integers, but not its booleans."""
+    numpy = sys.modules.get("numpy")
+    return bool(value) if numpy is not None and isinstance(value, numpy.bool_) else value
+
+
 def columns(k: int, pool_size: int | None, has_tail: bool) -> int:
     """The output's width, or 0 for arguments that the binding is about to refuse."""
     pool = 1 if pool_size is None else pool_size

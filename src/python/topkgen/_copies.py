@@ -65,6 +65,8 @@ def readable(name: str, call: Mapping[str, Any]) -> Any:
         raise ValueError(
             f"{name} must {wanted}, since this call cannot copy a {type(array).__name__}"
         )
+    if array.ndim == 0:
+        array = array.reshape(1)  # NumPy's arithmetic would make it a scalar
     source = array[:1] if name in _MAY_REPEAT_A_ROW and _repeats_a_row(array) else array
     with _device_of(library, array):
         if name != "scores" and _is_int64(library, array):

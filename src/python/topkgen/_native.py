@@ -37,6 +37,7 @@ class Call:
             for at, parameter in enumerate(parameters)
             if parameter.startswith("Tensor")
         ]
+        self._switches = [at for at, text in enumerate(parameters) if text.startswith("bool")]
 
     def run(self, args: Sequence[Any]) -> None:
         """Calls with arrays of any library."""
@@ -44,6 +45,8 @@ class Call:
         for at, name, written in self._array_slots:
             if args[at] is not None:
                 exported[at] = _arrays.export(name, args[at], written=written)
+        for at in self._switches:
+            exported[at] = _arrays.plain_bool(args[at])
         exported.append(_arrays.current_stream(args[0]))
         self._supply(self._function(*exported), args, exported)
 
@@ -51,8 +54,8 @@ class Call:
         """The quick way for PyTorch, whose tensors and stream tvm_ffi reads by itself."""
         try:
             need = self._function(*args)
-        except BufferError:
-            self.run(args)  # an array of another library needs help, or an error that names it
+        except (BufferError, TypeError):
+            self.run(args)  # a value of another library needs help, or an error that names it
             return
         except RuntimeError:
             for at, name, _ in self._array_slots:

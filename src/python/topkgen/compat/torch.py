@@ -26,6 +26,7 @@ _Pair = tuple[torch.Tensor, torch.Tensor]
 
 # The usual call has a few microseconds in all, so these are looked up once.
 _Tensor, _int64, _Result = torch.Tensor, torch.int64, torch.return_types.topk
+_OutResult = torch.return_types.topk_out  # type: ignore[attr-defined, unused-ignore]
 _is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _under_functorch = torch._C._are_functorch_transforms_active
@@ -84,7 +85,8 @@ def topk(
                     _native.SELECT_PAIRS.resume_on_tensors(need, args)
                 if out is not None:
                     _increment_versions((values, indices))
-                elif input.requires_grad and torch.is_grad_enabled():
+                    return _OutResult((values, indices))
+                if input.requires_grad and torch.is_grad_enabled():
                     values = _WithGradient.apply(input, dim, (values, indices))
                 return _Result((values, indices))
         except (BufferError, IndexError, RuntimeError, ValueError):
@@ -132,12 +134,22 @@ def _is_integer(value: object) -> bool:
     return isinstance(value, (int, torch.SymInt, numbers.Integral)) and not isinstance(value, bool)
 
 
+def _is_known(fact: bool) -> bool:
+    """Whether it holds. A compiled graph cannot ask that of a size that depends on data."""
+    if not _is_compiling():
+        return bool(fact)
+    return bool(getattr(torch.fx.experimental.symbolic_shapes, "guard_or_false", bool)(fact))
+
+
 def _has_work(input: torch.Tensor, k: int, dim: int) -> bool:
     """Whether there is something to select, within the limits. PyTorch words every refusal."""
     if not (_is_integer(k) and _is_integer(dim) and -input.dim() <= dim < input.dim()):
         return False
     width: int = input.shape[dim]
-    return bool(0 < k <= width <= _MAX_WIDTH and 0 < input.numel() // width <= _MAX_ROWS)
+    if not (_is_known(k > 0) and _is_known(k <= width) and _is_known(width <= _MAX_WIDTH)):
+        return False
+    rows = input.numel() // width
+    return not (_is_known(rows == 0) or _is_known(rows > _MAX_ROWS))
 
 
 def _needs_gradient(tensor: torch.Tensor) -> bool:
@@ -192,10 +204,10 @@ def _any_topk(
     if _needs_gradient(input):
         if _is_compiling():  # which would take the Function's result for a view
             values = input.gather(int(dim), indices)
-        else:
+        elif not torch.is_inference_mode_enabled():
             values = _WithGradient.apply(input, int(dim), (values, indices))
     if out is not None:
-        values, indices = _store(out[0], values), _store(out[1], indices)
+        return _OutResult((_store(out[0], values), _store(out[1], indices)))
     return torch.return_types.topk((values, indices))
 
 

@@ -38,8 +38,8 @@ def check(input, k, dim=-1, largest=True, sorted=True):
     best = input.cpu().argsort(dim=dim, descending=largest, stable=True).narrow(dim, 0, k)
     assert_same(got.indices.cpu(), best if sorted else best.sort(dim).values)
     assert_same(got.values, input.gather(dim, got.indices))
-    if sorted:
-        assert_same(got.values, want.values)
+    if sorted:  # on CUDA, PyTorch selects a negative NaN as the largest but then sorts it last
+        assert_same(got.values.cpu(), reference(input.cpu(), k, dim, largest).values)
 
 
 def awkward(shape, device, dtype=torch.float32):

@@ -145,7 +145,9 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
         offer_chosen_route(&list, session->options->route);
         return list.count;
     }
-    if (of->has_route) offer_route(&list, 0, of->route);
+    if (of->has_route && offer_route(&list, 0, of->route) && of->fresh_plan &&
+        of->route.level->needs_plan)
+        attempts[0].plan = TKG_PLAN_FRESH;
     /* Where few attempts will run, the first must vary too. */
     const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->few_routes;
     if (sampled && !of->for_table)

@@ -40,7 +40,7 @@ static void verify_clean(const char *gpu, tkg_verify_options options) {
 }
 
 Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
-    const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER);
+    const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER) | KIND(TEAMS);
     verify_clean("h100",
                  (tkg_verify_options){
                      .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
@@ -64,6 +64,15 @@ Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
         cr_assert_gt(at->rare_counts[TKG_RARE_TOO_MANY], 0, "%s", at->level->name);
     }
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_FULL_COUNT), 0);
+}
+
+Test(kernels, teams_sort_together_and_overflow_in_any_shared_memory) {
+    static const char *const gpus[] = {"h100", "rtx5090", "l40"};
+    for (int32_t i = 0; i < TKG_COUNT_OF(gpus); i++) {
+        verify_clean(gpus[i], (tkg_verify_options){.seed = 8, .kinds = KIND(TEAMS)});
+        cr_assert_gt(of_level(&tkg_topk_deep)->rare_counts[TKG_RARE_FULL_COUNT], 0);
+        if (i == 0) cr_assert_gt(of_level(&tkg_topk_deep)->rare_counts[TKG_RARE_TOO_MANY], 0);
+    }
 }
 
 Test(kernels, the_edges_of_the_table_pass) {

@@ -30,7 +30,8 @@
     X(OPTIONS, "options") /* of full calls, alone and together */                                  \
     X(RANKING, "ranking") /* every order of special values, with the cut on each of them */        \
     X(LARGE_K, "large-k")                                                                          \
-    X(SHORT_ROWS, "short-rows")
+    X(SHORT_ROWS, "short-rows")                                                                    \
+    X(TEAMS, "teams") /* of blocks, that sort together or overflow */
 
 #define TKG_KIND_ID(id, name) TKG_KIND_##id,
 enum { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT };
@@ -107,6 +108,8 @@ void tkg_add_small_cases(tkg_case_list *list);
 void tkg_add_table_cases(tkg_case_list *list, const topkgen_handle *handle);
 /* Rows that mislead the sampler of this GPU's kernels. */
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
+/* Full calls on teams of this GPU's kernels. */
+void tkg_add_team_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
 /* Adds cases until they hold `rows` rows; none has more than `most_scores` scores. */
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
 

@@ -82,9 +82,23 @@ static topkgen_args fixed_call(int turn) {
     return args;
 }
 
+/* The same shapes for the full kernels, with a small and a large k too. */
+static topkgen_args full_call(int turn) {
+    static const int32_t ks[] = {8, 100, 1024, 8192, 40000};
+    topkgen_args args = fixed_call(turn);
+    args.k = ks[turn / 30 % 5];
+    args.order = turn / 7 % 2;
+    args.smallest = turn % 11 < 4;
+    args.nan = turn % 13 < 6;
+    args.drop_masked = turn % 17 < 6;
+    args.keep_first = turn % 4;
+    args.keep_last = 1;
+    return args;
+}
+
 static topkgen_status print_calls(const tkg_arch *arch) {
-    for (int turn = 0; turn < 300; turn++) {
-        topkgen_args args = fixed_call(turn);
+    for (int turn = 0; turn < 600; turn++) {
+        topkgen_args args = turn < 300 ? fixed_call(turn) : full_call(turn - 300);
         TKG_TRY(tkg_check_args(&args, &args));
         print_call(arch, &tkg_topk, &args);
     }

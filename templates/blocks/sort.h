@@ -53,7 +53,7 @@ TKG_DEVICE float number_of_word(tkg_sort sort, u64 word) {
 TKG_DEVICE void bin_hand_evenly(tkg_sort sort, const tkg_hand *hand, u32 count, tkg_span span,
                                 u16 *notes) {
     const float low = number_of_word(sort, span.low), high = number_of_word(sort, span.high);
-    const bool is_ordinary = (magnitude(low) < TKG_ORDINARY) & (magnitude(high) < TKG_ORDINARY);
+    const bool is_ordinary = magnitude(low) < TKG_ORDINARY && magnitude(high) < TKG_ORDINARY;
     const tkg_range flat = {0, 0, 0, 0}, range = is_ordinary ? range_from(low, high - low) : flat;
     TKG_UNROLL
     for (u32 item = 0; item < TKG_MAX_SORT_ITEMS; item++) {

@@ -9,6 +9,7 @@
 enum { TKG_DEEP_GRAIN = 128, TKG_DEEP_SAMPLE_GAP = 32, TKG_DEEP_MOST_SAMPLED = 16384 };
 
 TKG_DEVICE u32 stretch_length(const tkg_block *block, const tkg_row *row) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a grid has at least one block a column */
     return (row->length / block->team.size / TKG_DEEP_GRAIN + 1) * TKG_DEEP_GRAIN;
 }
 
@@ -53,8 +54,8 @@ TKG_DEVICE u64 guessed_cut(const tkg_params *params, tkg_block *block, const tkg
     const float share = simt_divide((float)sampled, (float)row->length);
     const float expected = share * (float)k_of(params);
     const u32 safe = (u32)simt_fma(params->margin, simt_sqrt(expected), expected + 3);
-    const u32 fitting =
-        (u32)(share * (float)((k_of(params) + block->team.size * room.capacity) / 2));
+    const u32 halfway = (k_of(params) + block->team.size * room.capacity) / 2;
+    const u32 fitting = (u32)(share * (float)halfway);
     const u32 need = min_u32(min_u32(safe, fitting + 1), sampled);
     const tkg_stretch all = {0, size};
     return cut_among(params, block, row, room.list, all, need, need / 32);

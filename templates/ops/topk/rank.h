@@ -10,8 +10,9 @@
 
 /* What a rank is binned as: a bin's number would put every NaN last. */
 TKG_DEVICE float binned(float rank) {
+    if (!TKG_FULL) return rank;
     const int32_t bits = (int32_t)simt_bits(rank), infinity = 0x7F800000;
-    return TKG_FULL ? simt_float((u32)(bits < infinity ? bits : infinity)) : rank;
+    return simt_float((u32)(bits < infinity ? bits : infinity));
 }
 
 /* For a score above -inf. */

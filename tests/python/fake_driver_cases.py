@@ -35,6 +35,7 @@ class Foreign:
     def __init__(self, host, device=(DL_CUDA, 0)):
         self.host, self.place, self.device = host, device, Device()
         self.shape, self.strides, self.dtype = host.shape, host.strides, host.dtype
+        self.ndim = host.ndim
 
     def __dlpack__(self, stream=None):
         capsule = self.host.__dlpack__()

@@ -18,6 +18,7 @@ typedef struct tkg_offers {
 /* A call on a route that fits it. */
 typedef struct tkg_routed_call {
     const void *args; /* checked, with rows > 0 */
+    const tkg_shape *shape;
     const tkg_route *route;
     const tkg_kernel *kernel;
     const tkg_limits *limits;

@@ -85,7 +85,7 @@ int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limit
                        uint32_t *counters, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_shape shape = route->level->op->shape(args);
     const tkg_kernel *kernel = tkg_route_kernel(route, &shape, limits);
-    const tkg_routed_call call = {args, route, kernel, limits, counters};
+    const tkg_routed_call call = {args, &shape, route, kernel, limits, counters};
     for (int at = 0; at < TKG_MAX_LAUNCHES; at++)
         launches[at].tilings = 0; /* so that only a level with some need say so */
     return route->level->launches(&call, launches);

@@ -64,6 +64,13 @@ TKG_DEVICE u32 given_bits(const tkg_params *params, const tkg_row *row, u32 inde
                                           : ((const u16 *)params->given_scores)[at];
 }
 
+/* The key of a winner that is known by its index alone. */
+TKG_DEVICE u32 given_key(const tkg_params *params, const tkg_row *row, u32 index) {
+    const u32 bits = given_bits(params, row, index);
+    return kept_key(params, scores_are_wide(params->dtype) ? simt_float(bits)
+                                                           : widen_low(params->dtype, bits));
+}
+
 TKG_DEVICE u32 padding_bits(u32 dtype) {
     if (scores_are_wide(dtype)) return TKG_MINUS_INFINITY_BITS;
     return dtype == TKG_SCORES_BF16 ? 0xFF80 : 0xFC00;

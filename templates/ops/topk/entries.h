@@ -40,12 +40,8 @@ TKG_DEVICE void list_marks(const tkg_params *params, const tkg_block *block, con
     }
 }
 
-/* For a winner that is known by its index alone. */
 TKG_DEVICE u64 read_entry(const tkg_params *params, const tkg_row *row, u32 index) {
-    const u32 bits = given_bits(params, row, index);
-    const float score =
-        scores_are_wide(params->dtype) ? simt_float(bits) : widen_low(params->dtype, bits);
-    return entry_of(params, kept_key(params, score), index);
+    return entry_of(params, given_key(params, row, index), index);
 }
 
 /* The kept scores at each end of the window. A piece leaves them to the merge. */

@@ -87,7 +87,7 @@ TKG_DEVICE u32 write_after_entries(const tkg_params *params, const tkg_block *bl
     if (total * size + simt_thread() >= params->columns) return 0;
     const tkg_destination to = shared()->destination;
     const u32 tail_column = (params->tail_is_fixed ? params->value_columns : total) * size;
-    const u32 tail = to.tokens > 0 ? (u32)to.tokens % size : 0;
+    const u32 tail = tail_tokens(to, size);
     u32 valid = 0;
     TKG_UNROLL_BY(1)
     for (u32 column = total * size + simt_thread(); column < params->columns;

@@ -121,7 +121,7 @@ TKG_DEVICE void write_rest(const tkg_params *params, const tkg_block *block, con
     const u32 filled = min_u32(row->length, k_of(params)) * size;
     if (filled + simt_thread() >= params->columns) return;
     const u32 tail_column = params->tail_is_fixed ? k_of(params) * size : filled;
-    const u32 tail = to.tokens > 0 ? (u32)to.tokens % size : 0;
+    const u32 tail = tail_tokens(to, size);
     TKG_UNROLL_BY(1)
     for (u32 column = filled + simt_thread(); column < params->columns; column += block->threads) {
         const bool in_tail = column - tail_column < tail;

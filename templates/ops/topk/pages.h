@@ -29,6 +29,11 @@ TKG_DEVICE tkg_destination destination_of(const tkg_params *params, const tkg_ro
     return to;
 }
 
+/* The tokens of the row's incomplete last pool. */
+TKG_DEVICE u32 tail_tokens(tkg_destination to, u32 pool_size) {
+    return to.tokens > 0 ? (u32)to.tokens % pool_size : 0;
+}
+
 /* By one warp; a barrier must follow. */
 TKG_DEVICE tkg_destination share_destination(const tkg_params *params, const tkg_row *row) {
     const tkg_destination to = destination_of(params, row);

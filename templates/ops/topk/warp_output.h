@@ -27,11 +27,6 @@ TKG_DEVICE void write_bare_indices(const tkg_params *params, const tkg_sheet *sh
     }
 }
 
-/* The tokens of a row's incomplete last pool. */
-TKG_DEVICE u32 tail_tokens(const tkg_params *params, const tkg_record *record) {
-    return record->to.tokens > 0 ? (u32)record->to.tokens % params->pool_size : 0;
-}
-
 TKG_DEVICE u32 token_in_sheet(const tkg_params *params, const tkg_sheet *sheet, tkg_cell at) {
     const u32 size = params->pool_size;
     if (size == 1) return winner_in_sheet(sheet, at.row, at.column);
@@ -40,7 +35,7 @@ TKG_DEVICE u32 token_in_sheet(const tkg_params *params, const tkg_sheet *sheet, 
     const tkg_record *record = &sheet->records[at.row];
     const u32 in_tail =
         at.column - (params->tail_is_fixed ? params->value_columns : record->winners) * size;
-    return in_tail < tail_tokens(params, record) ? record->length * size + in_tail : TKG_NO_INDEX;
+    return in_tail < tail_tokens(record->to, size) ? record->length * size + in_tail : TKG_NO_INDEX;
 }
 
 TKG_DEVICE void write_sheet_tokens(const tkg_params *params, const tkg_sheet *sheet) {
@@ -58,7 +53,7 @@ TKG_DEVICE void write_sheet_tokens(const tkg_params *params, const tkg_sheet *sh
     if (lane_id() >= sheet->rows) return;
     const tkg_record *record = &sheet->records[lane_id()];
     params->out_counts[sheet->first_row + lane_id()] =
-        (int32_t)(record->winners * params->pool_size + tail_tokens(params, record) -
+        (int32_t)(record->winners * params->pool_size + tail_tokens(record->to, params->pool_size) -
                   record->misses);
 }
 

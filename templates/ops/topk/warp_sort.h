@@ -15,12 +15,7 @@ TKG_DEVICE void list_keys(const tkg_params *params, const tkg_sheet *sheet) {
     for (tkg_cell at = first_cell(params->most_winners); at.row < sheet->rows; next_cell(&at)) {
         const u32 index = winner_in_sheet(sheet, at.row, winner_of_key(params, at.column));
         const tkg_row row = row_in_sheet(sheet, at.row);
-        u32 key = 0;
-        if (index != TKG_NO_INDEX) {
-            const u32 bits = given_bits(params, &row, index);
-            key = kept_key(params, scores_are_wide(params->dtype) ? simt_float(bits)
-                                                                  : widen_low(params->dtype, bits));
-        }
+        const u32 key = index != TKG_NO_INDEX ? given_key(params, &row, index) : 0;
         sheet->keys[at.row * sheet->pitch + at.column] = key;
     }
 }

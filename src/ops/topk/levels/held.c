@@ -33,8 +33,7 @@ bool tkg_held_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_s
 }
 
 int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
-    const tkg_shape shape = tkg_shape_of(call->args);
-    const tkg_geometry geometry = geometry_of(call->route, call->kernel, &shape);
+    const tkg_geometry geometry = geometry_of(call->route, call->kernel, call->shape);
     const tkg_params params = tkg_start_launch(call, &geometry, launches);
     tkg_set_params(launches, &params);
     return 1;

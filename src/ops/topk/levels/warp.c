@@ -53,13 +53,13 @@ static uint32_t out_form(const tkg_params *params) {
 }
 
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
-    const tkg_shape shape = tkg_shape_of(call->args);
-    const tkg_geometry geometry = {.shared_bytes = (uint32_t)shared_bytes(call->route, &shape)};
-    const int32_t lanes = row_lanes(call->route, &shape), block_rows = call->route->threads / lanes;
+    const tkg_shape *shape = call->shape;
+    const tkg_geometry geometry = {.shared_bytes = (uint32_t)shared_bytes(call->route, shape)};
+    const int32_t lanes = row_lanes(call->route, shape), block_rows = call->route->threads / lanes;
     tkg_params params = tkg_start_launch(call, &geometry, launches);
-    launches->grid_x = (uint32_t)((shape.rows + block_rows - 1) / block_rows);
+    launches->grid_x = (uint32_t)((shape->rows + block_rows - 1) / block_rows);
     params.group_shift = (uint32_t)__builtin_ctz((unsigned)lanes);
-    params.most_winners = (uint32_t)most_winners(&shape);
+    params.most_winners = (uint32_t)most_winners(shape);
     params.out_form = out_form(&params);
     tkg_set_params(launches, &params);
     return 1;

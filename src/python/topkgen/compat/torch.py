@@ -110,14 +110,10 @@ def _fitting(out: Any, input: torch.Tensor, size: tuple[int, ...]) -> _Pair:
 def _packed(shape: torch.Size, k: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The size and strides of an output."""
     size = (*shape[:-1], k)
-    return size, _packed_strides(size)
-
-
-def _packed_strides(size: tuple[int, ...]) -> tuple[int, ...]:
     strides: tuple[int, ...] = (1,)
     for extent in size[:0:-1]:
         strides = (strides[0] * (extent or 1), *strides)
-    return strides
+    return size, strides
 
 
 def _is_served(tensor: Any) -> bool:

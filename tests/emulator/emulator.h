@@ -59,7 +59,8 @@ const emu_kernel *emu_find_kernel(const char *name, int arch);
 void emu_seed(uint64_t seed);
 /* Overrides TKG_EMULATOR_SKIP_BARRIER. */
 void emu_skip_barrier(int site_number);
-void emu_run(const emu_launch *launch);
+/* Returns whether any thread released the kernel's consumers. */
+bool emu_run(const emu_launch *launch);
 
 /* Device memory: 256-byte aligned, garbage at first, with faults on both sides. NULL if full. */
 void *emu_allocate(size_t bytes);
@@ -74,6 +75,7 @@ typedef struct emu_position {
     uint32_t thread, block_x, block_y, grid_x, grid_y;
     uint32_t k, max_k;
     uint8_t *shared;
+    bool released_consumers;
 } emu_position;
 
 extern emu_position emu_here;

@@ -93,7 +93,7 @@ static void run_cluster(uint32_t x, uint32_t first_y) {
     emu_schedule_cluster(warps, count);
 }
 
-void emu_run(const emu_launch *launch) {
+bool emu_run(const emu_launch *launch) {
     /* A prime above any grid's size, so that stepping by it visits every cluster once. */
     const uint64_t step = 4294967311ULL;
     const uint64_t clusters = (uint64_t)launch->grid_x * (launch->grid_y / launch->cluster);
@@ -108,6 +108,7 @@ void emu_run(const emu_launch *launch) {
     emu_here.grid_y = launch->grid_y;
     emu_here.k = launch->k;
     emu_here.max_k = launch->max_k;
+    emu_here.released_consumers = false;
     /* Not every time, since waiting for producers lines the threads up and so hides races. */
     emu.producers_running = launch->pdl && emu_below(2);
     if (emu.producers_running) emu_hide_device_memory(true);
@@ -120,4 +121,5 @@ void emu_run(const emu_launch *launch) {
 
     if (emu.producers_running) emu_hide_device_memory(false);
     emu.producers_running = false;
+    return emu_here.released_consumers;
 }

@@ -112,6 +112,7 @@ TKG_DEVICE void simt_await_producers(void) {
     emu_await_producers(site);
 }
 TKG_DEVICE void simt_release_consumers(void) {
+    emu_here.released_consumers = true;
 }
 
 /* ---- Mailboxes and clusters. */

@@ -43,6 +43,7 @@ typedef enum topkgen_status {
 /* A CUDA handle takes device pointers and a CPU handle host pointers, so the choice is explicit. */
 enum { TOPKGEN_BACKEND_CUDA = 0, TOPKGEN_BACKEND_CPU = 1 };
 enum { TOPKGEN_PDL_TUNED = 0, TOPKGEN_PDL_OFF = 1, TOPKGEN_PDL_ON = 2 };
+enum { TOPKGEN_SHARED_GPU_DEFAULT = 0, TOPKGEN_SHARED_GPU_OFF = 1, TOPKGEN_SHARED_GPU_ON = 2 };
 enum { TOPKGEN_F32 = 0, TOPKGEN_BF16 = 1, TOPKGEN_F16 = 2 };
 enum { TOPKGEN_TIES_LOW = 0, TOPKGEN_TIES_HIGH = 1 };
 enum { TOPKGEN_ZEROS_EQUAL = 0, TOPKGEN_ZEROS_ORDERED = 1 };
@@ -59,6 +60,9 @@ typedef struct topkgen_options {
     int32_t cpu_threads;    /* threads that share a CPU call's rows; 0 means 1 */
     int32_t pdl;            /* TOPKGEN_PDL_*: programmatic dependent launch, where the GPU has it */
     const char *table_path; /* a tuning table; NULL means $TOPKGEN_TABLE, else the built-in one */
+    /* TOPKGEN_SHARED_GPU_*: take only routes that can finish beside a kernel that holds up to 64
+     * SMs. The default is $TOPKGEN_SHARED_GPU, else off. */
+    int64_t shared_gpu;
 } topkgen_options;
 
 /* Pitches count elements, and 0 means that rows are packed. Per-row arrays have `rows` entries. */
@@ -118,6 +122,10 @@ typedef struct topkgen_args {
     int64_t page_stride; /* slots from one page to the next; 0 means page_size */
     int64_t *out_int64;  /* in place of out, with out_pitch: translates in 64 bits */
     int32_t *out_counts; /* optional [rows]: the entries of out that are not -1 */
+
+    /* 1: the stream's next kernel, if launched with PDL, starts only once the outputs are written.
+     * With 0 it may start at once, and must wait for this call before it reads them. */
+    int64_t release_late;
 } topkgen_args;
 
 /* score[r, j] = scale[j] * the sum over h of weights[r, h] * max(0, q[r, h] . key[j])
@@ -166,6 +174,8 @@ typedef struct topkgen_index_args {
     const topkgen_args *select;
     void *workspace; /* 16-byte aligned, and not shared by calls that may overlap */
     size_t workspace_bytes;
+
+    int64_t release_late; /* as in topkgen_args; select->release_late does the same */
 } topkgen_index_args;
 
 #ifdef __cplusplus

@@ -20,7 +20,8 @@ Test(abi, options_layout) {
     OPTION(cpu_threads, 16, 4);
     OPTION(pdl, 20, 4);
     OPTION(table_path, 24, 8);
-    CONSTANT(sizeof(topkgen_options), 32);
+    OPTION(shared_gpu, 32, 8);
+    CONSTANT(sizeof(topkgen_options), 40);
 }
 
 Test(abi, args_layout) {
@@ -68,7 +69,8 @@ Test(abi, args_layout) {
     ARGUMENT(page_stride, 272, 8);
     ARGUMENT(out_int64, 280, 8);
     ARGUMENT(out_counts, 288, 8);
-    CONSTANT(sizeof(topkgen_args), 296);
+    ARGUMENT(release_late, 296, 8);
+    CONSTANT(sizeof(topkgen_args), 304);
 }
 
 Test(abi, index_args_layout) {
@@ -102,7 +104,8 @@ Test(abi, index_args_layout) {
     INDEX_ARGUMENT(select, 200, 8); /* NOLINT(bugprone-sizeof-expression): the pointer's own size */
     INDEX_ARGUMENT(workspace, 208, 8);
     INDEX_ARGUMENT(workspace_bytes, 216, 8);
-    CONSTANT(sizeof(topkgen_index_args), 224);
+    INDEX_ARGUMENT(release_late, 224, 8);
+    CONSTANT(sizeof(topkgen_index_args), 232);
 }
 
 Test(abi, constants) {
@@ -118,6 +121,9 @@ Test(abi, constants) {
     CONSTANT(TOPKGEN_PDL_TUNED, 0);
     CONSTANT(TOPKGEN_PDL_OFF, 1);
     CONSTANT(TOPKGEN_PDL_ON, 2);
+    CONSTANT(TOPKGEN_SHARED_GPU_DEFAULT, 0);
+    CONSTANT(TOPKGEN_SHARED_GPU_OFF, 1);
+    CONSTANT(TOPKGEN_SHARED_GPU_ON, 2);
     CONSTANT(TOPKGEN_F32, 0);
     CONSTANT(TOPKGEN_BF16, 1);
     CONSTANT(TOPKGEN_F16, 2);

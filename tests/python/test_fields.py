@@ -63,7 +63,7 @@ def test_every_member_of_the_struct_is_listed_or_follows_from_an_array():
     derived = {"size", "rows", "width", "dtype", "table_rows", "table_width"}
     derived |= {"workspace", "workspace_bytes", "out_int64"}
     derived |= {name for name in members if name.endswith("_pitch")}
-    opposites = {"smallest": "largest"}
+    opposites = {"smallest": "largest", "release_late": "release_early"}
     names = {opposites.get(name, name) for name in set(members) - derived}
     assert names == set(listed(_native.SELECT))
 

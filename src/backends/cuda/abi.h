@@ -41,6 +41,7 @@
     X(CU_TENSOR_MAP_L2_PROMOTION_L2_256B, 3)                                                       \
     X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                                                        \
     X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA, 1)                                        \
+    X(CU_DEV_RESOURCE_TYPE_SM, 1)                                                                  \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
     X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                                                            \
     X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                                      \
@@ -57,12 +58,13 @@ TKG_CUDA_CONSTANTS(TKG_CUDA_CONSTANT)
 enum { TKG_CUDA_CONSTANTS(TKG_CUDA_CONSTANT) };
 
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode;
-typedef unsigned CUjit_option, CUlibraryOption, CUlaunchAttributeID;
+typedef unsigned CUjit_option, CUlibraryOption, CUlaunchAttributeID, CUdevResourceType;
 typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle;
 typedef unsigned CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
+typedef struct CUgreenCtx_st *CUgreenCtx;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef struct CUlib_st *CUlibrary;
@@ -74,6 +76,17 @@ typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct CUtensorMap_st {
     _Alignas(64) uint64_t opaque[16];
 } CUtensorMap;
+
+typedef struct CUdevResource_st {
+    CUdevResourceType type;
+    unsigned char internal[92];
+    union {
+        struct {
+            unsigned smCount;
+        } sm;
+        unsigned char room[48];
+    };
+} CUdevResource;
 
 typedef struct CUlaunchAttribute_st {
     CUlaunchAttributeID id;
@@ -97,6 +110,8 @@ typedef struct CUlaunchConfig_st {
 #endif
 #undef TKG_CUDA_CONSTANT
 
+_Static_assert(sizeof(CUdevResource) == 144 && offsetof(CUdevResource, sm.smCount) == 96,
+               "CUdevResource");
 _Static_assert(sizeof(CUlaunchAttribute) == 72 && offsetof(CUlaunchAttribute, value) == 8,
                "CUlaunchAttribute");
 _Static_assert(sizeof(CUlaunchConfig) == 56 && offsetof(CUlaunchConfig, sharedMemBytes) == 24 &&

@@ -31,7 +31,7 @@ static void open_driver(void) {
         void *address = dlsym(library, entries[i].symbol);
         if (!address) {
             (void)snprintf(load_failure, sizeof load_failure,
-                           "the NVIDIA driver lacks %s: update it to one for CUDA 12 or later",
+                           "the NVIDIA driver lacks %s: update it to one for CUDA 12.4 or later",
                            entries[i].symbol);
             return;
         }

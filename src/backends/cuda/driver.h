@@ -25,6 +25,9 @@
     X(cuCtxPushCurrent, "_v2", 4000, (CUcontext))                                                  \
     X(cuCtxPopCurrent, "_v2", 4000, (CUcontext *))                                                 \
     X(cuCtxGetDevice, "", 2000, (CUdevice *))                                                      \
+    X(cuCtxGetId, "", 12000, (CUcontext, unsigned long long *))                                    \
+    X(cuCtxFromGreenCtx, "", 12040, (CUcontext *, CUgreenCtx))                                     \
+    X(cuCtxGetDevResource, "", 12040, (CUcontext, CUdevResource *, CUdevResourceType))             \
     X(cuLibraryLoadData, "", 12000,                                                                \
       (CUlibrary *, const void *, CUjit_option *, void **, unsigned, CUlibraryOption *, void **,   \
        unsigned))                                                                                  \
@@ -49,6 +52,7 @@
     X(cuStreamDestroy, "_v2", 4000, (CUstream))                                                    \
     X(cuStreamSynchronize, "", 2000, (CUstream))                                                   \
     X(cuStreamGetCtx, "", 9020, (CUstream, CUcontext *))                                           \
+    X(cuStreamGetGreenCtx, "", 12040, (CUstream, CUgreenCtx *))                                    \
     X(cuStreamBeginCapture, "_v2", 10010, (CUstream, CUstreamCaptureMode))                         \
     X(cuStreamEndCapture, "", 10000, (CUstream, CUgraph *))                                        \
     X(cuEventCreate, "", 2000, (CUevent *, unsigned))                                              \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/cuda/code.h"
 #include "core/error.h"
 
 static topkgen_status find_device(int32_t ordinal, tkg_gpu *gpu) {
@@ -25,71 +26,22 @@ static topkgen_status find_device(int32_t ordinal, tkg_gpu *gpu) {
     return TOPKGEN_OK;
 }
 
-static topkgen_status ask(const tkg_gpu *gpu, CUdevice_attribute attribute, int32_t *value) {
-    return TKG_CUDA(cuDeviceGetAttribute, value, attribute, gpu->id);
-}
-
-/* The last of `archs` whose code runs on this compute capability, or NULL. */
-static const tkg_arch *closest_arch(const tkg_arch *archs, const char *only, int32_t major,
-                                    int32_t minor) {
-    const tkg_arch *closest = NULL;
-    for (const tkg_arch *arch = archs; arch->name; arch++)
-        if (major == arch->major && (arch->exact ? minor == arch->minor : minor >= arch->minor) &&
-            (!only || strcmp(only, arch->name) == 0))
-            closest = arch;
-    return closest;
-}
-
-static topkgen_status find_code(const tkg_target *target, const char *only, tkg_gpu *gpu) {
-    int32_t major = 0;
-    int32_t minor = 0;
-    TKG_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
-    TKG_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-    gpu->device.capability = major * 10 + minor;
-    gpu->device.arch = closest_arch(target->built, only, major, minor);
-    if (gpu->device.arch) return TOPKGEN_OK;
-    const tkg_arch *wanted = closest_arch(target->known, NULL, major, minor);
-    if (!wanted)
-        return tkg_fail(TOPKGEN_NOT_BUILT,
-                        "%s has compute capability %d.%d, for which this release has no --arch",
-                        gpu->device.name, major, minor);
-    return tkg_fail(TOPKGEN_NOT_BUILT,
-                    "this build has no code for %s (compute capability %d.%d): configure it with "
-                    "--arch=%s",
-                    gpu->device.name, major, minor, wanted->name);
-}
-
 static topkgen_status read_limits(tkg_gpu *gpu) {
     tkg_limits *limits = &gpu->device.limits;
     int32_t l2_bytes = 0;
-    TKG_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &limits->sm_count));
-    TKG_TRY(
-        ask(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &limits->shared_per_block));
-    TKG_TRY(
-        ask(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, &limits->shared_per_sm));
-    TKG_TRY(
-        ask(gpu, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, &limits->shared_reserved));
-    TKG_TRY(ask(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes));
+    TKG_TRY(tkg_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &limits->sm_count));
+    TKG_TRY(tkg_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                              &limits->shared_per_block));
+    TKG_TRY(tkg_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                              &limits->shared_per_sm));
+    TKG_TRY(tkg_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK,
+                              &limits->shared_reserved));
+    TKG_TRY(tkg_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes));
     limits->l2_bytes = l2_bytes;
     limits->pdl = gpu->device.arch->pdl;
     limits->clusters[1] = limits->sm_count;
     limits->kernels = gpu->device.arch->kernels;
     limits->kernel_count = gpu->device.arch->kernel_count;
-    return TOPKGEN_OK;
-}
-
-static topkgen_status load_images(tkg_gpu *gpu) {
-    const tkg_arch *arch = gpu->device.arch;
-    gpu->libraries = calloc((size_t)arch->image_count, sizeof(CUlibrary));
-    gpu->kernels = calloc((size_t)arch->kernel_count, sizeof(CUkernel));
-    if (!gpu->libraries || !gpu->kernels)
-        return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for a handle");
-    for (int32_t i = 0; i < arch->image_count; i++)
-        TKG_TRY(TKG_CUDA(cuLibraryLoadData, &gpu->libraries[i], arch->images[i].data, NULL, NULL, 0,
-                         NULL, NULL, 0));
-    for (int32_t i = 0; i < arch->kernel_count; i++)
-        TKG_TRY(TKG_CUDA(cuLibraryGetKernel, &gpu->kernels[i],
-                         gpu->libraries[arch->kernels[i].image], arch->kernels[i].name));
     return TOPKGEN_OK;
 }
 
@@ -137,7 +89,7 @@ static topkgen_status ask_cluster_capacity(tkg_gpu *gpu, int32_t largest_cluster
 
 static topkgen_status prepare_kernels(tkg_gpu *gpu) {
     int32_t largest_cluster = 1;
-    TKG_TRY(load_images(gpu));
+    TKG_TRY(tkg_load_images(gpu));
     TKG_TRY(set_attributes(gpu, &largest_cluster));
     TKG_TRY(load_into_current_context(gpu));
     return ask_cluster_capacity(gpu, largest_cluster);
@@ -159,7 +111,7 @@ static topkgen_status open_gpu(const tkg_target *target, const topkgen_options *
     gpu->device.backend = target->backend;
     *device = &gpu->device;
     TKG_TRY(find_device(options->device, gpu));
-    TKG_TRY(find_code(target, arch, gpu));
+    TKG_TRY(tkg_find_code(target, arch, gpu));
     TKG_TRY(read_limits(gpu));
     TKG_TRY(TKG_CUDA(cuDevicePrimaryCtxRetain, &gpu->context, gpu->id));
     TKG_TRY(TKG_CUDA(cuCtxPushCurrent, gpu->context));

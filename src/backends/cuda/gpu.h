@@ -19,4 +19,9 @@ static inline const tkg_gpu *tkg_gpu_of(const tkg_device *device) {
     return (const tkg_gpu *)device;
 }
 
+static inline topkgen_status tkg_gpu_attribute(const tkg_gpu *gpu, CUdevice_attribute attribute,
+                                               int32_t *value) {
+    return TKG_CUDA(cuDeviceGetAttribute, value, attribute, gpu->id);
+}
+
 #endif

@@ -115,6 +115,7 @@ static topkgen_status check_inputs(const topkgen_index_args *given, topkgen_inde
     inputs[KEY_SCALES] = inputs[KEY_TABLE] = (tkg_region){0};
     TKG_TRY(copy_args(given, args));
     TKG_TRY(check_shape(args));
+    TKG_TRY(tkg_check_range("release_late", args->release_late, 0, 1));
     TKG_TRY(check_queries(args, inputs));
     TKG_REFUSE_IF(!args->keys && has_scores(args), "keys is NULL");
     TKG_TRY(args->key_table ? check_paged_keys(args, inputs) : check_dense_keys(args, inputs));
@@ -176,6 +177,7 @@ topkgen_status tkg_check_index_topk_args(const topkgen_index_args *given,
     set_window(checked, select);
     if (select->page_table) select->row_to_batch = checked->row_to_batch;
     TKG_TRY(tkg_check_fields(select, regions));
+    select->release_late |= checked->release_late;
     TKG_TRY(tkg_check_workspace(checked->workspace, checked->workspace_bytes,
                                 &regions[TKG_REGION_WORKSPACE]));
     return tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS + INPUTS);

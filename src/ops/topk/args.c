@@ -10,7 +10,7 @@ enum { MAX_COLUMNS = 1 << 24 };
 #define ASSERT_TYPE(member, kind, ...)                                                             \
     _Static_assert(_Generic(((topkgen_args *)NULL)->member,                                        \
                        int32_t: TKG_IS_SCALAR(kind),                                               \
-                       int64_t: (kind) == TKG_NUMBER,                                              \
+                       int64_t: (kind) == TKG_NUMBER || (kind) == TKG_SWITCH,                      \
                        const int32_t *: TKG_IS_INPUT(kind),                                        \
                        default: TKG_IS_OUTPUT(kind)),                                              \
                    #member " is listed as a kind that its type cannot hold");

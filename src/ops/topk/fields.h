@@ -70,7 +70,8 @@
     X(page_stride, TKG_NUMBER, TKG_GROUP_PAGES, .least = 1, .most = INT32_MAX,                     \
       .flag = "--page-stride", .help = "slots from one page to the next (default: its size)")      \
     X(out_counts, TKG_OUT_COUNTS, TKG_GROUP_OUTPUT,                                                \
-      .flag = "--counts", .help = "also write each row's number of entries that are not -1")
+      .flag = "--counts", .help = "also write each row's number of entries that are not -1")       \
+    X(release_late, TKG_SWITCH, TKG_GROUP_HINTS, .most = 1, .opposite = "release_early")
 /* clang-format on */
 
 /* Switches over a kind have no default, so that the compiler finds them all for a new one. */

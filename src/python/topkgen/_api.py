@@ -76,6 +76,7 @@ def topk(
     keep_last: int = 0,
     page_stride: int | None = None,
     out_counts: Array | None = None,
+    release_early: bool = True,
 ) -> Array:
     """Returns the int32 indices of each row's k largest scores, ascending, then -1.
 
@@ -138,7 +139,7 @@ def topk(
         and tail is _PACKED and ties is _LOW and zeros is _EQUAL
         and order is _INDEX and largest is True and nan is _LOW and drop_masked is False
         and keep_first is _ZERO and keep_last is _ZERO
-        and page_stride is None and out_counts is None
+        and page_stride is None and out_counts is None and release_early is True
     ):  # fmt: skip
         try:
             need = _select_usual(scores, k, lengths, page_table, page_size, plan, out)
@@ -152,6 +153,7 @@ def topk(
         offsets, page_table, page_size, row_to_batch, table_starts,
         pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
         order, largest, nan, drop_masked, keep_first, keep_last, page_stride, out_counts,
+        release_early,
     )  # fmt: skip
     if need is not None:
         _native.SELECT.resume_on_tensors(need, args)

@@ -111,6 +111,7 @@ def index_topk(
     keep_last: int = 0,
     page_stride: int | None = None,
     out_counts: Array | None = None,
+    release_early: bool = True,
     workspace: Array | None = None,
 ) -> Array:
     """Returns the bytes of `topk(index_scores(q, keys, weights, ...), k, ...)`, in bounded memory.
@@ -133,6 +134,7 @@ def index_topk(
         offsets, page_table, page_size, row_to_batch, table_starts,
         pool_size, token_lens, tail, ties, zeros, plan, out, out_indices, out_values,
         order, largest, nan, drop_masked, keep_first, keep_last, page_stride, out_counts,
+        release_early,
     )  # fmt: skip
     _run(_native.INDEX_TOPK, "index_topk_out", args)
     return out

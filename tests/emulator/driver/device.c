@@ -218,3 +218,25 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
     *context = &primary;
     return (uintptr_t)stream > 2 || fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
+
+CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx *green) {
+    CUcontext context = NULL;
+    *green = NULL;
+    return cuStreamGetCtx(stream, &context);
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green) {
+    (void)green;
+    *context = NULL;
+    return CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+    *id = 1;
+    return context == &primary ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxGetDevResource(CUcontext context, CUdevResource *resource, CUdevResourceType type) {
+    *resource = (CUdevResource){.type = type, .sm.smCount = (unsigned)fake_device.sm_count};
+    return context == &primary ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}

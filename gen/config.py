@@ -29,6 +29,10 @@ class Config:
     cc: tuple[str, ...]
     cflags: tuple[str, ...]
     ldflags: tuple[str, ...]
+    ar: tuple[str, ...]
+    objcopy: tuple[str, ...]
+    machine: str  # that cc compiles for, as `uname -m` names it
+    build_cc: tuple[str, ...]  # for programs that the build runs; empty if those of cc run here
     werror: bool
     arguments: tuple[str, ...]  # repeat these decisions when Ninja runs configure again
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import platform
 import re
 import shlex
 import sys
@@ -11,10 +12,20 @@ from typing import NoReturn
 from gen import ROOT, BuildError, edges, ops, prerequisites, variants
 from gen.config import Config, Toolkit
 from gen.graph import Graph, escape
-from gen.targets import cpu, cuda, nvcc
+from gen.targets import cpu, cuda, host, nvcc
 from gen.targets.cuda import ARCHS, Arch
 
 K_NAMES = {variants.k_name(k): k for k in ops.KS}
+
+# Option: the variable that it overrides, and what holds without either.
+HOST_TOOLS = {
+    "cc": ("CC", "cc; a cross compiler makes a cross build"),
+    "cflags": ("CFLAGS", "none"),
+    "ldflags": ("LDFLAGS", "none"),
+    "ar": ("AR", "the compiler's"),
+    "objcopy": ("OBJCOPY", "the compiler's"),
+    "build-cc": ("CC_FOR_BUILD", "cc in a cross build; it compiles what the build itself runs"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -50,9 +61,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         help="put build.ninja and all output there (default: the current folder, "
         "with output under build/ if that is the source tree)",
     )
-    for name, default in (("cc", "cc"), ("cflags", ""), ("ldflags", "")):
-        text = f"default: ${name.upper()}" + (default and f", else {default}")
-        add(f"--{name}", default=os.environ.get(name.upper()) or default, help=text)
+    for name, (variable, otherwise) in HOST_TOOLS.items():
+        text = f"default: ${variable}, else {otherwise}"
+        add(f"--{name}", dest=name, default=os.environ.get(variable, ""), help=text)
     add(
         "--install-missing",
         action="store_true",
@@ -109,7 +120,7 @@ def _archs(option: str | None, toolkit: Toolkit | None) -> list[Arch]:
 
 def _words(option: str, text: str) -> tuple[str, ...]:
     try:
-        return tuple(shlex.split(text))
+        return host.with_exact_math(shlex.split(text))
     except ValueError as error:
         raise BuildError(f"{option} is not valid shell syntax: {error}") from error
 
@@ -120,13 +131,15 @@ def _decide(options: argparse.Namespace) -> Config:
     archs = _archs(options.arch, toolkit)
     ninja_dir = Path(options.build_dir).expanduser().resolve()
     prefix = os.path.abspath(os.path.expanduser(options.prefix))
-    cc, cflags = _words("--cc", options.cc) or ("cc",), _words("--cflags", options.cflags)
+    given = {name: _words(f"--{name}", getattr(options, name)) for name in HOST_TOOLS}
+    cc, cflags = given["cc"] or ("cc",), given["cflags"]
+    machine = host.machine_of(cc)
     arguments = [
         f"--cuda={toolkit.nvcc.parent.parent if toolkit else 'none'}",
         *([f"--arch={','.join(arch.name for arch in archs)}"] if archs else []),
         f"--k={','.join(ks)}",
         f"--prefix={prefix}",
-        *(f"--{name}={getattr(options, name)}" for name in ("cc", "cflags", "ldflags")),
+        *(f"--{name}={getattr(options, name)}" for name in HOST_TOOLS),
         *(["--werror"] if options.werror else []),
     ]
     return Config(
@@ -140,7 +153,11 @@ def _decide(options: argparse.Namespace) -> Config:
         python=sys.executable,
         cc=cc,
         cflags=cflags,
-        ldflags=_words("--ldflags", options.ldflags),
+        ldflags=given["ldflags"],
+        ar=given["ar"] or (host.binary_tool(cc, "ar"),),
+        objcopy=given["objcopy"] or (host.binary_tool(cc, "objcopy"),),
+        machine=machine,
+        build_cc=given["build-cc"] or (() if machine == platform.machine() else ("cc",)),
         werror=options.werror,
         arguments=tuple(arguments),
     )
@@ -165,6 +182,8 @@ def _write(config: Config) -> None:
     values = {
         "BUILD_DIR": escape(graph.out()),
         "GEN": escape(shlex.join(graph.step())),
+        "AR": escape(shlex.join(config.ar)),
+        "OBJCOPY": escape(shlex.join(config.objcopy)),
         "NVCC": escape(shlex.quote(str(config.toolkit.nvcc))) if config.toolkit else "false",
         "TEMPLATES": escape(shlex.quote(graph.src("templates"))),
         "EDGES": graph.text(),
@@ -184,6 +203,8 @@ def _summary(config: Config, cuda_option: str | None) -> str:
         )
     else:
         what = "a CPU-only build" + ("" if cuda_option else ": no nvcc found (see --cuda)")
+    if config.machine != platform.machine():
+        what += f", cross-compiled for {config.machine}"
     here = config.ninja_dir == Path.cwd()
     ninja = ["ninja"] if here else ["ninja", "-C", str(config.ninja_dir)]
     return f"Configured {what}. Now run: {shlex.join(ninja)}"

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gen import ROOT
 from gen.config import Config
+from gen.targets.host import EXACT_MATH, EXACT_MATH_LINK
 
 WARNINGS = ("-Wall", "-Wextra", "-Wshadow", "-Wstrict-prototypes", "-Wmissing-prototypes")
 SYSTEM_LIBRARIES = ("-pthread", "-ldl", "-lm")
@@ -153,12 +154,15 @@ class Graph:
             *([f"-ffile-prefix-map={self.src()}/="] if self.src() != "." else []),
             *flavour.flags,
             *(() if flavour.cc else config.cflags),
+            *EXACT_MATH,
         ]
+
+    def is_generated(self, source: Source) -> bool:
+        return source.path in self._outputs
 
     def compile(self, source: Source, flavour: Flavour = RELEASE) -> str:
         """Returns the object. A file has one object a flavour, however often it is asked for."""
-        generated = source.path in self._outputs
-        name = os.path.relpath(source.path, self.out() if generated else self.src())
+        name = os.path.relpath(source.path, self.out() if self.is_generated(source) else self.src())
         output = self.out(f"obj/{flavour.name}/{name}.o")
         if output in self._outputs:
             return output
@@ -183,7 +187,7 @@ class Graph:
         needs: Iterable[str] = (),
     ) -> str:
         """Links a program or, with -shared among the flags, a library."""
-        ldflags = () if flavour.cc else self.config.ldflags
+        ldflags = () if flavour.cc else (*self.config.ldflags, *EXACT_MATH_LINK)
         every_flag = [*flavour.flags, *ldflags, "-Wl,--as-needed", *flags, *SYSTEM_LIBRARIES]
         return self.edge(
             "link", output, inputs, needs=needs, variables=self._compiler(flavour, every_flag)

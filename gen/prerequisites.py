@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gen import ROOT, BuildError, tools
 from gen.config import Config
-from gen.targets import nvcc
+from gen.targets import host, nvcc
 
 # Program: its Debian and Ubuntu package.
 BUILD_PROGRAMS = {"ninja": "ninja-build", "ar": "binutils", "objcopy": "binutils"}
@@ -44,11 +44,14 @@ def require(programs: dict[str, str], modules: dict[str, str], option: str) -> N
         raise BuildError(f"{name} not found: run {pip}, or ./configure {option}")
 
 
-def _compiles(command: list[str]) -> bool:
+def _compiles(command: list[str], *, and_runs: bool = False) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "probe.c")
         source.write_text("#include <stdlib.h>\nint main(void) { return EXIT_SUCCESS; }\n")
-        return tools.output_of(*command, source, "-o", source.with_suffix("")) is not None
+        program = source.with_suffix("")
+        if tools.output_of(*command, source, "-o", program) is None:
+            return False
+        return not and_runs or tools.output_of(program) is not None
 
 
 def check(config: Config) -> None:
@@ -61,6 +64,19 @@ def check(config: Config) -> None:
             f"`{shlex.join(command)}` cannot build a C program: "
             "correct --cc, --cflags and --ldflags, or run ./configure --install-missing"
         )
+    if config.build_cc and not _compiles([*config.build_cc], and_runs=True):
+        raise BuildError(
+            f"`{shlex.join(config.build_cc)}` cannot build a C program that runs here: "
+            "give --build-cc a compiler for this machine"
+        )
+    if host.machine_of([*config.cc, *config.cflags]) != config.machine:
+        raise BuildError("--cflags names another machine than --cc does: move that into --cc")
+    for name, tool in (("ar", config.ar), ("objcopy", config.objcopy)):
+        if tools.output_of(*tool, "--version") is None:
+            raise BuildError(
+                f"`{shlex.join(tool)}` does not run: "
+                f"install binutils for {config.machine}, or correct --{name}"
+            )
 
 
 def _run(*command: str) -> None:

@@ -42,6 +42,12 @@ def pair(graph: Graph, suffix: str, archs: Iterable[Arch]) -> tuple[Source, Sour
     return one("registry", OPERATORS), one("registry_with_tools", WITH_TOOLS)
 
 
+def without_kernels(graph: Graph) -> Source:
+    """For a program that only reads tables. Any machine can compile it."""
+    context = {"operators": _describe(WITH_TOOLS), "targets": [cuda.target(graph, {}, str)]}
+    return Source(graph.render("registry/registry.c.j2", "registry_without_kernels.c", context))
+
+
 def sources(graph: Graph) -> None:
     context = {"operators": _describe(WITH_TOOLS)}
     graph.headers.append(graph.render("registry/variants.h.j2", "variants.h", context))

@@ -1,7 +1,6 @@
 """`ninja install` and `ninja dist`, which lay out the same files."""
 
 import os
-import platform
 from pathlib import Path
 
 from gen.config import version
@@ -67,7 +66,7 @@ def targets(graph: Graph) -> None:
     editions["all" if config.archs else "cpu"] = everything
     archives = []
     for edition, products in editions.items():
-        path = graph.out(f"dist/topkgen-{version()}-linux-{platform.machine()}-{edition}.tar.gz")
+        path = graph.out(f"dist/topkgen-{version()}-linux-{config.machine}-{edition}.tar.gz")
         archives.append(_package(graph, path, "archive", path, common | _placed(products)))
     sums = graph.out("dist/SHA256SUMS")
     graph.run(sums, graph.step("package", "checksums", sums, *archives), archives, label="SHA256")

@@ -3,7 +3,8 @@
 import shlex
 from pathlib import Path
 
-from gen.graph import Graph, Source
+from gen.edges import registry
+from gen.graph import RELEASE, Flavour, Graph, Source
 
 TABLES = "autotune/tables"
 
@@ -21,10 +22,14 @@ def sources(graph: Graph) -> None:
 
 
 def targets(graph: Graph) -> None:
-    objects = graph.objects(
-        [Source(graph.src("autotune/check/main.c")), *graph.library, graph.registry]
-    )
-    checker = graph.link(graph.out("tables/check"), objects)
+    build_cc = graph.config.build_cc
+    flavour = Flavour("for-build", ("-O0",), build_cc) if build_cc else RELEASE
+    parts = [
+        Source(graph.src("autotune/check/main.c")),
+        *(source for source in graph.library if not graph.is_generated(source)),
+        registry.without_kernels(graph),
+    ]
+    checker = graph.link(graph.out("tables/check"), graph.objects(parts, flavour), flavour)
     tables = graph.glob(TABLES, "*.txt")
     shell = f"{shlex.join([checker, *tables])} && touch {shlex.quote(checked(graph))}"
     graph.run(checked(graph), ["sh", "-c", shell], [checker, *tables], label="CHECK tuning tables")

@@ -15,8 +15,7 @@ class Isa:
     @property
     def flags(self) -> tuple[str, ...]:
         # Most loops are plain C, and GCC vectorises few of them below -O3.
-        # Every set must round alike, so only the code may choose to fuse a multiply and an add.
-        return ("-O3", "-ffp-contract=off", *(f"-m{feature}" for feature in self.features))
+        return ("-O3", *(f"-m{feature}" for feature in self.features))
 
     @property
     def test(self) -> str:

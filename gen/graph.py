@@ -84,6 +84,7 @@ class Graph:
         # These may grow at any time.
         self.defaults: list[str] = []
         self.tests: list[str] = []
+        self.skip_records: list[str] = []  # written by suites; see gen/skips.py
         self.watched: set[str] = set()  # configure runs again when one of them changes
         self._lines: list[str] = []
         self._outputs: set[str] = set()

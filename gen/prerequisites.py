@@ -22,6 +22,8 @@ LINT_PROGRAMS = {"clang-format-22": "clang-format-22", "clang-tidy-22": "clang-t
 # Module: its requirement on PyPI.
 BUILD_MODULES = {"jinja2": "jinja2>=3"}
 TEST_MODULES = {"pytest": "pytest", "numpy": "numpy", "tvm_ffi": "apache-tvm-ffi>=0.1.11,<0.2"}
+# Tests that need one of these are skipped without it. .ci/install-pytorch installs them all.
+OPTIONAL_TEST_MODULES = ("torch", "expecttest", "matplotlib", "ml_dtypes")
 LINT_MODULES = {"ruff": "ruff==0.17.*", "mypy": "mypy==2.5.*"}
 
 PIP_TOOLKIT_MAJOR = 13
@@ -144,3 +146,8 @@ def install_toolkit_if_missing() -> None:
         )
     pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade"]
     _run(*pip, f"--target={nvcc.PIP_TOOLKIT}", PIP_TOOLKIT_REQUIREMENT)
+
+
+def main(_: list[str]) -> None:
+    """For .ci/install-pytorch."""
+    print(*OPTIONAL_TEST_MODULES)

@@ -20,4 +20,5 @@ def add_all(graph: Graph) -> None:
             if hasattr(module, phase):
                 getattr(module, phase)(graph)
     graph.alias(HEADERS_TARGET, graph.headers)
-    graph.alias("test", graph.tests)
+    summary = graph.step("skips", *graph.skip_records)
+    graph.run("test", summary, graph.tests, label="SUMMARY", console=True)

@@ -19,9 +19,10 @@ def _ffi_headers() -> Path | None:
 
 
 def sources(graph: Graph) -> None:
-    extras = graph.suite_extras["tests/python"]
-    extras.needs += ["python", "wheel", "python-fake"]
-    extras.environment["PYTHONPATH"] = str(graph.config.build_dir / STAGE)
+    graph.suite_extras["tests/python"].needs += ["wheel", "python-fake"]
+    for folder in ("tests/python", "tests/tools/bench"):
+        graph.suite_extras[folder].needs.append("python")
+        graph.suite_extras[folder].environment["PYTHONPATH"] = str(graph.config.build_dir / STAGE)
 
 
 def _package(graph: Graph, stage: str, library: list[Source], headers: Path) -> list[str]:

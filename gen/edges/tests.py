@@ -21,8 +21,14 @@ def _with_environment(graph: Graph, suite: Path, command: list[str]) -> list[str
     return ["env", *(f"{name}={value}" for name, value in environment.items()), *command]
 
 
-def _needs(graph: Graph, suite: Path) -> list[str]:
-    return [need for extras in _extras(graph, suite) for need in extras.needs]
+def _add_suite(graph: Graph, name: str, suite: Path, runner: list[str], built: str) -> None:
+    record = graph.out(f"tests/skipped/{name}.json")
+    graph.skip_records.append(record)
+    graph.test(
+        name,
+        _with_environment(graph, suite, graph.step("run_tests", *runner, record)),
+        [built, *(need for extras in _extras(graph, suite) for need in extras.needs)],
+    )
 
 
 def _add_criterion_suites(graph: Graph) -> None:
@@ -47,21 +53,14 @@ def _add_criterion_suites(graph: Graph) -> None:
             inputs += [*graph.objects(more.sources, SANITIZED), *more.inputs]
         program = graph.out(str(suite.with_suffix("")))
         graph.link(program, [*inputs, archive], SANITIZED, libs)
-        graph.test(
-            "-".join([*suite.parts[1:-1], suite.stem.removeprefix("test_")]),
-            _with_environment(graph, suite, graph.step("run_tests", "criterion", program)),
-            [program, *_needs(graph, suite)],
-        )
+        name = "-".join([*suite.parts[1:-1], suite.stem.removeprefix("test_")])
+        _add_suite(graph, name, suite, ["criterion", program, path], program)
 
 
 def _add_pytest_folders(graph: Graph) -> None:
     for folder in sorted({Path(path).parent for path in graph.glob("tests", "**/test_*.py")}):
         suite = Path(os.path.relpath(folder, graph.src()))
-        graph.test(
-            "-".join(suite.parts[1:]),
-            _with_environment(graph, suite, graph.step("run_tests", "pytest", str(folder))),
-            ["all", *_needs(graph, suite)],
-        )
+        _add_suite(graph, "-".join(suite.parts[1:]), suite, ["pytest", str(folder)], "all")
 
 
 def targets(graph: Graph) -> None:

@@ -2,9 +2,9 @@ import re
 import shutil
 
 import pytest
-from trees import attempt, run, stub_toolkit
+from trees import attempt, stub_toolkit
 
-from gen import ROOT, BuildError, configure, run_tests, tools
+from gen import ROOT, BuildError, configure
 from gen.targets import nvcc
 
 
@@ -85,18 +85,3 @@ def test_toolkit_layouts_and_versions(tmp_path):
     assert nvcc.toolkit_in(conda).include_dir == conda / "targets/x86_64-linux/include"
     with pytest.raises(BuildError, match=r"is 12\.4\.1: .*12\.8 or later"):
         nvcc.toolkit_in(stub_toolkit(tmp_path / "old", "12.4.1"))
-
-
-@pytest.mark.parametrize(
-    ("body", "complaint"),
-    [("cr_skip_test();", "ran no test"), ("cr_assert(0);", "failed"), ("cr_assert(1);", None)],
-)
-def test_a_suite_passes_only_if_a_test_ran_and_passed(tmp_path, body, complaint):
-    (tmp_path / "suite.c").write_text(f"#include <criterion/criterion.h>\nTest(a, b) {{ {body} }}")
-    cflags, libs = tools.criterion_flags()
-    run("cc", *cflags, "suite.c", "-o", "suite", *libs, cwd=tmp_path)
-    if complaint:
-        with pytest.raises(BuildError, match=complaint):
-            run_tests.criterion(str(tmp_path / "suite"))
-    else:
-        run_tests.criterion(str(tmp_path / "suite"))

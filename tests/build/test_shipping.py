@@ -48,7 +48,7 @@ def nvcc(built):
         re.search("^nvcc = (.*)", (ninja_dir / "build.ninja").read_text(), re.M)[1]
     )
     if path == "false":
-        pytest.skip("a CPU-only build")
+        pytest.skip("needs the CUDA Toolkit: run ./configure --install-missing --arch=sm_90a")
     return Path(path)
 
 

@@ -25,8 +25,6 @@ def library(request):
         pytest.skip("needs a GPU")
 
     def put(array):
-        if min(array.strides) < 0:
-            pytest.skip("PyTorch has no negative strides")
         strides = [stride // array.itemsize for stride in array.strides]
         span = 1 + np.dot(np.subtract(array.shape, 1), strides)
         memory = np.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,)).copy()

@@ -43,8 +43,6 @@ def repeated(row):
         pytest.param(repeated(SCORES[1, ::2]), [(1, 150)], id="expanded and stepped"),
         pytest.param(SCORES.T, [(300, 6)], id="transposed"),
         pytest.param(SCORES[:, ::2], [(6, 150)], id="stepped"),
-        pytest.param(SCORES[::-1], [(6, 300)], id="rows reversed"),
-        pytest.param(SCORES[0, ::-1], [(300,)], id="columns reversed"),
         pytest.param(sliding_window_view(SCORES[0], 290), [(11, 290)], id="overlapping"),
         pytest.param(SCORES.reshape(2, 3, 300)[:, :2], [(2, 2, 300)], id="3-D with a gap"),
         pytest.param(np.broadcast_to(SCORES, (2, 6, 300)), [(2, 6, 300)], id="partly expanded"),
@@ -55,6 +53,13 @@ def test_scores(library, copies, scores, copied):
     want = expect(scores.reshape(-1, scores.shape[-1]), 8).out.reshape(*scores.shape[:-1], 8)
     assert_array_equal(library.get(topkgen.topk(library.put(scores), 8)), want, strict=True)
     assert copies == copied
+
+
+@pytest.mark.parametrize("scores", [SCORES[::-1], SCORES[0, ::-1]], ids=["rows", "columns"])
+def test_negative_strides_which_only_numpy_has(copies, scores):
+    want = expect(np.atleast_2d(scores), 8).out.reshape(*scores.shape[:-1], 8)
+    assert_array_equal(topkgen.topk(scores, 8), want, strict=True)
+    assert copies == [scores.shape]
 
 
 def test_a_field_of_packed_records():

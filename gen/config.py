@@ -21,6 +21,7 @@ class Config:
     ninja_dir: Path  # holds build.ninja; every command runs there
     build_dir: Path  # holds the outputs
     archs: tuple[Arch, ...]  # empty in a CPU-only build
+    arch_names: tuple[str, ...]  # by which they were chosen; `ninja dist` has an archive for each
     isas: tuple[Isa, ...]
     ks: tuple[int, ...]
     toolkit: Toolkit | None

@@ -6,14 +6,15 @@ import platform
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
-from gen import ROOT, BuildError, edges, ops, prerequisites, variants
+from gen import ROOT, BuildError, arch_choice, edges, ops, prerequisites, variants
 from gen.config import Config, Toolkit
 from gen.graph import Graph, escape
 from gen.targets import cpu, cuda, host, nvcc
-from gen.targets.cuda import ARCHS, Arch
+from gen.targets.cuda import ARCHS, BY_ANY_NAME
 
 K_NAMES = {variants.k_name(k): k for k in ops.KS}
 
@@ -43,7 +44,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add(
         "--arch",
         metavar="LIST",
-        help=f"any of {', '.join(ARCHS)}, or all "
+        help=f"any of {', '.join(ARCHS)}, a GPU of their families such as sm_103, or all "
         f"(default: the local GPUs', else {cuda.DEFAULT_ARCH.name})",
     )
     add("--k", metavar="LIST", default="all", help=f"any of {', '.join(K_NAMES)} (default: all)")
@@ -76,25 +77,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _choose(option: str, given: str, choices: list[str]) -> list[str]:
-    """The named choices, in their own order."""
+def _listed(option: str, given: str, accepted: Iterable[str], shown: Iterable[str]) -> set[str]:
     names = {name for name in re.split(r"[,;\s]+", given.lower()) if name} or {""}
-    for name in sorted(names - {*choices, "all"}):
-        raise BuildError(f"unknown {option} '{name}': choose from {', '.join(choices)}, or all")
-    return [choice for choice in choices if choice in names or "all" in names]
+    for name in sorted(names - {*accepted, "all"}):
+        raise BuildError(f"unknown {option} '{name}': choose from {', '.join(shown)}, or all")
+    return names
 
 
-def _local_archs() -> list[Arch]:
-    found = set()
-    for major, minor in nvcc.local_gpus():
-        arch = cuda.arch_for_gpu(major, minor)
-        if arch is None:
-            raise BuildError(
-                f"this GPU (sm_{major}{minor}) is not supported: "
-                "name others with --arch, or use --cuda=none"
-            )
-        found.add(arch)
-    return [arch for arch in ARCHS.values() if arch in found] or [cuda.DEFAULT_ARCH]
+def _ks(option: str) -> list[str]:
+    names = _listed("--k", option, K_NAMES, K_NAMES)
+    return [name for name in K_NAMES if name in names or "all" in names]
 
 
 def _toolkit(option: str | None) -> Toolkit | None:
@@ -104,18 +96,13 @@ def _toolkit(option: str | None) -> Toolkit | None:
     return nvcc.toolkit_in(folder.absolute()) if folder else None
 
 
-def _archs(option: str | None, toolkit: Toolkit | None) -> list[Arch]:
-    named = [] if option is None else _choose("--arch", option, list(ARCHS))
-    if toolkit is None:
-        return []
-    archs = [ARCHS[name] for name in named] or _local_archs()
-    supported = nvcc.targets(toolkit)
-    for arch in archs:
-        if arch.name.removesuffix("a") not in supported:
-            raise BuildError(
-                f"nvcc {toolkit.version} cannot compile {arch.name}: give --cuda a later toolkit"
-            )
-    return archs
+def _arch_names(options: argparse.Namespace, toolkit: Toolkit | None) -> list[str]:
+    def notice(text: str) -> None:
+        if not options.quiet:
+            print(f"configure: {text}", file=sys.stderr)
+
+    given = set() if options.arch is None else _listed("--arch", options.arch, BY_ANY_NAME, ARCHS)
+    return arch_choice.choose(given, toolkit, notice) if toolkit else []
 
 
 def _words(option: str, text: str) -> tuple[str, ...]:
@@ -126,9 +113,9 @@ def _words(option: str, text: str) -> tuple[str, ...]:
 
 
 def _decide(options: argparse.Namespace) -> Config:
-    ks = _choose("--k", options.k, list(K_NAMES))
+    ks = _ks(options.k)
     toolkit = _toolkit(options.cuda)
-    archs = _archs(options.arch, toolkit)
+    arch_names = _arch_names(options, toolkit)
     ninja_dir = Path(options.build_dir).expanduser().resolve()
     prefix = os.path.abspath(os.path.expanduser(options.prefix))
     given = {name: _words(f"--{name}", getattr(options, name)) for name in HOST_TOOLS}
@@ -136,7 +123,7 @@ def _decide(options: argparse.Namespace) -> Config:
     machine = host.machine_of(cc)
     arguments = [
         f"--cuda={toolkit.nvcc.parent.parent if toolkit else 'none'}",
-        *([f"--arch={','.join(arch.name for arch in archs)}"] if archs else []),
+        *([f"--arch={','.join(arch_names)}"] if arch_names else []),
         f"--k={','.join(ks)}",
         f"--prefix={prefix}",
         *(f"--{name}={getattr(options, name)}" for name in HOST_TOOLS),
@@ -145,7 +132,8 @@ def _decide(options: argparse.Namespace) -> Config:
     return Config(
         ninja_dir=ninja_dir,
         build_dir=ROOT / "build" if ninja_dir == ROOT else ninja_dir,
-        archs=tuple(archs),
+        archs=tuple(arch_choice.archs_named(arch_names)),
+        arch_names=tuple(arch_names),
         isas=cpu.isas_of([*cc, *cflags]),
         ks=tuple(K_NAMES[name] for name in ks),
         toolkit=toolkit,

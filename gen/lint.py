@@ -44,7 +44,8 @@ def _c_flags(command: list[str]) -> list[str]:
 
 
 def _cuda_flags(command: list[str]) -> list[str]:
-    arch = next(word for word in command if word.startswith("-gencode")).split("=")[-1]
+    code = next(word for word in command if word.startswith("-gencode")).split("=")[-1]
+    arch = code.strip("[]").split(",")[0]
     return [
         *("-x", "cuda", "--cuda-device-only", "-nocudalib", "-Wno-unknown-cuda-version"),
         *("-Wall", "-Wextra"),

@@ -138,10 +138,10 @@ def install_toolkit_if_missing() -> None:
             return
     except BuildError as unusable:
         print(unusable)
-    driver = nvcc.driver_major_version()
-    if driver is not None and driver < PIP_TOOLKIT_MAJOR:
+    driver = nvcc.driver_version()
+    if driver is not None and driver[0] < PIP_TOOLKIT_MAJOR:
         raise BuildError(
-            f"the driver runs CUDA {driver}, and pip's nvcc needs {PIP_TOOLKIT_MAJOR}: "
+            f"the driver runs CUDA {driver[0]}, and pip's nvcc needs {PIP_TOOLKIT_MAJOR}: "
             "install CUDA Toolkit 12.9 and give it to --cuda, or use --cuda=none"
         )
     pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade"]

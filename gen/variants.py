@@ -89,6 +89,21 @@ class Operator:
         return plain + full if ANY_K in wanted else plain
 
 
+def ptx_units(units: list["Unit"]) -> list["Unit"]:
+    """Those of an architecture's units that carry PTX. The driver compiles them all when a handle
+    is made, so each level has only its most general ones."""
+
+    def generality(unit: Unit) -> tuple[bool, bool]:
+        return unit.full, unit.k == ANY_K
+
+    return [
+        unit
+        for unit in units
+        if unit.level.only_for is None
+        and generality(unit) == max(generality(own) for own in units if own.level is unit.level)
+    ]
+
+
 def k_name(k: int) -> str:
     return "any" if k == ANY_K else str(k)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from gen.edges import library, registry
+from gen.edges import cuda, library, registry
 from gen.graph import RELEASE, SANITIZED, Flavour, Graph, Source
 from gen.ops import WITH_TOOLS
 from gen.targets.cuda import ARCHS, Arch
@@ -70,7 +70,10 @@ def _device_sources(graph: Graph, units: list[Unit]) -> list[Source]:
 
 def _stand_ins(graph: Graph, units: list[Unit]) -> str:
     rows = [
-        (own.name, other.name, unit.k, unit.arch.major, unit.arch.minor, unit.arch.exact, unit.pdl)
+        (
+            *(own.name, other.name, unit.k, unit.arch.major, unit.arch.minor),
+            *(cuda.minors_mask(unit.arch), unit.level.only_for is None, unit.pdl),
+        )
         for unit in units
         for own, other in zip(unit.kernels, _stand_in(unit).kernels, strict=True)
     ]

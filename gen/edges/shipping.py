@@ -6,7 +6,7 @@ from pathlib import Path
 from gen.config import version
 from gen.edges import library, registry
 from gen.graph import SYSTEM_LIBRARIES, Graph
-from gen.targets.cuda import Arch
+from gen.targets.cuda import BY_ANY_NAME, Arch
 
 # Rendered from templates/package/. All find the prefix from their own place, so a tree can move.
 PACKAGE_FILES = (
@@ -62,7 +62,8 @@ def targets(graph: Graph) -> None:
     everything = library.product_paths(graph, ".")
     _package(graph, "install", "install", config.prefix, common | _placed(everything))
 
-    editions = {arch.name: _products_for(graph, arch) for arch in config.archs}
+    of_arch = {arch: _products_for(graph, arch) for arch in config.archs}
+    editions = {name: of_arch[BY_ANY_NAME[name]] for name in config.arch_names}
     editions["all" if config.archs else "cpu"] = everything
     archives = []
     for edition, products in editions.items():

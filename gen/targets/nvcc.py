@@ -10,8 +10,15 @@ from gen import ROOT, BuildError
 from gen.config import Toolkit
 from gen.tools import output_of
 
+Version = tuple[int, int]
+
 OLDEST_TOOLKIT = (12, 8)  # the first with --compress-mode and Blackwell
+OLDEST_DRIVER = (12, 4)  # the first that reads images of --compress-mode=size
 PIP_TOOLKIT = ROOT / ".cuda"  # --install-missing puts one there if none is usable
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
 
 
 def default_toolkit_dir() -> Path | None:
@@ -35,7 +42,7 @@ def toolkit_in(folder: Path) -> Toolkit:
     if (int(found[2]), int(found[3])) < OLDEST_TOOLKIT:
         raise BuildError(
             f"{nvcc} is {found[1]}: give --cuda a toolkit of "
-            f"{'.'.join(map(str, OLDEST_TOOLKIT))} or later, or use --cuda=none"
+            f"{dotted(OLDEST_TOOLKIT)} or later, or use --cuda=none"
         )
     for include_dir in (folder / "include", *sorted(folder.glob("targets/*/include"))):
         if (include_dir / "cuda.h").exists():
@@ -55,12 +62,18 @@ def _driver() -> ctypes.CDLL | None:
         return None
 
 
-def driver_major_version() -> int | None:
+def driver_version() -> Version | None:
     """The newest CUDA release that the installed driver runs."""
     driver, version = _driver(), ctypes.c_int()
-    if driver is None or driver.cuDriverGetVersion(ctypes.byref(version)):
+    if driver is None or driver.cuDriverGetVersion(ctypes.byref(version)) or not version.value:
         return None
-    return version.value // 1000
+    return version.value // 1000, version.value % 1000 // 10
+
+
+def oldest_driver(toolkit_version: str, *, ptx: bool) -> Version:
+    """That loads this toolkit's machine code, or compiles its PTX."""
+    major, minor = map(int, toolkit_version.split(".")[:2])
+    return max(OLDEST_DRIVER, (major, minor if ptx else 0))
 
 
 def local_gpus() -> list[tuple[int, int]]:

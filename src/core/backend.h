@@ -31,6 +31,7 @@ typedef struct tkg_device {
     tkg_limits limits;
     char name[128];
     char driver[32]; /* a version, or "" */
+    char remedy[64]; /* if its arch is PTX, how to get machine code */
     int32_t ordinal;
     int32_t capability; /* 90 for 9.0 */
     size_t memory_bytes;

@@ -43,7 +43,9 @@ static topkgen_status set_up(topkgen_handle *handle, const topkgen_options *opti
     const bool masked = mask_limits(mask, &handle->device->limits);
     if (!backend->tuned) return TOPKGEN_OK;
     const tkg_origin origin = tkg_handle_origin(handle);
-    return tkg_tuning_load(options->table_path, masked ? NULL : &origin, &handle->tuning);
+    TKG_TRY(tkg_tuning_load(options->table_path, masked ? NULL : &origin, &handle->tuning));
+    tkg_warn_if_ptx(handle->device, &handle->tuning);
+    return TOPKGEN_OK;
 }
 
 topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,

@@ -47,17 +47,21 @@ typedef struct tkg_arch {
 
     bool (*runs_here)(void); /* for the host's own code; the rest describes a GPU's */
     int32_t major, minor;
-    bool exact; /* runs on this compute capability alone, not on later minor ones */
+    uint32_t minors; /* a bit for each minor version on which its machine code runs */
+    bool is_ptx;     /* the driver compiles it, for this compute capability or any later one */
+    int32_t oldest_driver;        /* that loads it: 12040 for CUDA 12.4 */
+    const char *const *old_names; /* that stored tables may give it; NULL, or ends with NULL */
     bool clusters, pdl;
     int32_t shared_per_block;
 } tkg_arch;
 
-/* A back end and its code. Both lists ascend, and end with a NULL name. */
+/* A back end and its code. The lists ascend, and end with a NULL name. */
 typedef struct tkg_target {
     const tkg_backend *backend;
     const char *compiler; /* the device compiler's version, or "" */
     const tkg_arch *built;
-    const tkg_arch *known; /* all that could be configured; they have no kernels */
+    const tkg_arch *portable; /* for each built one, those of its images that hold PTX too */
+    const tkg_arch *known;    /* all that could be configured; they have no kernels */
 } tkg_target;
 
 extern const tkg_target tkg_targets[]; /* by TOPKGEN_BACKEND_* */

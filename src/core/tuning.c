@@ -24,8 +24,17 @@ topkgen_status tkg_builtin_table_parse(int index, tkg_table *table) {
                            table);
 }
 
+static const char *current_name(const char *arch_name) {
+    for (const tkg_target *target = tkg_targets; target < tkg_targets + tkg_target_count; target++)
+        for (const tkg_arch *arch = target->known; arch->name; arch++)
+            for (const char *const *old = arch->old_names; old && *old; old++)
+                if (strcasecmp(*old, arch_name) == 0) return arch->name;
+    return arch_name;
+}
+
 bool tkg_same_gpu(const tkg_origin *a, const tkg_origin *b) {
-    return a->sms == b->sms && strcasecmp(a->gpu, b->gpu) == 0 && strcasecmp(a->arch, b->arch) == 0;
+    return a->sms == b->sms && strcasecmp(a->gpu, b->gpu) == 0 &&
+           strcasecmp(current_name(a->arch), current_name(b->arch)) == 0;
 }
 
 __attribute__((format(printf, 2, 3))) static void warn(tkg_tuning *tuning, const char *format,
@@ -79,4 +88,13 @@ topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuni
                  tuning->name, part->op->name, part->epoch, part->op->epoch);
     }
     return TOPKGEN_OK;
+}
+
+void tkg_warn_if_ptx(const tkg_device *device, tkg_tuning *tuning) {
+    if (!device->arch->is_ptx) return;
+    warn(tuning,
+         "%s (compute capability %d.%d) runs this build's PTX for %s%s, which is exact but slower "
+         "than machine code: %s",
+         device->name, device->capability / 10, device->capability % 10, device->arch->name,
+         tuning->tuned ? "" : ", untuned", device->remedy);
 }

@@ -2,6 +2,7 @@
 #ifndef TKG_TUNING_H
 #define TKG_TUNING_H
 
+#include "core/backend.h"
 #include "core/error.h"
 #include "core/table_read.h"
 
@@ -17,6 +18,8 @@ const char *tkg_table_path(const char *path);
 
 /* Loads tkg_table_path(path), or else the built-in table of `gpu`, which may be NULL. */
 topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuning *tuning);
+
+void tkg_warn_if_ptx(const tkg_device *device, tkg_tuning *tuning);
 
 /* The name of a built-in table's file, or NULL past the last one. */
 const char *tkg_builtin_table_name(int index);

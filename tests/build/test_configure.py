@@ -26,9 +26,9 @@ def configured(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("option", "remedy"),
     [
-        ("--arch=sm_90", "choose from sm_80, .*sm_90a"),
+        ("--arch=sm_75", "choose from sm_80, .*sm_90a"),
         ("--arch=", "choose from"),
-        ("--arch=sm_120a", "cannot compile sm_120a: give --cuda a later toolkit"),
+        ("--arch=sm_120a", "cannot compile sm_120a: give --cuda another toolkit"),
         ("--k=512,100", "'100': choose from 512, 1024, 2048, any"),
         ("--cuda=/nowhere", "/nowhere/bin/nvcc is missing"),
         ("--cc=no-such-compiler", "no-such-compiler.*correct --cc"),
@@ -60,17 +60,9 @@ def test_a_missing_tool_is_named_with_its_package(configured, monkeypatch):
 def test_options_choose_a_subset(configured):
     _, units = configured("--arch=SM_100a, sm_80", "--k=1024")
     assert {unit for unit in units if unit.startswith(("cluster", "sieve"))} == {
-        *("sieve_k1024_sm_80", "sieve_k1024_sm_100a", "sieve_k1024_sm_100a_pdl"),
-        *("cluster_k1024_sm_100a", "cluster_k1024_sm_100a_pdl"),
+        *("sieve_k1024_sm_80", "sieve_k1024_sm_100", "sieve_k1024_sm_100_pdl"),
+        *("cluster_k1024_sm_100", "cluster_k1024_sm_100_pdl"),
     }
-
-
-@pytest.mark.parametrize(
-    ("gpus", "archs"), [([], {"sm_90a"}), ([(10, 0), (8, 0), (8, 0)], {"sm_80", "sm_100a"})]
-)
-def test_the_default_architectures_are_the_local_gpus(configured, monkeypatch, gpus, archs):
-    monkeypatch.setattr(nvcc, "local_gpus", lambda: gpus)
-    assert {re.search(r"sm_\d+a?", unit)[0] for unit in configured()[1]} == archs
 
 
 def test_without_nvcc_the_build_is_cpu_only_and_says_so(configured, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from gen.ops import KS, WITH_TOOLS, topk
-from gen.targets.cuda import ARCHS, arch_for_gpu
+from gen.targets.cuda import ARCHS
 from gen.variants import ANY_K, Calls, Level, Operator, shapes
 
 units = topk.OPERATOR.units
@@ -22,7 +22,7 @@ def test_no_clusters_or_pdl_before_hopper(name):
     assert not any(unit.pdl for unit in built)
 
 
-@pytest.mark.parametrize("name", ["sm_90a", "sm_100a", "sm_103a", "sm_120a"])
+@pytest.mark.parametrize("name", ["sm_90a", "sm_100", "sm_110", "sm_120"])
 def test_clusters_come_for_every_k_with_and_without_pdl(name):
     built = {(unit.k, unit.pdl) for unit in units(ARCHS[name]) if unit.level.name == "cluster"}
     assert built == {(k, pdl) for k in KS for pdl in (False, True)}
@@ -54,14 +54,6 @@ def test_full_units_come_once_a_level_and_only_with_any_k():
     assert not any(unit.full for unit in operator.units(arch, [512]))
     older = [unit for unit in operator.units(ARCHS["sm_80"]) if unit.full]
     assert [unit.launch_settings for unit in older] == [(False,), (False,)]
-
-
-@pytest.mark.parametrize(
-    ("capability", "name"),
-    [((8, 0), "sm_80"), ((8, 7), "sm_86"), ((10, 3), "sm_103a"), ((10, 1), None), ((7, 5), None)],
-)
-def test_a_gpu_gets_the_closest_code_that_runs_on_it(capability, name):
-    assert arch_for_gpu(*capability) is ARCHS.get(name)
 
 
 def test_no_launch_bound_asks_for_more_threads_than_an_sm_holds():

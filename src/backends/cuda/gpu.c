@@ -117,12 +117,7 @@ static topkgen_status open_gpu(const tkg_target *target, const topkgen_options *
     TKG_TRY(TKG_CUDA(cuCtxPushCurrent, gpu->context));
     const topkgen_status status = prepare_kernels(gpu);
     tkg_cuda_runtime.leave();
-    if (status != TOPKGEN_OK)
-        return tkg_fail(status,
-                        "cannot load the %s kernels, built with CUDA %s, on a driver for CUDA "
-                        "%s: %s",
-                        gpu->device.arch->name, target->compiler, gpu->device.driver,
-                        topkgen_last_error());
+    if (status != TOPKGEN_OK) return tkg_explain_load_failure(target, gpu, status);
 
     CUcontext current = NULL;
     TKG_TRY(TKG_CUDA(cuCtxGetCurrent, &current));

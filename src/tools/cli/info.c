@@ -39,6 +39,16 @@ static void print_arch(const tkg_arch *arch, const tkg_operator *op, bool list_k
         if (arch->kernels[i].level->op == op) printf("              %s\n", arch->kernels[i].name);
 }
 
+static void print_reach(const tkg_target *gpus) {
+    printf("ptx:       ");
+    for (const tkg_arch *arch = gpus->portable; arch->name; arch++)
+        printf(" %s", arch->name);
+    printf(" (for later GPUs)\n");
+    const int32_t for_code = gpus->built->oldest_driver, for_ptx = gpus->portable->oldest_driver;
+    printf("needs:      a driver for CUDA %d.%d or later; for PTX, %d.%d\n", for_code / 1000,
+           for_code % 1000 / 10, for_ptx / 1000, for_ptx % 1000 / 10);
+}
+
 static void print_build(bool list_kernels) {
     printf("version:    %s\n", topkgen_version());
     printf("cpu:       ");
@@ -56,6 +66,7 @@ static void print_build(bool list_kernels) {
         for (const tkg_arch *arch = gpus->built; arch->name; arch++)
             print_arch(arch, *op, list_kernels);
     }
+    if (gpus->built->name) print_reach(gpus);
     for (int i = 0; tkg_builtin_table_name(i); i++) {
         tkg_table table;
         if (tkg_builtin_table_parse(i, &table) == TOPKGEN_OK)
@@ -69,9 +80,9 @@ static void print_build(bool list_kernels) {
 static void print_device(const topkgen_handle *handle) {
     const tkg_device *device = tkg_handle_device(handle);
     const tkg_limits *limits = tkg_handle_limits(handle);
-    printf("device:     %d, %s, compute capability %d.%d (runs %s), driver for CUDA %s\n",
+    printf("device:     %d, %s, compute capability %d.%d (runs %s%s), driver for CUDA %s\n",
            device->ordinal, device->name, device->capability / 10, device->capability % 10,
-           device->arch->name, device->driver);
+           device->arch->is_ptx ? "PTX for " : "", device->arch->name, device->driver);
     printf("limits:     %d SMs, %d KiB of shared memory a block, %lld MiB of L2, %zu MiB of "
            "memory, %s\n",
            limits->sm_count, limits->shared_per_block >> 10, (long long)limits->l2_bytes >> 20,

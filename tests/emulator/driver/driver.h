@@ -53,7 +53,8 @@ typedef struct fake_stand_in {
     const char *name, *emulated;
     uint32_t k; /* 0: any */
     int major, minor;
-    bool exact; /* runs on that compute capability alone */
+    uint32_t minors; /* as in tkg_arch */
+    bool has_ptx;
     bool pdl;
 } fake_stand_in;
 

@@ -48,9 +48,9 @@ CUresult cuLibraryUnload(CUlibrary library) {
 }
 
 static bool runs_here(const fake_stand_in *kernel) {
-    return kernel->major == fake_device.major &&
-           (kernel->exact ? kernel->minor == fake_device.minor
-                          : kernel->minor <= fake_device.minor);
+    if (kernel->major == fake_device.major && kernel->minors >> fake_device.minor & 1) return true;
+    return kernel->has_ptx &&
+           10 * kernel->major + kernel->minor <= 10 * fake_device.major + fake_device.minor;
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
@@ -59,8 +59,9 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     while (entry->name && strcmp(entry->name, name) != 0)
         entry++;
     if (entry->name && !runs_here(entry)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    const int major = entry->name ? entry->major : fake_device.major;
     const emu_kernel *code =
-        emu_find_kernel(entry->name ? entry->emulated : name, fake_device.major >= 9 ? 900 : 800);
+        emu_find_kernel(entry->name ? entry->emulated : name, major >= 9 ? 900 : 800);
     if (!code) return fake_refuse(CUDA_ERROR_NOT_FOUND, "no emulated kernel for %s", name);
 
     const char *own_name = entry->name ? entry->name : code->name;

@@ -241,8 +241,11 @@ Test(verify, without_a_usable_gpu_auto_says_so_and_cuda_fails) {
     setenv("TKG_FAKE_GPU", "none", 1);
     expect(VERIFY("--small"), TKG_EXIT_OK, "checking only the CPU");
     expect(VERIFY("--small", "--backend", "cuda"), TKG_EXIT_FAILURE, "no usable GPU");
+}
+
+Test(verify, both_operators_pass_on_the_ptx_of_a_gpu_newer_than_the_build) {
     setenv("TKG_FAKE_GPU", "future", 1);
-    expect(VERIFY("--small", "--backend", "cuda"), TKG_EXIT_FAILURE, "--arch");
+    expect(VERIFY("--small", "--backend", "cuda"), TKG_EXIT_OK, "(compute_120, table: untuned)");
 }
 
 Test(verify, bad_options_are_named) {

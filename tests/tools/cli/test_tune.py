@@ -104,10 +104,12 @@ def test_info_describes_the_gpu(emulated_cli):
     assert all(
         fact in info for fact in ("sm_89", "99 KiB", "no PDL", "clusters:   none", "untuned")
     )
-    assert b"15.0" in emulated_cli("info", env={"TKG_FAKE_GPU": "future"}).stdout
+    future = emulated_cli("info", env={"TKG_FAKE_GPU": "future"}).stdout.decode()
+    assert "15.0 (runs PTX for compute_120)" in future
+    assert re.search("warning: .*PTX.*untuned.*no --arch", future)
 
 
-@pytest.mark.parametrize(("gpu", "arch"), [("l40", "sm_89"), ("b200", "sm_100a")])
+@pytest.mark.parametrize(("gpu", "arch"), [("l40", "sm_89"), ("b200", "sm_100")])
 def test_a_gpu_without_code_names_the_arch_to_add(cli, emulated_cli, gpu, arch):
     driver = emulated_cli.program.parents[1] / "fake"
     info = cli("info", env={"TKG_FAKE_GPU": gpu, "LD_LIBRARY_PATH": str(driver)}).stdout.decode()

@@ -47,7 +47,8 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
                           shape->width < blocks * LEAST_STRETCH))
         blocks--;
     const tkg_route route = tkg_route_for_kernel(kernel, blocks);
-    if (shape->full) tkg_offer(offers, &route);
+    /* With clusters and 99 KiB, no other level has room for a k near 4096 on wide rows. */
+    if (shape->full || offers->last_call) tkg_offer(offers, &route);
 }
 
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {

@@ -19,7 +19,7 @@ static tkg_geometry geometry_of(const tkg_route *route, const tkg_kernel *kernel
     tkg_geometry geometry = tkg_selection_geometry(route, kernel->k);
     tkg_add_pages(&geometry, tkg_block_capacity(route) / SMALL_PAGE + TKG_PAGE_OVERHANG);
     const int32_t entries = most_entries(route, shape);
-    if (shape->full)
+    if (kernel->serves != TKG_PLAIN_CALLS)
         tkg_add_entries(&geometry, shape->own[TKG_SORTS] ? TKG_SORT_BYTES(entries) : 8 * entries);
     return geometry;
 }

@@ -9,5 +9,6 @@ OPERATOR = Operator(
         Level("floor", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITH),
         Level("flat_floor", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITH),
         Level("stress", shapes((256, 0, 1)), specialised=False, pdl=Pdl.WITH),
+        Level("meet", shapes((1024, 0, 1)), specialised=False, pdl=Pdl.WITHOUT),
     ),
 )

@@ -64,6 +64,12 @@ typedef struct tkg_launch {
 
 typedef enum tkg_direction { TKG_TO_DEVICE, TKG_TO_HOST, TKG_ON_DEVICE } tkg_direction;
 
+/* Some of a device's SMs, with a stream whose kernels run only on them: a green context. */
+typedef struct tkg_partition {
+    void *context, *stream;
+    int32_t sm_count;
+} tkg_partition;
+
 /* Memory, streams, events and graphs, which only the tools use. They act on the device that the
  * thread has entered. Each function that ends something accepts NULL. */
 typedef struct tkg_runtime {
@@ -82,6 +88,11 @@ typedef struct tkg_runtime {
     topkgen_status (*create_stream)(void **stream);
     void (*destroy_stream)(void *stream);
     topkgen_status (*await_stream)(void *stream);
+
+    /* Splits off at least `sm_count` SMs as engines do, and takes those or the remainder. Destroy
+     * it even if this fails. */
+    topkgen_status (*create_partition)(int32_t sm_count, bool remainder, tkg_partition *partition);
+    void (*destroy_partition)(tkg_partition *partition);
 
     topkgen_status (*create_event)(void **event);
     void (*destroy_event)(void *event);

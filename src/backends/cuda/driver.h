@@ -28,6 +28,12 @@
     X(cuCtxGetId, "", 12000, (CUcontext, unsigned long long *))                                    \
     X(cuCtxFromGreenCtx, "", 12040, (CUcontext *, CUgreenCtx))                                     \
     X(cuCtxGetDevResource, "", 12040, (CUcontext, CUdevResource *, CUdevResourceType))             \
+    X(cuDeviceGetDevResource, "", 12040, (CUdevice, CUdevResource *, CUdevResourceType))           \
+    X(cuDevSmResourceSplitByCount, "", 12040,                                                      \
+      (CUdevResource *, unsigned *, const CUdevResource *, CUdevResource *, unsigned, unsigned))   \
+    X(cuDevResourceGenerateDesc, "", 12040, (CUdevResourceDesc *, CUdevResource *, unsigned))      \
+    X(cuGreenCtxCreate, "", 12040, (CUgreenCtx *, CUdevResourceDesc, CUdevice, unsigned))          \
+    X(cuGreenCtxDestroy, "", 12040, (CUgreenCtx))                                                  \
     X(cuLibraryLoadData, "", 12000,                                                                \
       (CUlibrary *, const void *, CUjit_option *, void **, unsigned, CUlibraryOption *, void **,   \
        unsigned))                                                                                  \

@@ -62,6 +62,38 @@ static topkgen_status await_stream(void *stream) {
     return TKG_CUDA(cuStreamSynchronize, stream);
 }
 
+static topkgen_status create_partition(int32_t sm_count, bool remainder, tkg_partition *partition) {
+    CUdevice device = 0;
+    CUdevResource whole;
+    CUdevResource parts[2] = {0};
+    unsigned groups = 1;
+    *partition = (tkg_partition){0};
+    TKG_TRY(TKG_CUDA(cuCtxGetDevice, &device));
+    TKG_TRY(TKG_CUDA(cuDeviceGetDevResource, device, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    TKG_TRY(TKG_CUDA(cuDevSmResourceSplitByCount, &parts[0], &groups, &whole, &parts[1], 0,
+                     (unsigned)sm_count));
+    CUdevResourceDesc descriptor = NULL;
+    CUgreenCtx green = NULL;
+    TKG_TRY(TKG_CUDA(cuDevResourceGenerateDesc, &descriptor, &parts[remainder], 1));
+    TKG_TRY(TKG_CUDA(cuGreenCtxCreate, &green, descriptor, device, CU_GREEN_CTX_DEFAULT_STREAM));
+    partition->context = green;
+    partition->sm_count = (int32_t)parts[remainder].sm.smCount;
+    /* cuGreenCtxStreamCreate() would need a 12.5 driver. */
+    CUcontext context = NULL;
+    TKG_TRY(TKG_CUDA(cuCtxFromGreenCtx, &context, green));
+    TKG_TRY(TKG_CUDA(cuCtxPushCurrent, context));
+    const topkgen_status status = create_stream(&partition->stream);
+    leave();
+    return status;
+}
+
+static void destroy_partition(tkg_partition *partition) {
+    if (!partition || !partition->context) return;
+    destroy_stream(partition->stream);
+    tkg_cuda.cuGreenCtxDestroy(partition->context);
+    *partition = (tkg_partition){0};
+}
+
 static topkgen_status create_event(void **event) {
     CUevent created = NULL;
     TKG_TRY(TKG_CUDA(cuEventCreate, &created, CU_EVENT_DEFAULT));
@@ -118,6 +150,8 @@ const tkg_runtime tkg_cuda_runtime = {
     .create_stream = create_stream,
     .destroy_stream = destroy_stream,
     .await_stream = await_stream,
+    .create_partition = create_partition,
+    .destroy_partition = destroy_partition,
     .create_event = create_event,
     .destroy_event = destroy_event,
     .record_event = record_event,

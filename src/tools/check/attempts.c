@@ -162,6 +162,28 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
     return list.count;
 }
 
+int32_t tkg_list_pdl_attempts(const tkg_session *session, const tkg_problem *problem,
+                              tkg_random *random, tkg_attempt attempts[TKG_MOST_ATTEMPTS]) {
+    const int32_t listed = tkg_list_attempts(session, problem, random, attempts);
+    int32_t count = 0;
+    for (int32_t i = 0; i < listed; i++)
+        if (attempts[i].route.pdl) attempts[count++] = attempts[i];
+    return count;
+}
+
+int32_t tkg_list_public_attempts(const tkg_session *session, const tkg_problem *problem,
+                                 int32_t view, tkg_attempt attempts[TKG_MOST_ATTEMPTS]) {
+    listing list = {.session = session, .problem = problem, .attempts = attempts};
+    const tkg_checker *checker = session->checker;
+    for (int plan = TKG_PLAN_NONE; plan <= (checker->plans ? TKG_PLAN_FRESH : TKG_PLAN_NONE);
+         plan++)
+        for (int workspace = checker->needs_workspace; workspace <= 1; workspace++)
+            for (int in_graph = 0; in_graph <= 1; in_graph++)
+                offer_tuned(&list, (tkg_attempt){.view = view, .plan = plan, .in_graph = in_graph},
+                            workspace);
+    return list.count;
+}
+
 void tkg_prefer_least_run(const tkg_session *session, tkg_random *random, tkg_attempt *attempts,
                           int32_t count) {
     int64_t least = INT64_MAX;
@@ -185,13 +207,15 @@ const char *tkg_attempt_text(const tkg_session *session, const tkg_attempt *atte
                                         ", garbage plan"};
     const char *view = session->views[attempt->view].name;
     const char *graph = attempt->in_graph ? ", in a graph" : "";
+    const char *workspace = attempt->workspace_bytes ? ", workspace" : "";
     char route[TKG_ROUTE_TEXT_SIZE];
     if (!attempt->route.level)
-        (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s%s", view, graph);
+        (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s%s%s%s", view, plans[attempt->plan],
+                       workspace, graph);
     else
         (void)snprintf(text, TKG_ATTEMPT_TEXT_SIZE, "%s, %s route '%s'%s%s%s", view,
                        attempt->forced ? "forced" : "the table's",
-                       tkg_route_text(&attempt->route, route), plans[attempt->plan],
-                       attempt->workspace_bytes ? ", workspace" : "", graph);
+                       tkg_route_text(&attempt->route, route), plans[attempt->plan], workspace,
+                       graph);
     return text;
 }

@@ -11,7 +11,7 @@ typedef struct tkg_attempt {
     int32_t kernel;
     tkg_plan_kind plan;
     size_t workspace_bytes;
-    bool in_graph;
+    bool in_graph, release_late;
 } tkg_attempt;
 
 enum { TKG_MOST_ATTEMPTS = 256, TKG_ATTEMPT_TEXT_SIZE = 480 };
@@ -20,6 +20,13 @@ enum { TKG_MOST_ATTEMPTS = 256, TKG_ATTEMPT_TEXT_SIZE = 480 };
  * lacks the case's k. */
 int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem,
                           tkg_random *random, tkg_attempt attempts[TKG_MOST_ATTEMPTS]);
+
+/* Those of them whose route has PDL. */
+int32_t tkg_list_pdl_attempts(const tkg_session *session, const tkg_problem *problem,
+                              tkg_random *random, tkg_attempt attempts[TKG_MOST_ATTEMPTS]);
+/* The public calls on one view: with and without a plan and a workspace, eager and in a graph. */
+int32_t tkg_list_public_attempts(const tkg_session *session, const tkg_problem *problem,
+                                 int32_t view, tkg_attempt attempts[TKG_MOST_ATTEMPTS]);
 
 /* Moves to the front one of those whose kernel has run least. */
 void tkg_prefer_least_run(const tkg_session *session, tkg_random *random, tkg_attempt *attempts,

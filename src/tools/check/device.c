@@ -48,6 +48,7 @@ static tkg_trial trial_of(const tkg_device_problem *device, const tkg_attempt *a
                        .plan = attempt->plan != TKG_PLAN_NONE ? device->plan : NULL,
                        .workspace = attempt->workspace_bytes > 0 ? device->workspace : NULL,
                        .workspace_bytes = attempt->workspace_bytes,
+                       .release_late = attempt->release_late,
                        .stream = device->stream};
     if (attempt->forced)
         trial.override =
@@ -94,6 +95,21 @@ topkgen_status tkg_device_call(const tkg_device_problem *device, const tkg_attem
     return checker->call(&trial);
 }
 
+topkgen_status tkg_device_capture(const tkg_device_problem *device, const tkg_attempt *attempt,
+                                  void **graph) {
+    const tkg_runtime *runtime = device->session->runtime;
+    *graph = NULL;
+    if (!attempt->in_graph) return TOPKGEN_OK;
+    TKG_TRY(runtime->begin_capture(device->stream));
+    return runtime->end_capture(device->stream, tkg_device_call(device, attempt), graph);
+}
+
+topkgen_status tkg_device_start(const tkg_device_problem *device, const tkg_attempt *attempt,
+                                void *graph) {
+    return graph ? device->session->runtime->replay(graph, device->stream)
+                 : tkg_device_call(device, attempt);
+}
+
 topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
     const tkg_problem *problem = device->problem;
     for (int id = 0; id < TKG_MOST_ARRAYS; id++)
@@ -101,6 +117,18 @@ topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device) {
             TKG_TRY(copy_spans(device, &problem->arrays[id], problem->actual.at[id],
                                device->memory.at[id], TKG_TO_HOST));
     return device->session->runtime->await_stream(device->stream);
+}
+
+topkgen_status tkg_device_solve(tkg_device_problem *device, const tkg_attempt *attempt,
+                                tkg_random *random) {
+    void *graph = NULL;
+    TKG_TRY(tkg_device_prepare(device, attempt, random));
+    TKG_TRY(tkg_device_poison_outputs(device));
+    TKG_TRY(tkg_device_capture(device, attempt, &graph));
+    topkgen_status status = tkg_device_start(device, attempt, graph);
+    if (status == TOPKGEN_OK) status = tkg_device_fetch_outputs(device);
+    device->session->runtime->destroy_graph(graph);
+    return status;
 }
 
 topkgen_status tkg_device_check_plan(const tkg_device_problem *device, const char **fault) {

@@ -23,8 +23,17 @@ topkgen_status tkg_device_prepare(tkg_device_problem *device, const tkg_attempt 
 topkgen_status tkg_device_poison_outputs(const tkg_device_problem *device);
 /* Enqueues a prepared attempt's calls, which may be captured. */
 topkgen_status tkg_device_call(const tkg_device_problem *device, const tkg_attempt *attempt);
+/* Gives a graph of those calls, or NULL if the attempt is eager. */
+topkgen_status tkg_device_capture(const tkg_device_problem *device, const tkg_attempt *attempt,
+                                  void **graph);
+/* Enqueues that graph, or the calls. */
+topkgen_status tkg_device_start(const tkg_device_problem *device, const tkg_attempt *attempt,
+                                void *graph);
 /* Waits, and leaves the outputs in problem->actual. */
 topkgen_status tkg_device_fetch_outputs(const tkg_device_problem *device);
+/* All of those steps. */
+topkgen_status tkg_device_solve(tkg_device_problem *device, const tkg_attempt *attempt,
+                                tkg_random *random);
 
 /* Says what is wrong with a fresh plan, or gives NULL. */
 topkgen_status tkg_device_check_plan(const tkg_device_problem *device, const char **fault);

@@ -29,29 +29,23 @@ topkgen_status tkg_session_open_gpu(tkg_session *session) {
     return tkg_coverage_open(session);
 }
 
+topkgen_status tkg_session_open_neighbours_view(tkg_session *session) {
+    const bool unshared = session->options->unshared;
+    const topkgen_options options = {.size = sizeof options,
+                                     .device = tkg_handle_device(session->options->gpu)->ordinal,
+                                     .table_path = session->options->table_path,
+                                     .shared_gpu =
+                                         unshared ? TOPKGEN_SHARED_GPU_OFF : TOPKGEN_SHARED_GPU_ON};
+    tkg_view *view = &session->views[TKG_NEIGHBOURS_VIEW];
+    view->name = unshared ? "the GPU without shared_gpu" : "the GPU with shared_gpu";
+    return topkgen_create(&options, &view->handle);
+}
+
 topkgen_status tkg_session_close_gpu(tkg_session *session) {
     const topkgen_status status = tkg_coverage_close(session);
     session->runtime->destroy_stream(session->stream);
-    for (int32_t i = 1; i < session->view_count; i++)
+    for (int32_t i = 1; i < TKG_COUNT_OF(session->views); i++)
         topkgen_destroy(session->views[i].handle);
-    return status;
-}
-
-static topkgen_status solve(const tkg_session *session, tkg_device_problem *device,
-                            const tkg_attempt *attempt, tkg_random *random) {
-    TKG_TRY(tkg_device_prepare(device, attempt, random));
-    TKG_TRY(tkg_device_poison_outputs(device));
-    if (!attempt->in_graph) {
-        TKG_TRY(tkg_device_call(device, attempt));
-        return tkg_device_fetch_outputs(device);
-    }
-    void *graph = NULL;
-    TKG_TRY(session->runtime->begin_capture(device->stream));
-    TKG_TRY(
-        session->runtime->end_capture(device->stream, tkg_device_call(device, attempt), &graph));
-    topkgen_status status = session->runtime->replay(graph, device->stream);
-    if (status == TOPKGEN_OK) status = tkg_device_fetch_outputs(device);
-    session->runtime->destroy_graph(graph);
     return status;
 }
 
@@ -63,7 +57,7 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
     const char *fault = NULL;
     const tkg_route *route = attempt->route.level ? &attempt->route : NULL;
     tkg_session_running(session, of, tkg_attempt_text(session, attempt, how));
-    topkgen_status status = solve(session, device, attempt, random);
+    topkgen_status status = tkg_device_solve(device, attempt, random);
     if (status == TOPKGEN_OK && route && route->level->needs_plan &&
         attempt->plan == TKG_PLAN_FRESH)
         status = tkg_device_check_plan(device, &fault);

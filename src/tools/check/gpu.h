@@ -7,6 +7,8 @@
 /* Close it even if this fails. Closing completes the report. */
 topkgen_status tkg_session_open_gpu(tkg_session *session);
 topkgen_status tkg_session_close_gpu(tkg_session *session);
+/* With the GPU's lock held. */
+topkgen_status tkg_session_open_neighbours_view(tkg_session *session);
 
 /* Both take the GPU's lock. */
 topkgen_status tkg_check_on_gpu(tkg_session *session, tkg_problem *problem, tkg_outcome *outcome);

@@ -10,7 +10,9 @@ enum { TKG_EVERY_ROUTE = -1 };
 
 typedef struct tkg_verify_options {
     bool on_cpu;
-    topkgen_handle *gpu; /* a CUDA handle, or NULL */
+    topkgen_handle *gpu;    /* a CUDA handle, or NULL */
+    const char *table_path; /* that it was created with, or NULL */
+    bool unshared;          /* the calls beside a neighbour go without shared_gpu */
     uint64_t seed;
     int64_t random_rows, replays;
     bool small;             /* tiny cases instead of the list */

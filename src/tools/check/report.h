@@ -2,6 +2,7 @@
 #ifndef TKG_CHECK_REPORT_H
 #define TKG_CHECK_REPORT_H
 
+#include "core/error.h"
 #include "tools/common/checker.h"
 
 typedef struct tkg_level_report {
@@ -16,6 +17,8 @@ typedef struct tkg_verify_report {
     int64_t *cpu_runs; /* for each built instruction set */
     int64_t eager_runs, graph_runs, masked_runs;
     int64_t stream_runs[TKG_STREAM_KIND_COUNT];
+    char left_out[TKG_STREAM_KIND_COUNT][TKG_MESSAGE_SIZE]; /* why some runs were, or "" */
+    int64_t early_reads; /* `release` runs whose twin without release_late was read unfinished */
     tkg_level_report *levels; /* in the operator's order */
     int32_t level_count;
     /* The built kernels that can run on this GPU; those that ran; and both eagerly and in a graph.

@@ -1,6 +1,7 @@
 #include "tools/check/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/error.h"
 #include "tools/check/checkers.h"
@@ -21,6 +22,16 @@ uint32_t *tkg_session_counters(const tkg_session *session, const tkg_level *leve
     if (!session->rare_counts) return NULL;
     const ptrdiff_t place = tkg_report_of_level(session->report, level) - session->report->levels;
     return session->rare_counts + (place * session->checker->rare_path_count);
+}
+
+topkgen_status tkg_session_launch(const tkg_session *session, const tkg_level *level,
+                                  tkg_launch launch, const void *params, size_t bytes,
+                                  void *stream) {
+    const tkg_device *device = tkg_handle_device(session->options->gpu);
+    launch.kernel = tkg_level_kernel(level, &device->limits);
+    launch.grid_y = 1;
+    memcpy(launch.params, params, bytes);
+    return device->backend->launch(device, &launch, 1, stream);
 }
 
 /* Returns `text`. */

@@ -9,7 +9,8 @@
 #include "tools/check/options.h"
 #include "tools/check/report.h"
 
-enum { TKG_MOST_VIEWS = 4, TKG_RUN_TEXT_SIZE = 1024 };
+/* The view for calls beside a neighbour is opened on demand, and is not among those counted. */
+enum { TKG_MOST_VIEWS = 4, TKG_NEIGHBOURS_VIEW = TKG_MOST_VIEWS, TKG_RUN_TEXT_SIZE = 1024 };
 
 /* The GPU as it is, or with some features masked. */
 typedef struct tkg_view {
@@ -29,9 +30,10 @@ typedef struct tkg_session {
     time_t running_since; /* 0 while the GPU is idle */
 
     pthread_mutex_t gpu_lock; /* everything below, and the report's GPU counts */
-    tkg_view views[TKG_MOST_VIEWS];
+    tkg_view views[TKG_MOST_VIEWS + 1];
     int32_t view_count;
     void *stream;
+    bool kernels_take_turns;   /* those of two streams were seen not to overlap */
     uint32_t *rare_counts;     /* on the device, for each level */
     int64_t (*kernel_runs)[2]; /* eager, and in a graph */
 } tkg_session;
@@ -49,6 +51,11 @@ void tkg_session_destroy_problem(tkg_problem *problem);
 
 /* Where on the device a level's kernels count their rare paths, or NULL if they have none. */
 uint32_t *tkg_session_counters(const tkg_session *session, const tkg_level *level);
+
+/* Enqueues the kernel of one of the tools' levels, without clusters. */
+topkgen_status tkg_session_launch(const tkg_session *session, const tkg_level *level,
+                                  tkg_launch launch, const void *params, size_t bytes,
+                                  void *stream);
 
 /* Notes what the GPU is about to run, for --verbose and the timeout. NULL means that it is done. */
 void tkg_session_running(tkg_session *session, const tkg_case *of, const char *how);

@@ -1,8 +1,6 @@
 /* Calls as an engine makes them: on two streams at once, with inputs that change between calls.
  * REPLAYS replays one graph; PDL follows a producer that releases its consumers before it writes;
  * BUSY runs beside a kernel that holds most SMs. */
-#include <string.h>
-
 #include "core/error.h"
 #include "templates/tools/stress_params.h"
 #include "tools/check/device.h"
@@ -74,15 +72,6 @@ static topkgen_status open_stage(stage *run) {
     return TOPKGEN_OK;
 }
 
-static topkgen_status launch_stress(const stage *run, tkg_launch launch,
-                                    const tkg_stress_params *params, void *stream) {
-    const tkg_device *device = tkg_handle_device(run->session->options->gpu);
-    launch.kernel = tkg_level_kernel(&tkg_tools_stress, &device->limits);
-    launch.grid_y = 1;
-    memcpy(launch.params, params, sizeof *params);
-    return device->backend->launch(device, &launch, 1, stream);
-}
-
 static void drop_graph(const stage *run, lane *on) {
     run->session->runtime->destroy_graph(on->graph);
     on->graph = NULL;
@@ -105,10 +94,8 @@ static void close_stage(stage *run) {
 /* The table's routes in the first rounds, and then any. False if none suits. */
 static bool choose_attempt(stage *run, lane *on, int round) {
     tkg_attempt attempts[TKG_MOST_ATTEMPTS];
-    const int32_t listed = tkg_list_attempts(run->session, on->problems[1], &run->random, attempts);
-    int32_t count = 0;
-    for (int32_t i = 0; i < listed; i++)
-        if (run->kind != TKG_STREAM_PDL || attempts[i].route.pdl) attempts[count++] = attempts[i];
+    const int32_t count = (run->kind == TKG_STREAM_PDL ? tkg_list_pdl_attempts : tkg_list_attempts)(
+        run->session, on->problems[1], &run->random, attempts);
     if (count == 0) return false;
     on->attempt =
         attempts[round < 2 ? round % count : tkg_random_between(&run->random, 0, count - 1)];
@@ -138,7 +125,8 @@ static topkgen_status feed(stage *run, const lane *on, const tkg_device_problem 
     }
     if (run->kind != TKG_STREAM_PDL) return TOPKGEN_OK;
     const tkg_launch grid = {.grid_x = PRODUCER_BLOCKS, .threads = TKG_STRESS_THREADS};
-    return launch_stress(run, grid, &producer, on->stream);
+    return tkg_session_launch(run->session, &tkg_tools_stress, grid, &producer, sizeof producer,
+                              on->stream);
 }
 
 static topkgen_status enqueue_call(stage *run, lane *on, int slot) {
@@ -170,7 +158,8 @@ static topkgen_status start_hog(const stage *run) {
                              .threads = 32,
                              .shared_bytes = (uint32_t)limits->shared_per_block};
     tkg_stress_params hog = {.cycles = HOG_CYCLES};
-    return launch_stress(run, grid, &hog, run->session->stream);
+    return tkg_session_launch(run->session, &tkg_tools_stress, grid, &hog, sizeof hog,
+                              run->session->stream);
 }
 
 static topkgen_status enqueue_batch(stage *run, int calls) {

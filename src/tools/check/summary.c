@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "tools/check/checkers.h"
 #include "tools/common/cpu_handle.h"
 
 static bool has_kernel_of(const tkg_arch *arch, const tkg_level *level) {
@@ -42,11 +43,22 @@ static void print_gpu(const tkg_verify_report *report, const topkgen_handle *gpu
            " calls behind a PDL producer, %" PRId64 " on a busy GPU\n",
            report->stream_runs[TKG_STREAM_REPLAYS], report->stream_runs[TKG_STREAM_PDL],
            report->stream_runs[TKG_STREAM_BUSY]);
+    printf("  sharing   %" PRId64 " calls in green contexts, %" PRId64
+           " beside a waiting neighbour\n",
+           report->stream_runs[TKG_STREAM_GREEN], report->stream_runs[TKG_STREAM_NEIGHBOUR]);
+    printf("  release   %" PRId64 " calls with release_late; without it, %" PRId64
+           " were read early\n",
+           report->stream_runs[TKG_STREAM_RELEASE], report->early_reads);
     printf("  kernels   %d of %d ran; %d both eagerly and in a graph\n", report->kernels_run,
            report->kernels, report->kernels_run_both_ways);
     if (report->skipped > 0)
         printf("  skipped   %" PRId64 " cases: their k is not built, or they do not fit\n",
                report->skipped);
+    for (int32_t kind = 0; kind < TKG_STREAM_KIND_COUNT; kind++)
+        if (*report->left_out[kind])
+            printf("  skipped   %s: %s\n",
+                   tkg_kind_name(report->checker, report->checker->kind_count + kind),
+                   report->left_out[kind]);
     print_levels(report, device);
 }
 

@@ -9,6 +9,7 @@
 #include "tools/check/checkers.h"
 #include "tools/check/cpu.h"
 #include "tools/check/gpu.h"
+#include "tools/check/sharing.h"
 
 enum { MOST_THREADS = 32, MOST_FAILURES = 20 };
 
@@ -31,6 +32,15 @@ static void add_stream_cases(const tkg_checker *checker, const tkg_case_request 
     if (!request->small) checker->add_stream_case(list, first + TKG_STREAM_BUSY, request);
 }
 
+static void add_sharing_cases(const tkg_session *session, const tkg_case_request *request,
+                              tkg_case_list *list) {
+    if (request->small || !session->checker->add_sharing_cases) return;
+    /* The point of the other two is the route that the library chooses. */
+    const int first = session->options->route ? TKG_STREAM_RELEASE : TKG_STREAM_GREEN;
+    for (int kind = first; kind <= TKG_STREAM_RELEASE; kind++)
+        session->checker->add_sharing_cases(list, kind, request);
+}
+
 static bool is_wanted(const tkg_session *session, tkg_case *item) {
     const tkg_verify_options *options = session->options;
     return (options->kinds == 0 || (options->kinds >> item->kind & 1)) &&
@@ -48,7 +58,10 @@ static void list_cases(const tkg_session *session, tkg_case_list *list) {
                                       .most_scores =
                                           options->most_scores ? options->most_scores : INT32_MAX};
     session->checker->add_cases(list, &request);
-    if (options->gpu && options->replays > 0) add_stream_cases(session->checker, &request, list);
+    if (options->gpu && options->replays > 0) {
+        add_stream_cases(session->checker, &request, list);
+        add_sharing_cases(session, &request, list);
+    }
     int32_t kept = 0;
     for (int32_t i = 0; i < list->count; i++) {
         if (is_wanted(session, list->items[i]))
@@ -62,6 +75,8 @@ static void list_cases(const tkg_session *session, tkg_case_list *list) {
 static topkgen_status check_problem(tkg_session *session, tkg_problem *problem,
                                     tkg_outcome *outcome) {
     *outcome = (tkg_outcome){.rows = problem->shape.rows, .ran = !session->options->gpu};
+    if (problem->of->kind >= session->checker->kind_count)
+        return tkg_check_sharing(session, problem, outcome);
     if (session->options->on_cpu && !problem->of->gpu_only)
         TKG_TRY(tkg_check_on_cpu(session, problem));
     return session->options->gpu ? tkg_check_on_gpu(session, problem, outcome) : TOPKGEN_OK;
@@ -70,7 +85,8 @@ static topkgen_status check_problem(tkg_session *session, tkg_problem *problem,
 static topkgen_status check_case(tkg_session *session, const tkg_case *of, tkg_outcome *outcome) {
     const uint64_t salt = ((uint64_t)of->kind << 32) | (uint32_t)of->number;
     const uint64_t seed = tkg_random_for(session->options->seed, salt).state;
-    if (of->kind >= session->checker->kind_count)
+    const int32_t stream_kind = of->kind - session->checker->kind_count;
+    if (stream_kind >= 0 && stream_kind < TKG_STREAM_GREEN)
         return tkg_check_on_streams(session, of, seed, outcome);
     tkg_problem *problem = NULL;
     topkgen_status status =

@@ -139,8 +139,7 @@ static int verify(const tkg_verify_options *options, const tkg_checker *chosen, 
             verify_operator(*checker, *options, only, &sum) != TOPKGEN_OK)
             return tkg_cli_error("checking stopped at %s", topkgen_last_error());
     if (sum.failures > 0)
-        return tkg_cli_error("%" PRId64 " of %" PRId64 " runs differ from the reference",
-                             sum.failures, sum.runs);
+        return tkg_cli_error("%" PRId64 " of %" PRId64 " runs failed", sum.failures, sum.runs);
     if (sum.runs == 0)
         return tkg_cli_error("nothing ran: no case suits these options and back ends");
     if (!only && check_coverage(options, &sum) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
@@ -200,6 +199,8 @@ int tkg_command_verify(int argc, char **argv) {
          .least = 1, .most = 1024},
         {"--timeout", "SECONDS", "fail if one GPU run takes longer (default 60; 0 means never)",
          .integer = &timeout, .most = INT32_MAX},
+        {"--unshared", .help = "call without shared_gpu beside the neighbour, which may then fail",
+         .flag = &options.unshared},
         {"--verbose", .help = "name each GPU run before it starts", .flag = &options.verbose},
         {"--small", .help = "only tiny cases of every level, for compute-sanitizer",
          .heading = "Checking less", .flag = &options.small},
@@ -241,6 +242,7 @@ int tkg_command_verify(int argc, char **argv) {
     options.threads = (int32_t)threads;
     options.timeout_seconds = (int32_t)timeout;
     options.progress = isatty(STDERR_FILENO) && !options.verbose;
+    options.table_path = handle_options.table_path;
     handle_options.device = (int32_t)device;
     status = open_gpu(backend, &handle_options, &options.gpu);
     if (status == TKG_EXIT_OK) status = verify(&options, chosen, only);

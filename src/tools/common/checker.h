@@ -7,11 +7,15 @@
 #include "tools/common/random.h"
 #include "variants.h"
 
-/* The kinds of case that the runner adds after an operator's own. They run on two streams. */
+/* The kinds of case that the runner adds after an operator's own. The first three run on two
+ * streams, and the rest share the GPU. */
 typedef enum tkg_stream_kind {
     TKG_STREAM_REPLAYS,
     TKG_STREAM_PDL,
     TKG_STREAM_BUSY,
+    TKG_STREAM_GREEN,
+    TKG_STREAM_NEIGHBOUR,
+    TKG_STREAM_RELEASE,
     TKG_STREAM_KIND_COUNT
 } tkg_stream_kind;
 
@@ -40,6 +44,7 @@ typedef struct tkg_trial {
     tkg_override override;  /* without a route, use the public calls */
     void *plan, *workspace; /* each may be NULL */
     size_t workspace_bytes;
+    bool release_late;
     void *stream;
 } tkg_trial;
 
@@ -91,6 +96,10 @@ typedef struct tkg_checker {
 
     /* The rest is optional. */
 
+    /* Adds cases whose answer is exact. For `green` and `neighbour`, their routes want much of the
+     * GPU. For `release` they reach every level, and have at most three outputs, of whole words. */
+    void (*add_sharing_cases)(tkg_case_list *list, tkg_stream_kind kind,
+                              const tkg_case_request *request);
     /* What the public calls ask for. */
     topkgen_status (*workspace_bytes)(topkgen_handle *handle, const tkg_problem *problem,
                                       size_t *bytes);

@@ -1,4 +1,4 @@
-/* The fake GPU's properties, its one context, and errors. */
+/* The fake GPU's properties and errors. */
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -7,27 +7,30 @@
 
 #include "driver.h"
 
-enum { KB = 1024, CONTEXT_DEPTH = 16 };
+enum { KB = 1024 };
 
 static const size_t memory_bytes = (size_t)80 << 30;
 
+/* The H100's GPCs give the cluster counts that a real one reports: some of its SMs run clusters of
+ * two at most. The others are only plausible. */
 static const fake_gpu gpus[] = {
-    {"h100", "Emulated H100", 9, 0, 132, 227 * KB, 2048, 16},
-    {"a100", "Emulated A100", 8, 0, 108, 163 * KB, 2048, 0},
-    {"l40", "Emulated L40", 8, 9, 142, 99 * KB, 1536, 0},
-    {"b200", "Emulated B200", 10, 0, 148, 227 * KB, 2048, 16},
-    {"rtx5090", "Emulated RTX 5090", 12, 0, 170, 99 * KB, 1536, 8},
-    {"future", "Emulated future GPU", 15, 0, 200, 227 * KB, 2048, 16},
+    {"h100",
+     "Emulated H100",
+     9,
+     0,
+     132,
+     227 * KB,
+     2048,
+     16,
+     {18, 18, 16, 16, 16, 16, 16, 8, 2, 2, 2, 2}},
+    {"a100", "Emulated A100", 8, 0, 108, 163 * KB, 2048, 0, {16, 16, 16, 16, 16, 14, 14}},
+    {"l40", "Emulated L40", 8, 9, 142, 99 * KB, 1536, 0, {12}},
+    {"b200", "Emulated B200", 10, 0, 148, 227 * KB, 2048, 16, {20, 20, 20, 18, 18, 18, 18, 16}},
+    {"rtx5090", "Emulated RTX 5090", 12, 0, 170, 99 * KB, 1536, 8, {16, 16, 16, 14}},
+    {"future", "Emulated future GPU", 15, 0, 200, 227 * KB, 2048, 16, {22, 20, 18}},
 };
 
 fake_gpu fake_device;
-
-static struct CUctx_st {
-    int retained;
-} primary;
-
-static _Thread_local CUcontext context_stack[CONTEXT_DEPTH];
-static _Thread_local int context_depth;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -65,14 +68,20 @@ CUresult cuInit(unsigned flags) {
         if (strcmp(gpus[i].key, key) != 0) continue;
         fake_device = gpus[i];
         fake_device.sm_count = fake_setting("TKG_FAKE_SMS", gpus[i].sm_count);
-        return CUDA_SUCCESS;
+        if (fake_device.sm_count <= FAKE_MOST_SMS) return CUDA_SUCCESS;
+        fake_device = (fake_gpu){0};
+        return fake_refuse(CUDA_ERROR_NO_DEVICE, "TKG_FAKE_SMS is over %d", FAKE_MOST_SMS);
     }
     if (strcmp(key, "none") == 0) return CUDA_ERROR_NO_DEVICE;
     return fake_refuse(CUDA_ERROR_NO_DEVICE, "TKG_FAKE_GPU=%s is not a known GPU", key);
 }
 
+int fake_driver_version(void) {
+    return fake_setting("TKG_FAKE_DRIVER", 13000);
+}
+
 CUresult cuDriverGetVersion(int *version) {
-    *version = 13000;
+    *version = fake_driver_version();
     return CUDA_SUCCESS;
 }
 
@@ -97,6 +106,8 @@ static CUresult describe_error(CUresult result, bool as_name, const char **text)
         {FAKE_CAPTURE_UNSUPPORTED, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "not while capturing"},
         {FAKE_CAPTURE_INVALIDATED, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "capture failed"},
         {FAKE_INVALID_CLUSTER_SIZE, "CUDA_ERROR_INVALID_CLUSTER_SIZE", "invalid cluster size"},
+        {FAKE_INVALID_RESOURCE_CONFIGURATION, "CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION",
+         "invalid resources"},
     };
     *text = NULL;
     for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
@@ -112,23 +123,23 @@ CUresult cuGetErrorString(CUresult result, const char **text) {
     return describe_error(result, false, text);
 }
 
-static CUresult check_device(CUdevice device) {
+CUresult fake_check_device(CUdevice device) {
     if (!fake_device.name) return FAKE_NOT_INITIALIZED;
     return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetCount(int *count) {
     *count = 1;
-    return check_device(0);
+    return fake_check_device(0);
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     *device = ordinal;
-    return check_device(ordinal);
+    return fake_check_device(ordinal);
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
-    const CUresult result = check_device(device);
+    const CUresult result = fake_check_device(device);
     if (result == CUDA_SUCCESS) (void)snprintf(name, (size_t)size, "%s", fake_device.name);
     return result;
 }
@@ -151,92 +162,16 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
         if (values[i][0] != (int)attribute) continue;
         *value = values[i][1];
-        return check_device(device);
+        return fake_check_device(device);
     }
     return fake_refuse(CUDA_ERROR_INVALID_VALUE, "device attribute %u is not modelled", attribute);
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
     *bytes = memory_bytes;
-    return check_device(device);
+    return fake_check_device(device);
 }
 
 size_t fake_free_bytes(void) {
     return memory_bytes - emu_allocated_bytes();
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    FAKE_LOCKED;
-    const CUresult result = check_device(device);
-    if (result == CUDA_SUCCESS) primary.retained++;
-    *context = &primary;
-    return result;
-}
-
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-    FAKE_LOCKED;
-    if (primary.retained == 0) return fake_refuse(CUDA_ERROR_INVALID_CONTEXT, "released twice");
-    primary.retained--;
-    return check_device(device);
-}
-
-bool fake_has_context(void) {
-    return context_depth > 0 && primary.retained > 0;
-}
-
-CUresult cuCtxGetCurrent(CUcontext *context) {
-    *context = context_depth > 0 ? context_stack[context_depth - 1] : NULL;
-    return check_device(0);
-}
-
-CUresult cuCtxPushCurrent(CUcontext context) {
-    if (context != &primary || context_depth == CONTEXT_DEPTH) return CUDA_ERROR_INVALID_VALUE;
-    context_stack[context_depth++] = context;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxPopCurrent(CUcontext *context) {
-    if (context_depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    context_depth--;
-    if (context) *context = context_stack[context_depth];
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSetCurrent(CUcontext context) {
-    if (context_depth > 0) context_depth--;
-    return context ? cuCtxPushCurrent(context) : CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice(CUdevice *device) {
-    FAKE_LOCKED;
-    *device = 0;
-    return fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
-    FAKE_LOCKED;
-    *context = &primary;
-    return (uintptr_t)stream > 2 || fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx *green) {
-    CUcontext context = NULL;
-    *green = NULL;
-    return cuStreamGetCtx(stream, &context);
-}
-
-CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green) {
-    (void)green;
-    *context = NULL;
-    return CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
-    *id = 1;
-    return context == &primary ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuCtxGetDevResource(CUcontext context, CUdevResource *resource, CUdevResourceType type) {
-    *resource = (CUdevResource){.type = type, .sm.smCount = (unsigned)fake_device.sm_count};
-    return context == &primary ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }

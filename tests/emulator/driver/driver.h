@@ -9,6 +9,9 @@
  *                              b200, future (an unknown architecture) or none
  *   TKG_FAKE_SMS=N             that many SMs
  *   TKG_FAKE_CLUSTERS=0        no cluster fits, as on some MIG slices
+ *   TKG_FAKE_DRIVER=N          its CUDA version; below 13000, cuStreamGetCtx refuses green streams
+ *   TKG_FAKE_GREEN=0           no green context can be created
+ *   CUDA_LAUNCH_BLOCKING=1     all work runs at once, so no two kernels overlap
  *   TKG_FAKE_GRAPH_LAUNCHES=N  a replay runs only its first N kernels, which hurries benchmarks
  *   TKG_FAKE_TRACE=1           prints each launch
  *
@@ -20,6 +23,7 @@
 
 #include "backends/cuda/driver.h"
 #include "emulator.h"
+#include "sms.h"
 
 /* Each entry point has the type and the symbol that the library expects. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declarator, not an expression */
@@ -37,7 +41,8 @@ enum {
     FAKE_NOT_READY = 600,
     FAKE_CAPTURE_UNSUPPORTED = 900,
     FAKE_CAPTURE_INVALIDATED = 901,
-    FAKE_INVALID_CLUSTER_SIZE = 912
+    FAKE_INVALID_CLUSTER_SIZE = 912,
+    FAKE_INVALID_RESOURCE_CONFIGURATION = 915
 };
 
 enum { FAKE_RESERVED_SHARED = 1024 };
@@ -46,6 +51,7 @@ typedef struct fake_gpu {
     const char *key, *name;
     int major, minor, sm_count, shared_per_block, threads_per_sm;
     int largest_cluster; /* 0 without cluster launch */
+    uint8_t gpcs[16];    /* the SMs of each, ended by 0 */
 } fake_gpu;
 
 /* One kernel of the variant space, and the emulated kernel that serves it. */
@@ -62,8 +68,16 @@ extern const fake_stand_in fake_stand_ins[]; /* ended by a NULL name */
 extern fake_gpu fake_device;
 
 int fake_setting(const char *name, int otherwise);
-bool fake_has_context(void);
+int fake_driver_version(void);
+CUresult fake_check_device(CUdevice device);
 size_t fake_free_bytes(void);
+
+/* Each gives NULL if there is none. A default stream belongs to the current one. */
+CUcontext fake_current_context(void);
+CUcontext fake_stream_context(CUstream stream);
+const fake_sms *fake_context_sms(CUcontext context);
+/* Notes that one of its streams was created (1) or destroyed (-1). */
+void fake_count_stream(CUcontext context, int change);
 
 /* Holds the driver's one lock until the function returns. */
 int fake_lock(void);

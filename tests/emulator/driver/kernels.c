@@ -5,12 +5,7 @@
 
 #include "driver.h"
 
-enum {
-    SHARED_WITHOUT_OPT_IN = 48 * 1024,
-    PORTABLE_CLUSTER = 8,
-    SMS_PER_GPC = 18,
-    MAX_GRID_Y = 65535
-};
+enum { SHARED_WITHOUT_OPT_IN = 48 * 1024, MAX_GRID_Y = 65535 };
 
 struct CUkern_st {
     const emu_kernel *code;
@@ -82,7 +77,7 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     FAKE_LOCKED;
     *function = (CUfunction)kernel;
-    return fake_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+    return fake_current_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
@@ -142,38 +137,23 @@ static CUresult read_config(const CUlaunchConfig *config, CUkernel kernel, emu_l
                            kernel->name, launch->shared_bytes, kernel->shared_limit);
     if (launch->pdl && !kernel->may_use_pdl)
         return fake_refuse(CUDA_ERROR_INVALID_VALUE, "%s does not await producers", kernel->name);
-    const int largest = kernel->large_clusters ? fake_device.largest_cluster : PORTABLE_CLUSTER;
+    const int largest =
+        kernel->large_clusters ? fake_device.largest_cluster : FAKE_PORTABLE_CLUSTER;
     if (launch->cluster == 0 || launch->cluster > (unsigned)largest ||
         launch->grid_y % launch->cluster != 0)
         return FAKE_INVALID_CLUSTER_SIZE;
     return CUDA_SUCCESS;
 }
 
-static int least(int a, int b) {
-    return a < b ? a : b;
-}
-
-/* A cluster never spans two GPCs, and the last GPC is a smaller one. */
-static int active_clusters(const emu_launch *launch) {
-    if (launch->cluster > 1 && !fake_setting("TKG_FAKE_CLUSTERS", 1)) return 0;
-    const int blocks_per_sm = least(fake_device.threads_per_sm / (int)launch->threads,
-                                    (fake_device.shared_per_block + FAKE_RESERVED_SHARED) /
-                                        ((int)launch->shared_bytes + FAKE_RESERVED_SHARED));
-    int clusters = 0;
-    for (int left = fake_device.sm_count; left > 0; left -= SMS_PER_GPC) {
-        const int sms = least(left, SMS_PER_GPC);
-        if (sms >= (int)launch->cluster) clusters += sms * blocks_per_sm / (int)launch->cluster;
-    }
-    return clusters;
-}
-
 CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
                                       const CUlaunchConfig *config) {
     FAKE_LOCKED;
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    CUcontext context = fake_stream_context(config->hStream);
+    if (!context) return CUDA_ERROR_INVALID_CONTEXT;
     emu_launch launch;
     const CUresult result = read_config(config, (CUkernel)function, &launch);
-    if (result == CUDA_SUCCESS) *clusters = active_clusters(&launch);
+    if (result == CUDA_SUCCESS)
+        *clusters = fake_active_clusters(fake_context_sms(context), &launch);
     return result;
 }
 
@@ -185,7 +165,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     emu_launch launch;
     const CUresult result = read_config(config, kernel, &launch);
     if (result != CUDA_SUCCESS) return result;
-    if (active_clusters(&launch) == 0) return FAKE_INVALID_CLUSTER_SIZE;
+    CUcontext context = fake_stream_context(config->hStream);
+    if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+    if (fake_active_clusters(fake_context_sms(context), &launch) == 0)
+        return FAKE_INVALID_CLUSTER_SIZE;
     launch.argument = arguments[0];
     if (fake_setting("TKG_FAKE_TRACE", 0))
         (void)fprintf(stderr, "fake driver: %s grid=%ux%u threads=%u shared=%u cluster=%u pdl=%d\n",

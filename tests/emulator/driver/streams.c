@@ -3,46 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver.h"
-
-typedef enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_FILL, WORK_EVENT } work_kind;
-
-typedef struct work {
-    work_kind kind;
-    emu_launch launch;
-    bool skipped; /* a launch that only takes time */
-    void *to;
-    const void *from; /* NULL: the payload */
-    size_t bytes;
-    uint32_t pattern;
-    CUevent event;
-    struct work *next;
-    size_t payload_bytes;
-    _Alignas(16) char payload[]; /* a launch's argument, or staged host data */
-} work;
-
-typedef struct CUgraph_st {
-    work *first, *last;
-} work_list;
+#include "queues.h"
 
 struct CUgraphExec_st {
     work_list list;
 };
 
-struct CUstream_st {
-    work_list waiting;
-    CUgraph capture;
-    bool blocking, capture_failed, capture_is_strict;
-    struct CUstream_st *next;
-};
-
-struct CUevent_st {
-    bool timed, recorded, pending;
-    double microseconds;
-};
-
-static CUstream streams;
-static double now_microseconds;
 static _Thread_local CUstream capturing_here;
 
 /* The NULL stream, and the legacy and per-thread ones. */
@@ -50,62 +16,27 @@ static bool is_default(CUstream stream) {
     return (uintptr_t)stream <= 2;
 }
 
-static void perform(const work *item) {
-    now_microseconds += 1 + ((double)item->bytes * 1e-6);
-    if (item->kind == WORK_LAUNCH) {
-        emu_launch launch = item->launch;
-        launch.argument = item->payload;
-        if (!item->skipped) emu_run(&launch);
-        now_microseconds +=
-            (launch.pdl ? 0.5 : 1) + (1e-5 * launch.grid_x * launch.grid_y * launch.threads);
-    } else if (item->kind == WORK_COPY) {
-        memmove(item->to, item->from ? item->from : item->payload, item->bytes);
-    } else if (item->kind == WORK_FILL) {
-        uint8_t *to = item->to;
-        const size_t whole = item->bytes / 4 * 4;
-        for (size_t at = 0; at < whole; at += 4)
-            memcpy(to + at, &item->pattern, 4);
-        memcpy(to + whole, &item->pattern, item->bytes - whole);
-    } else {
-        item->event->microseconds = now_microseconds;
-        item->event->pending = false;
-    }
-}
-
-static void drain(work_list *list, bool performing) {
-    while (list->first) {
-        work *item = list->first;
-        list->first = item->next;
-        if (performing) perform(item);
-        free(item);
-    }
-    list->last = NULL;
+CUcontext fake_stream_context(CUstream stream) {
+    return is_default(stream) ? fake_current_context() : stream->context;
 }
 
 static void drain_streams(bool only_blocking) {
-    for (CUstream stream = streams; stream; stream = stream->next)
-        if (stream->blocking || !only_blocking) drain(&stream->waiting, true);
-}
-
-static CUresult append(work_list *list, const work *item, const void *payload) {
-    work *copy = malloc(sizeof *copy + item->payload_bytes);
-    if (!copy) return CUDA_ERROR_OUT_OF_MEMORY;
-    *copy = *item;
-    copy->next = NULL;
-    if (item->payload_bytes) memcpy(copy->payload, payload, item->payload_bytes);
-    *(list->last ? &list->last->next : &list->first) = copy;
-    list->last = copy;
-    return CUDA_SUCCESS;
+    for (CUstream stream = fake_streams; stream; stream = stream->next)
+        if (stream->blocking || !only_blocking) fake_finish(&stream->waiting);
 }
 
 static CUresult enqueue(CUstream stream, const work *item, const void *payload) {
-    if (!is_default(stream))
-        return append(stream->capture ? stream->capture : &stream->waiting, item, payload);
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!is_default(stream)) {
+        const CUresult result =
+            fake_append(stream->capture ? stream->capture : &stream->waiting, item, payload);
+        if (fake_setting("CUDA_LAUNCH_BLOCKING", 0)) fake_finish(&stream->waiting);
+        return result;
+    }
+    if (!fake_current_context()) return CUDA_ERROR_INVALID_CONTEXT;
     work_list alone = {0};
-    const CUresult result = append(&alone, item, payload);
+    const CUresult result = fake_append(&alone, item, payload);
     drain_streams(true);
-    drain(&alone, true);
+    fake_finish(&alone);
     return result;
 }
 
@@ -116,15 +47,18 @@ static CUresult spoil_capture(CUstream stream, const char *what) {
 
 /* For calls that need a context, and that a capture on this thread forbids. */
 static CUresult check_idle(const char *what) {
-    if (!fake_has_context()) return fake_refuse(CUDA_ERROR_INVALID_CONTEXT, "%s: no context", what);
+    if (!fake_current_context())
+        return fake_refuse(CUDA_ERROR_INVALID_CONTEXT, "%s: no context", what);
     if (capturing_here && capturing_here->capture_is_strict)
         return spoil_capture(capturing_here, what);
     return CUDA_SUCCESS;
 }
 
 CUresult fake_enqueue_launch(CUstream stream, const emu_launch *launch) {
-    const work item = {
-        .kind = WORK_LAUNCH, .launch = *launch, .payload_bytes = launch->kernel->argument_bytes};
+    const work item = {.kind = WORK_LAUNCH,
+                       .launch = *launch,
+                       .sms = *fake_context_sms(fake_stream_context(stream)),
+                       .payload_bytes = launch->kernel->argument_bytes};
     return enqueue(stream, &item, launch->argument);
 }
 
@@ -132,23 +66,27 @@ CUresult fake_enqueue_launch(CUstream stream, const emu_launch *launch) {
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     FAKE_LOCKED;
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fake_current_context()) return CUDA_ERROR_INVALID_CONTEXT;
     *stream = malloc(sizeof **stream);
     if (!*stream) return CUDA_ERROR_OUT_OF_MEMORY;
-    **stream = (struct CUstream_st){.blocking = !(flags & CU_STREAM_NON_BLOCKING), .next = streams};
-    streams = *stream;
+    **stream = (struct CUstream_st){.context = fake_current_context(),
+                                    .blocking = !(flags & CU_STREAM_NON_BLOCKING),
+                                    .next = fake_streams};
+    fake_streams = *stream;
+    fake_count_stream((*stream)->context, 1);
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
     FAKE_LOCKED;
-    CUstream *link = &streams;
+    CUstream *link = &fake_streams;
     while (*link && *link != stream)
         link = &(*link)->next;
     if (!*link) return CUDA_ERROR_INVALID_HANDLE;
     if (stream->capture) return spoil_capture(stream, "cuStreamDestroy");
-    drain(&stream->waiting, true);
+    fake_finish(&stream->waiting);
     *link = stream->next;
+    fake_count_stream(stream->context, -1);
     free(stream);
     return CUDA_SUCCESS;
 }
@@ -160,7 +98,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
         return check_idle("cuStreamSynchronize");
     }
     if (stream->capture) return spoil_capture(stream, "cuStreamSynchronize");
-    drain(&stream->waiting, true);
+    fake_finish(&stream->waiting);
     return CUDA_SUCCESS;
 }
 
@@ -192,7 +130,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
 
 CUresult cuGraphDestroy(CUgraph graph) {
     if (!graph) return CUDA_ERROR_INVALID_VALUE;
-    drain(graph, false);
+    fake_discard(graph);
     free(graph);
     return CUDA_SUCCESS;
 }
@@ -201,14 +139,14 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
                                      unsigned long long flags) {
     FAKE_LOCKED;
     if (!graph || flags) return CUDA_ERROR_INVALID_VALUE;
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fake_current_context()) return CUDA_ERROR_INVALID_CONTEXT;
     *executable = calloc(1, sizeof **executable);
     CUresult result = *executable ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     int launches_left = fake_setting("TKG_FAKE_GRAPH_LAUNCHES", INT32_MAX);
     for (const work *item = graph->first; item && result == CUDA_SUCCESS; item = item->next) {
         work copy = *item;
         copy.skipped = item->kind == WORK_LAUNCH && launches_left-- <= 0;
-        result = append(&(*executable)->list, &copy, item->payload);
+        result = fake_append(&(*executable)->list, &copy, item->payload);
     }
     return result;
 }
@@ -225,7 +163,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
     if (!executable) return CUDA_ERROR_INVALID_VALUE;
-    drain(&executable->list, false);
+    fake_discard(&executable->list);
     free(executable);
     return CUDA_SUCCESS;
 }
@@ -234,7 +172,7 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
     FAKE_LOCKED;
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fake_current_context()) return CUDA_ERROR_INVALID_CONTEXT;
     *event = malloc(sizeof **event);
     if (!*event) return CUDA_ERROR_OUT_OF_MEMORY;
     **event = (struct CUevent_st){.timed = !(flags & CU_EVENT_DISABLE_TIMING)};
@@ -254,10 +192,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventSynchronize(CUevent event) {
     FAKE_LOCKED;
     if (!event) return CUDA_ERROR_INVALID_HANDLE;
-    for (CUstream stream = streams; stream; stream = stream->next)
+    for (CUstream stream = fake_streams; stream; stream = stream->next)
         for (const work *item = stream->waiting.first; item; item = item->next)
             if (item->event == event) {
-                drain(&stream->waiting, true);
+                fake_finish(&stream->waiting);
                 break;
             }
     return CUDA_SUCCESS;

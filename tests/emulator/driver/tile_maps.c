@@ -57,7 +57,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, 
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
     FAKE_LOCKED;
-    if (!fake_has_context()) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!fake_current_context()) return CUDA_ERROR_INVALID_CONTEXT;
     if (!encoded || (uintptr_t)encoded % MAP_ALIGNMENT || !extents || !pitches || !tile || !steps ||
         promotion > CU_TENSOR_MAP_L2_PROMOTION_L2_256B ||
         fill > CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA)

@@ -43,6 +43,7 @@ typedef struct tkg_index_case {
     int32_t requests;       /* that share the rows unequally, where next_n is 0; 0 means 1 */
     int32_t workspace_rows; /* 0 means what the call asks for */
     bool planned;           /* with a plan of nonsense */
+    bool selects_last;      /* topkgen_index_scores() comes first */
 
     int32_t most_pages;
     int64_t q_gap, weights_gap, key_table_gap, page_gap; /* what a pitch adds, in elements */

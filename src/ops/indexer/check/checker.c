@@ -57,6 +57,40 @@ static void add_stream_case(tkg_case_list *list, int32_t kind, const tkg_case_re
     tkg_add_index_case(list, kind, item);
 }
 
+static void add_sharing_cases(tkg_case_list *list, tkg_stream_kind kind,
+                              const tkg_case_request *request) {
+    /* Long rows, whose selections take the largest clusters, and many rows, which fill the GPU. */
+    static const tkg_index_case demanding[] = {
+        {.select = {.rows = 1, .width = 160 << 10, .k = 2048}, .heads = 64, .paged = true},
+        {.select = {.rows = 8,
+                    .width = 128 << 10,
+                    .k = 2048,
+                    .form = TKG_FORM_SEQ_LENS,
+                    .next_n = 2,
+                    .translation = TKG_TRANSLATE_PAGES},
+         .heads = 32,
+         .paged = true,
+         .workspace_rows = 4},
+        {.select = {.rows = 256, .width = 8192, .k = 512},
+         .heads = 64,
+         .windows = TKG_WINDOWS_CAUSAL}};
+    /* Only the last call is followed by the dependent, so each takes that place. */
+    static const tkg_index_case released[] = {
+        {.select = {.rows = 4, .width = 4096}, .heads = 64, .paged = true},
+        {.select = {.rows = 16, .width = 2048}, .heads = 32},
+        {.select = {.rows = 4, .width = 8192, .k = 512},
+         .heads = 64,
+         .paged = true,
+         .workspace_rows = 2,
+         .selects_last = true}};
+    _Static_assert(sizeof demanding == sizeof released, "one loop lists either");
+    for (int32_t i = 0; i < TKG_COUNT_OF(demanding); i++) {
+        tkg_index_case item = (kind == TKG_STREAM_RELEASE ? released : demanding)[i];
+        if (lacks_selection(request->gpu, &item.select)) item.select.k = 0;
+        tkg_add_index_case(list, TKG_INDEX_KIND_COUNT + (int32_t)kind, item);
+    }
+}
+
 static topkgen_status create_problem(const tkg_case *of, tkg_variant variant,
                                      tkg_problem *problem) {
     tkg_index_case item = *(const tkg_index_case *)of;
@@ -90,18 +124,26 @@ static topkgen_status score_plainly(const tkg_trial *trial, const topkgen_index_
     return tkg_index_scores(trial->handle, args, trial->override, trial->stream);
 }
 
+static topkgen_status select_keys(const tkg_trial *trial, const topkgen_index_args *args) {
+    if (args->select->k == 0) return TOPKGEN_OK;
+    return trial->override.route
+               ? tkg_index_topk(trial->handle, args, trial->override, trial->stream)
+               : topkgen_index_topk(trial->handle, args, trial->stream);
+}
+
 static topkgen_status call(const tkg_trial *trial) {
     tkg_index_calls calls = tkg_index_problem_calls(trial->problem, trial->memory);
     calls.topk.select = &calls.select;
     calls.topk.workspace = trial->workspace;
     calls.topk.workspace_bytes = trial->workspace_bytes;
-    const bool forced = trial->override.route != NULL;
-    if (calls.select.k > 0)
-        TKG_TRY(forced ? tkg_index_topk(trial->handle, &calls.topk, trial->override, trial->stream)
-                       : topkgen_index_topk(trial->handle, &calls.topk, trial->stream));
-    TKG_TRY(forced ? tkg_index_scores(trial->handle, &calls.scores, trial->override, trial->stream)
-                   : topkgen_index_scores(trial->handle, &calls.scores, trial->stream));
-    return calls.plain.rows > 0 ? score_plainly(trial, &calls.plain) : TOPKGEN_OK;
+    calls.topk.release_late = calls.scores.release_late = trial->release_late;
+    const bool selects_last = ((const tkg_index_case *)trial->problem->of)->selects_last;
+    if (!selects_last) TKG_TRY(select_keys(trial, &calls.topk));
+    TKG_TRY(trial->override.route
+                ? tkg_index_scores(trial->handle, &calls.scores, trial->override, trial->stream)
+                : topkgen_index_scores(trial->handle, &calls.scores, trial->stream));
+    if (calls.plain.rows > 0) TKG_TRY(score_plainly(trial, &calls.plain));
+    return selects_last ? select_keys(trial, &calls.topk) : TOPKGEN_OK;
 }
 
 static topkgen_status workspace_bytes(topkgen_handle *handle, const tkg_problem *problem,
@@ -131,6 +173,7 @@ const tkg_checker tkg_indexer_checker = {
     .create_problem = create_problem,
     .is_solved = tkg_index_problem_is_solved,
     .call = call,
+    .add_sharing_cases = add_sharing_cases,
     .workspace_bytes = workspace_bytes,
     .needs_workspace = true,
     .own_sizes = own_sizes,

@@ -110,6 +110,9 @@ void tkg_add_table_cases(tkg_case_list *list, const topkgen_handle *handle);
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
 /* Full calls on teams of this GPU's kernels. */
 void tkg_add_team_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
+/* For tkg_checker.add_sharing_cases. */
+void tkg_add_sharing_cases(tkg_case_list *list, tkg_stream_kind kind,
+                           const tkg_case_request *request);
 /* Adds cases until they hold `rows` rows; none has more than `most_scores` scores. */
 void tkg_add_random_cases(tkg_case_list *list, uint64_t seed, int64_t rows, int64_t most_scores);
 

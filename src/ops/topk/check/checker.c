@@ -55,6 +55,7 @@ static topkgen_status call(const tkg_trial *trial) {
     args.plan = trial->plan;
     args.workspace = trial->workspace;
     args.workspace_bytes = trial->workspace_bytes;
+    args.release_late = trial->release_late;
     if (!trial->override.route) return topkgen_select(trial->handle, &args, trial->stream);
     return tkg_call(trial->handle, &tkg_topk, &args, &args, trial->override, trial->stream);
 }
@@ -78,6 +79,7 @@ const tkg_checker tkg_topk_checker = {
     .create_problem = create_problem,
     .is_solved = tkg_problem_is_solved,
     .call = call,
+    .add_sharing_cases = tkg_add_sharing_cases,
     .workspace_bytes = workspace_bytes,
     .plans = &tkg_topk_plan_checker,
 };

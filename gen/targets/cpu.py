@@ -10,7 +10,7 @@ from gen.tools import output_of
 class Isa:
     name: str
     features: tuple[str, ...] = ()  # as both -m and __builtin_cpu_supports() spell them
-    host: str = ""  # the macro of a compiler that can target it; empty for every compiler
+    macros: tuple[str, ...] = ()  # those of a compiler that can target it
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -28,11 +28,12 @@ _AVX2 = ("avx2", "bmi", "bmi2", "popcnt", "fma")
 # Slowest first.
 ISAS = (
     Isa("portable"),
-    Isa("avx2", _AVX2, "__x86_64__"),
-    Isa("avx512", (*_AVX2, "avx512f", "avx512bw", "avx512vl"), "__x86_64__"),
+    Isa("avx2", _AVX2, ("__x86_64__",)),
+    Isa("avx512", (*_AVX2, "avx512f", "avx512bw", "avx512vl"), ("__x86_64__",)),
+    Isa("neon", macros=("__AARCH64EL__", "__ARM_NEON")),  # every such processor has it
 )
 
 
 def isas_of(compiler: Iterable[str]) -> tuple[Isa, ...]:
-    macros = output_of(*compiler, "-dM", "-E", "-x", "c", "/dev/null") or ""
-    return tuple(isa for isa in ISAS if isa.host in macros)
+    defined = set((output_of(*compiler, "-dM", "-E", "-x", "c", "/dev/null") or "").split())
+    return tuple(isa for isa in ISAS if defined.issuperset(isa.macros))

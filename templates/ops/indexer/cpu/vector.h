@@ -13,6 +13,9 @@ enum { LANES = 16, TILE_HEADS = 8, TILE_VECTORS = 2 };
 #elif defined(TKG_CPU_AVX2)
 #include <immintrin.h>
 enum { LANES = 8, TILE_HEADS = 4, TILE_VECTORS = 2 };
+#elif defined(TKG_CPU_NEON)
+#include <arm_neon.h>
+enum { LANES = 4, TILE_HEADS = 4, TILE_VECTORS = 4 };
 #else
 enum { LANES = 4, TILE_HEADS = 2, TILE_VECTORS = 4 };
 #endif
@@ -25,6 +28,8 @@ static inline floats add_product(floats sum, floats keys, float query) {
     return _mm512_fmadd_ps(keys, _mm512_set1_ps(query), sum);
 #elif defined(TKG_CPU_AVX2)
     return _mm256_fmadd_ps(keys, _mm256_set1_ps(query), sum);
+#elif defined(TKG_CPU_NEON)
+    return vfmaq_n_f32(sum, keys, query);
 #else
     return sum + keys * query;
 #endif

@@ -88,6 +88,45 @@ TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range oth
     return ~outside;
 }
 
+#elif defined(TKG_CPU_NEON)
+
+TKG_CPU_INLINE uint16x8_t inside32(const char *scores, bit_range one, bit_range other) {
+    const uint32x4_t bits = (uint32x4_t)vld1q_u8((const uint8_t *)scores);
+    return (uint16x8_t)((bits - one.first <= one.span) | (bits - other.first <= other.span));
+}
+
+TKG_CPU_INLINE uint16x8_t inside16(const char *scores, bit_range one, bit_range other) {
+    const uint16x8_t bits = (uint16x8_t)vld1q_u8((const uint8_t *)scores);
+    return (uint16x8_t)((bits - (uint16_t)one.first <= (uint16_t)one.span) |
+                        (bits - (uint16_t)other.first <= (uint16_t)other.span));
+}
+
+/* NEON cannot move a mask to an integer. So each truth is narrowed to a byte and keeps one bit, and
+ * three rounds of adding neighbours bring each eight together. */
+TKG_CPU_INLINE uint64_t mask_of(const uint16x8_t truths[8]) {
+    const uint8x16_t own_bit = (uint8x16_t)vdupq_n_u64(0x8040201008040201U);
+    uint8x16_t bits[4];
+    for (size_t i = 0; i < 4; i++)
+        bits[i] = vuzp1q_u8((uint8x16_t)truths[2 * i], (uint8x16_t)truths[2 * i + 1]) & own_bit;
+    const uint8x16_t fours = vpaddq_u8(vpaddq_u8(bits[0], bits[1]), vpaddq_u8(bits[2], bits[3]));
+    return vgetq_lane_u64((uint64x2_t)vpaddq_u8(fours, fours), 0);
+}
+
+TKG_CPU_INLINE uint64_t within32(const char *block, bit_range one, bit_range other) {
+    uint16x8_t truths[8];
+    for (size_t i = 0; i < 8; i++)
+        truths[i] = vuzp1q_u16(inside32(block + 32 * i, one, other),
+                               inside32(block + 32 * i + 16, one, other));
+    return mask_of(truths);
+}
+
+TKG_CPU_INLINE uint64_t within16(const char *block, bit_range one, bit_range other) {
+    uint16x8_t truths[8];
+    for (size_t i = 0; i < 8; i++)
+        truths[i] = inside16(block + 16 * i, one, other);
+    return mask_of(truths);
+}
+
 #else
 
 /* One multiplication moves eight bytes of 0 or 1 into the eight bits of the top byte. */

@@ -17,6 +17,9 @@ enum { LANES = 16 };
 #elif defined(TKG_CPU_AVX2)
 #include <immintrin.h>
 enum { LANES = 8 };
+#elif defined(TKG_CPU_NEON)
+#include <arm_neon.h>
+enum { LANES = 4 };
 #else
 enum { LANES = 4 };
 #endif
@@ -61,10 +64,24 @@ static inline void reverse_candidates(tkg_cpu_scratch scratch, int32_t count) {
     reverse(scratch.indices, (uint32_t)count);
 }
 
+/* load_scores(), for sets that cannot mask a load. */
+TKG_CPU_INLINE int32_lanes load_singly(size_t size, const char *scores, int32_t count) {
+    int32_lanes bits = {0};
+    for (int32_t lane = 0; lane < LANES; lane++) {
+        const char *score = scores + (size_t)(lane < count ? lane : 0) * size;
+        int32_t wide;
+        int16_t narrow;
+        memcpy(size == 4 ? (void *)&wide : &narrow, score, size);
+        bits[lane] = size == 4 ? wide : narrow;
+    }
+    return bits;
+}
+
 /* Each set defines:
  *
- * load_scores()  the first `count` scores of `size` bytes, from 1 to LANES, sign-extended. It reads
- * no more, and the other lanes hold anything. larger()       the maximum in each lane.
+ * load_scores()  the first `count` scores of `size` bytes, from 1 to LANES, sign-extended.
+ *                It reads no more, and the other lanes hold anything.
+ * larger()       the maximum in each lane.
  * tally_above()  `sums`, plus 1 where a key is above its bar.
  * store_above()  packs the values whose key is above its bar, and returns how many. It may write
  *                LANES. */
@@ -140,6 +157,31 @@ TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes 
     return __builtin_popcount(above);
 }
 
+#elif defined(TKG_CPU_NEON)
+
+TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
+    return vmaxq_s32(a, b);
+}
+
+TKG_CPU_INLINE int32_lanes load_scores(size_t size, const char *scores, int32_t count) {
+    if (count < LANES) return load_singly(size, scores, count);
+    if (size == 4) return (int32_lanes)vld1q_u8((const uint8_t *)scores);
+    return vmovl_s16((int16x4_t)vld1_u8((const uint8_t *)scores));
+}
+
+TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes keys,
+                                   int32_lanes bars) {
+    /* For each set of lanes, the places of their bytes. */
+    enum { A = 0x03020100, B = 0x07060504, C = 0x0B0A0908, D = 0x0F0E0D0C };
+    static const int32_lanes orders[16] = {
+        {0}, {A},    {B},    {A, B},    {C},    {A, C},    {B, C},    {A, B, C},
+        {D}, {A, D}, {B, D}, {A, B, D}, {C, D}, {A, C, D}, {B, C, D}, {A, B, C, D}};
+    /* One sum gives both the set, in its low digit, and its size. */
+    const int32_t above = vaddvq_s32((keys > bars) & (int32_lanes){0x11, 0x12, 0x14, 0x18});
+    store_lanes(to, (int32_lanes)vqtbl1q_u8((uint8x16_t)values, (uint8x16_t)orders[above & 0xF]));
+    return above >> 4;
+}
+
 #else
 
 TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
@@ -147,15 +189,7 @@ TKG_CPU_INLINE int32_lanes larger(int32_lanes a, int32_lanes b) {
 }
 
 TKG_CPU_INLINE int32_lanes load_scores(size_t size, const char *scores, int32_t count) {
-    int32_lanes bits = {0};
-    for (int32_t lane = 0; lane < LANES; lane++) {
-        const char *score = scores + (size_t)(lane < count ? lane : 0) * size;
-        int32_t wide;
-        int16_t narrow;
-        memcpy(size == 4 ? (void *)&wide : &narrow, score, size);
-        bits[lane] = size == 4 ? wide : narrow;
-    }
-    return bits;
+    return load_singly(size, scores, count);
 }
 
 TKG_CPU_INLINE int32_t store_above(int32_t *to, int32_lanes values, int32_lanes keys,

@@ -37,7 +37,7 @@ topkgen_status tkg_add_index_entry(tkg_index_timings *timings, const tkg_index_e
 }
 
 void tkg_index_timings_write(const tkg_index_timings *timings, FILE *file) {
-    tkg_timings_head_write(&timings->head, file);
+    tkg_timings_head_write(&timings->head, timings->count, file);
     for (int column = 0; column < COLUMN_COUNT; column++)
         fprintf(file, "%s%c", column_names[column], column + 1 < COLUMN_COUNT ? ',' : '\n');
     for (int32_t i = 0; i < timings->count; i++) {
@@ -95,8 +95,7 @@ topkgen_status tkg_index_timings_read(const char *path, tkg_index_timings *timin
     const tkg_csv_format format =
         tkg_timings_format(column_names, COLUMN_COUNT, read_head, read_entry);
     topkgen_status status = tkg_csv_read(path, &format, timings);
-    if (status == TOPKGEN_OK && timings->count == 0)
-        status = tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s holds no timings", path);
+    if (status == TOPKGEN_OK) status = tkg_timings_check_rows(path, &timings->head, timings->count);
     if (status != TOPKGEN_OK) tkg_index_timings_free(timings);
     return status;
 }

@@ -62,7 +62,8 @@ typedef struct tkg_cell {
 typedef struct tkg_timings {
     tkg_origin origin;
     int32_t epoch;
-    tkg_limits limits; /* without kernels; all 0 in the timings of release 0.1.0 */
+    tkg_limits limits;  /* without kernels; all 0 in the timings of release 0.1.0 */
+    int32_t saved_rows; /* by the head of the file that was read; 0 if it does not say */
     tkg_cell **cells;
     int32_t count;
 } tkg_timings;

@@ -28,8 +28,15 @@ static void write_time(double us, FILE *file) {
     fputc(',', file);
 }
 
+static int32_t count_rows(const tkg_timings *timings) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < timings->count; i++)
+        count += timings->cells[i]->count;
+    return count;
+}
+
 void tkg_timings_write(const tkg_timings *timings, FILE *file) {
-    tkg_timings_head_write(timings, file);
+    tkg_timings_head_write(timings, count_rows(timings), file);
     for (int column = 0; column < COLUMN_COUNT; column++)
         fprintf(file, "%s%c", column_names[column], column + 1 < COLUMN_COUNT ? ',' : '\n');
     for (int32_t i = 0; i < timings->count; i++) {
@@ -83,8 +90,7 @@ topkgen_status tkg_timings_read(const char *path, tkg_timings *timings) {
         tkg_timings_format(column_names, COLUMN_COUNT, read_head, read_entry);
     *timings = (tkg_timings){.epoch = TKG_NO_EPOCH};
     topkgen_status status = tkg_csv_read(path, &format, timings);
-    if (status == TOPKGEN_OK && timings->count == 0)
-        status = tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%s holds no timings", path);
+    if (status == TOPKGEN_OK) status = tkg_timings_check_rows(path, timings, count_rows(timings));
     if (status != TOPKGEN_OK) tkg_timings_free(timings);
     return status;
 }

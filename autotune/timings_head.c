@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/table_lines.h"
 
-void tkg_timings_head_write(const tkg_timings *timings, FILE *file) {
+void tkg_timings_head_write(const tkg_timings *timings, int32_t row_count, FILE *file) {
     const tkg_limits *limits = &timings->limits;
     tkg_origin_write(&timings->origin, "# ", file);
     fprintf(file, "# epoch = %d\n", timings->epoch);
@@ -17,7 +17,7 @@ void tkg_timings_head_write(const tkg_timings *timings, FILE *file) {
             (long long)limits->l2_bytes, limits->pdl);
     for (int blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks++)
         fprintf(file, " %d", limits->clusters[blocks]);
-    fputc('\n', file);
+    fprintf(file, "\n# timings = %d\n", row_count);
 }
 
 static topkgen_status scan_limit(tkg_scan *scan, const char *name, int32_t most, int32_t *value) {
@@ -46,6 +46,11 @@ static topkgen_status scan_limits(tkg_scan *scan, tkg_limits *limits) {
     return TOPKGEN_OK;
 }
 
+static topkgen_status scan_row_count(tkg_scan *scan, int32_t *count) {
+    TKG_TRY(tkg_scan_expect(scan, "="));
+    return tkg_scan_number(scan, "timings", 0, INT32_MAX, count);
+}
+
 topkgen_status tkg_timings_head_read(const char *comment, tkg_timings *timings) {
     if (!strchr(comment, '=')) return TOPKGEN_OK;
     tkg_scan scan = {comment, comment + strlen(comment)};
@@ -55,8 +60,10 @@ topkgen_status tkg_timings_head_read(const char *comment, tkg_timings *timings) 
         TKG_TRY(tkg_scan_kernels(&scan, &timings->epoch));
     else if (tkg_scan_take(&scan, "limits"))
         TKG_TRY(scan_limits(&scan, &timings->limits));
+    else if (tkg_scan_take(&scan, "timings"))
+        TKG_TRY(scan_row_count(&scan, &timings->saved_rows));
     else
-        TKG_TRY(tkg_scan_origin(&scan, "epoch or limits", &timings->origin));
+        TKG_TRY(tkg_scan_origin(&scan, "epoch, limits or timings", &timings->origin));
     return tkg_scan_end(&scan);
 }
 
@@ -64,5 +71,17 @@ topkgen_status tkg_timings_head_check(const tkg_timings *timings) {
     TKG_TRY(tkg_origin_check(&timings->origin));
     if (timings->epoch == TKG_NO_EPOCH)
         return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "'epoch = ...' is missing above");
+    return TOPKGEN_OK;
+}
+
+topkgen_status tkg_timings_check_rows(const char *path, const tkg_timings *head,
+                                      int32_t row_count) {
+    if (row_count < head->saved_rows)
+        return tkg_fail(
+            TOPKGEN_INVALID_ARGUMENT,
+            "%.400s is cut short: it holds %d of its %d timings. If rows were removed on "
+            "purpose, remove the line '# timings = %d' too",
+            path, row_count, head->saved_rows, head->saved_rows);
+    if (row_count == 0) return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "%.400s holds no timings", path);
     return TOPKGEN_OK;
 }

@@ -5,13 +5,16 @@
 #include "autotune/timings.h"
 #include "tools/common/csv.h"
 
-void tkg_timings_head_write(const tkg_timings *timings, FILE *file);
+void tkg_timings_head_write(const tkg_timings *timings, int32_t row_count, FILE *file);
 
 /* `timings->epoch` starts as TKG_NO_EPOCH. A comment with no "=" in it says nothing. */
 topkgen_status tkg_timings_head_read(const char *comment, tkg_timings *timings);
 
 /* Fails if a line is missing. */
 topkgen_status tkg_timings_head_check(const tkg_timings *timings);
+
+/* Fails unless the file had some rows, and as many as its head says. */
+topkgen_status tkg_timings_check_rows(const char *path, const tkg_timings *head, int32_t row_count);
 
 /* Of any operator's timings. */
 static inline tkg_csv_format
@@ -22,7 +25,6 @@ tkg_timings_format(const char *const *columns, int column_count,
         .columns = columns,
         .column_count = column_count,
         .required_count = column_count,
-        .needs_last_ending = true, /* a route that is cut short may still be a route */
         .line_label = ": line ",
         .read_comment = read_head,
         .read_row = read_entry,

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core/table_read.h"
 #include "ops/topk/operator.h"
@@ -33,7 +34,10 @@ static int close_pipe(void *source) {
 }
 
 static bool open_bytes(tkg_npy *npy, const uint8_t *data, size_t size, bool as_pipe) {
-    FILE *file = fmemopen((void *)data, size, "rb");
+    FILE *file = fdopen(memfd_create("input", 0), "w+b");
+    assert(file);
+    const bool written = fwrite(data, 1, size, file) == size && fseek(file, 0, SEEK_SET) == 0;
+    assert(written);
     if (as_pipe)
         file = fopencookie(file, "rb",
                            (cookie_io_functions_t){.read = read_pipe, .close = close_pipe});

@@ -36,8 +36,7 @@ static inline void tkg_begin_case(tkg_progress *progress, bool first_of_list) {
 
 static inline void tkg_end_case(const tkg_progress *progress) {
     const tkg_bench_request *request = progress->request;
-    /* So that an interrupted run keeps what it measured. */
-    if (request->csv) fflush(request->csv);
+    /* So that an interrupted run still shows what it measured. */
     if (request->table) fflush(request->table);
     if (progress->begun == progress->count && tkg_progress_is_live(progress))
         fputs("\033[K", request->progress);

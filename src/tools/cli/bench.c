@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,9 @@
 #include "ops/indexer/operator.h"
 #include "tools/cli/bench_cases.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/file_uses.h"
 #include "tools/cli/options.h"
+#include "tools/cli/output_file.h"
 
 typedef struct arguments {
     tkg_bench_choice cases;
@@ -75,8 +76,8 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
          .integer = &given->launches, .least = 1, .most = 10000},
         {"--device", "N", "the GPU (default 0)", .integer = &given->device, .most = INT32_MAX},
         {"--table", "FILE", "a tuning table, in place of the built-in one", .text = &given->table},
-        {"--csv", "FILE", "write every timing", .letter = 'o', .heading = "Output",
-         .text = &given->csv},
+        {"--csv", "FILE", "write every timing; with '-', the report goes to standard error",
+         .letter = 'o', .heading = "Output", .text = &given->csv},
         {"--baselines", "FILE", "compare with best_peer_us, or pair_us, in this CSV",
          .text = &given->baselines},
         {"--quiet", .help = "print only the summary", .letter = 'q', .flag = &given->quiet},
@@ -111,21 +112,33 @@ static int make_request(const arguments *given, tkg_bench_request *request) {
     request->all_routes = given->all_routes;
     request->replays = (int32_t)given->replays;
     request->launches = (int32_t)given->launches;
-    request->table = given->quiet ? NULL : stdout;
-    request->summary = stdout;
+    request->summary = given->csv && tkg_is_standard_output(given->csv) ? stderr : stdout;
+    request->table = given->quiet ? NULL : request->summary;
     /* On a terminal the table itself shows the progress. */
-    request->progress = request->table && isatty(STDOUT_FILENO) ? NULL : stderr;
+    request->progress = request->table && isatty(fileno(request->table)) ? NULL : stderr;
     return choose_routes(given->routes, request);
 }
 
-static int conclude(const tkg_bench_counts *counts) {
+static int check_files(const arguments *given, const tkg_bench_request *request) {
+    const tkg_file_use uses[] = {
+        tkg_table_use(given->table),
+        {"--baselines", given->baselines, TKG_READS},
+        {"--csv", given->csv, TKG_WRITES_TEXT},
+        {"the report", request->summary == stdout ? "-" : NULL, TKG_WRITES_TEXT},
+    };
+    return tkg_check_file_uses(uses, sizeof uses / sizeof *uses) ? TKG_EXIT_OK : TKG_EXIT_USAGE;
+}
+
+/* The CSV is whole even with wrong outputs, and says which they were. */
+static int conclude(const tkg_bench_counts *counts, tkg_output_file *csv, FILE *summary) {
+    if (!counts->timed) return tkg_cli_error("nothing ran: --route fits none of the cases");
+    if (!tkg_output_commit(csv, 1)) return TKG_EXIT_FAILURE;
     if (counts->wrong)
         return tkg_cli_error("%" PRId64 " of %" PRId64 " timed outputs were wrong", counts->wrong,
                              counts->timed);
-    if (!counts->timed) return tkg_cli_error("nothing ran: --route fits none of the cases");
     if (counts->skipped)
         tkg_cli_notice("skipped %" PRId64 " timings that --route does not fit", counts->skipped);
-    printf("\nAll %" PRId64 " timed outputs were right.\n", counts->timed);
+    fprintf(summary, "\nAll %" PRId64 " timed outputs were right.\n", counts->timed);
     return TKG_EXIT_OK;
 }
 
@@ -138,22 +151,19 @@ static int run_on(topkgen_handle *handle, const arguments *given, tkg_bench_requ
     if (given->baselines && (is_indexer ? tkg_index_baselines_read : tkg_baselines_read)(
                                 given->baselines, gpu, &request->baselines) != TOPKGEN_OK)
         return tkg_cli_error("%s", topkgen_last_error());
-    if (given->csv) {
-        request->csv = fopen(given->csv, "w");
-        if (!request->csv) return tkg_cli_error("cannot write %s: %s", given->csv, strerror(errno));
-    }
 
-    printf("%s, table: %s\n", device->name, tkg_handle_table_name(handle));
-    tkg_bench_counts counts;
-    int status =
-        (is_indexer ? tkg_index_bench_run : tkg_bench_run)(handle, request, &counts) == TOPKGEN_OK
-            ? conclude(&counts)
-            : tkg_cli_error("%s", topkgen_last_error());
-    if (request->csv) {
-        const bool failed = ferror(request->csv);
-        if (fclose(request->csv) != 0 || failed)
-            status = tkg_cli_error("cannot write all of %s", given->csv);
+    tkg_output_file csv = {0};
+    int status = TKG_EXIT_FAILURE;
+    if (!given->csv || tkg_output_open(&csv, given->csv)) {
+        request->csv = csv.stream;
+        fprintf(request->summary, "%s, table: %s\n", device->name, tkg_handle_table_name(handle));
+        tkg_bench_counts counts;
+        status = (is_indexer ? tkg_index_bench_run : tkg_bench_run)(handle, request, &counts) ==
+                         TOPKGEN_OK
+                     ? conclude(&counts, &csv, request->summary)
+                     : tkg_cli_error("%s", topkgen_last_error());
     }
+    tkg_output_close(&csv);
     return status;
 }
 
@@ -180,6 +190,7 @@ int tkg_command_bench(int argc, char **argv) {
     tkg_bench_request *request = calloc(1, sizeof *request);
     if (!request) return tkg_cli_error("out of memory");
     status = make_request(&given, request);
+    if (status == TKG_EXIT_OK) status = check_files(&given, request);
     if (status == TKG_EXIT_OK) status = run(&given, request);
     tkg_baselines_free(&request->baselines);
     free(request);

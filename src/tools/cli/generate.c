@@ -1,8 +1,7 @@
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/file_uses.h"
 #include "tools/cli/npy_header.h"
 #include "tools/cli/options.h"
 #include "tools/cli/output_file.h"
@@ -58,8 +57,8 @@ int tkg_command_generate(int argc, char **argv) {
     if (!tkg_parse_options(argc, argv, "Writes synthetic scores as a .npy file, to try select on.",
                            options, &status))
         return status;
-    if (strcmp(wanted.path, "-") == 0 && isatty(STDOUT_FILENO))
-        return tkg_cli_usage_error("a .npy file is not for a terminal: give -o FILE, or pipe it");
+    if (!tkg_check_file_uses(&(tkg_file_use){"-o", wanted.path, TKG_WRITES_BINARY}, 1))
+        return TKG_EXIT_USAGE;
 
     tkg_output_file output;
     bool done = tkg_output_open(&output, wanted.path) && write_scores(&wanted, &output) &&

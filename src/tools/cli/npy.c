@@ -10,8 +10,6 @@
 #include "tools/cli/options.h"
 #include "tools/cli/output_file.h"
 
-enum { WINDOW_BYTES = 1 << 16, DISK_BLOCK_BYTES = 4096 };
-
 bool tkg_npy_refuse(const tkg_npy *npy, const char *format, ...) {
     char cause[512];
     va_list values;
@@ -89,18 +87,25 @@ bool tkg_npy_adopt(tkg_npy *npy, FILE *file, const char *name) {
     return npy->origin < 0 || check_size(npy);
 }
 
-bool tkg_npy_open(tkg_npy *npy, const char *path) {
+bool tkg_npy_open_file(tkg_npy *npy, const char *path) {
     bool is_stdin = strcmp(path, "-") == 0;
     *npy = (tkg_npy){.name = is_stdin ? "standard input" : path};
-    if (is_stdin && isatty(STDIN_FILENO))
+    npy->file = is_stdin ? stdin : fopen(path, "rb");
+    return npy->file || refuse_with_errno(npy);
+}
+
+bool tkg_npy_open(tkg_npy *npy, const char *path) {
+    if (!tkg_npy_open_file(npy, path)) return false;
+    if (isatty(fileno(npy->file)))
         return tkg_npy_refuse(npy, "it is a terminal; pipe a .npy file in");
-    FILE *file = is_stdin ? stdin : fopen(path, "rb");
-    return file ? tkg_npy_adopt(npy, file, npy->name) : refuse_with_errno(npy);
+    return tkg_npy_adopt(npy, npy->file, npy->name);
 }
 
 void tkg_npy_close(tkg_npy *npy) {
     if (npy->file && npy->file != stdin) fclose(npy->file);
     npy->file = NULL;
+    tkg_fortran_close(npy->fortran);
+    npy->fortran = NULL;
 }
 
 static bool read_c_rows(const tkg_npy *npy, int64_t rows, void *elements) {
@@ -111,61 +116,12 @@ static bool read_c_rows(const tkg_npy *npy, int64_t rows, void *elements) {
     return !pipe_is_done || check_what_follows(npy);
 }
 
-/* Where a wanted row lies within each column of a Fortran-order file. */
-typedef struct row_place {
-    int64_t offset, row;
-} row_place;
-
-static int64_t fortran_offset(const tkg_npy_header *header, int64_t row) {
-    int64_t position = 0;
-    for (int dim = header->dims - 2; dim >= 0; dim--) {
-        position = position * header->shape[dim] + row % header->shape[dim];
-        row /= header->shape[dim];
-    }
-    return position * header->size;
-}
-
-static int in_file_order(const void *left, const void *right) {
-    const row_place *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-/* Walks forward through the file behind a window, skipping what other chunks of rows need. */
-static bool gather_columns(const tkg_npy *npy, const row_place *places, int64_t rows,
-                           char *elements) {
-    const int64_t size = npy->header.size, column_bytes = npy->rows * size;
-    const int64_t last_needed = places[rows - 1].offset + size;
-    const bool worth_skipping = column_bytes - (last_needed - places[0].offset) > DISK_BLOCK_BYTES;
-    char window[WINDOW_BYTES];
-    int64_t window_start = 0, window_end = 0;
-    for (int64_t column = 0; column < npy->width; column++) {
-        for (const row_place *place = places; place < places + rows; place++) {
-            int64_t offset = column * column_bytes + place->offset;
-            if (offset + size > window_end) {
-                int64_t wanted = last_needed - place->offset;
-                if (!worth_skipping || wanted > WINDOW_BYTES) wanted = WINDOW_BYTES;
-                if (fseeko(npy->file, npy->origin + offset, SEEK_SET) != 0)
-                    return refuse_with_errno(npy);
-                window_start = offset;
-                window_end = offset + (int64_t)fread(window, 1, (size_t)wanted, npy->file);
-                if (offset + size > window_end) return refuse_truncated(npy, window_end);
-            }
-            memcpy(elements + (place->row * npy->width + column) * size,
-                   window + (offset - window_start), (size_t)size);
-        }
-    }
-    return true;
-}
-
-static bool read_fortran_rows(const tkg_npy *npy, int64_t rows, void *elements) {
-    row_place *places = calloc((size_t)rows, sizeof *places);
-    if (!places) return refuse_with_errno(npy);
-    for (int64_t row = 0; row < rows; row++)
-        places[row] = (row_place){fortran_offset(&npy->header, npy->next_row + row), row};
-    qsort(places, (size_t)rows, sizeof *places, in_file_order);
-    bool read = gather_columns(npy, places, rows, elements);
-    free(places);
-    return read;
+static bool read_fortran_rows(tkg_npy *npy, int64_t rows, void *elements) {
+    if (!npy->fortran)
+        npy->fortran = tkg_fortran_open(fileno(npy->file), npy->origin, &npy->header);
+    const int error = npy->fortran ? tkg_fortran_read(npy->fortran, rows, elements) : ENOMEM;
+    if (error == ENODATA) return tkg_npy_refuse(npy, "it was truncated while it was being read");
+    return !error || tkg_npy_refuse(npy, "%s", strerror(error));
 }
 
 static void swap_bytes(unsigned char *element, int64_t count, int size) {
@@ -180,10 +136,16 @@ static void swap_bytes(unsigned char *element, int64_t count, int size) {
 
 bool tkg_npy_read_rows(tkg_npy *npy, int64_t rows, void *elements) {
     if (rows < 1) return true;
-    if (!(npy->header.fortran ? read_fortran_rows : read_c_rows)(npy, rows, elements)) return false;
+    if (!(npy->header.fortran ? read_fortran_rows(npy, rows, elements)
+                              : read_c_rows(npy, rows, elements)))
+        return false;
     if (npy->header.swapped) swap_bytes(elements, rows * npy->width, npy->header.size);
     npy->next_row += rows;
     return true;
+}
+
+static bool refuse_too_large(const tkg_npy *npy) {
+    return tkg_npy_refuse(npy, "its %" PRId64 " entries do not fit in memory", npy->header.count);
 }
 
 /* A uint64 beyond int64 becomes INT64_MAX. */
@@ -197,17 +159,21 @@ static int64_t integer_at(const tkg_npy_header *header, const char *element) {
     return bits > INT64_MAX ? INT64_MAX : (int64_t)bits;
 }
 
-static bool narrow_integers(const tkg_npy *npy, const char *elements, bool saturate,
-                            int32_t *values) {
-    for (int64_t i = 0; i < npy->header.count; i++) {
-        int64_t value = integer_at(&npy->header, elements + i * npy->header.size);
+int32_t *tkg_npy_narrow(const tkg_npy *npy, const void *elements, bool saturate) {
+    int32_t *values = calloc((size_t)npy->header.count + 1, sizeof *values);
+    if (!values) refuse_too_large(npy);
+    for (int64_t i = 0; values && i < npy->header.count; i++) {
+        int64_t value = integer_at(&npy->header, (const char *)elements + i * npy->header.size);
         bool fits = value >= INT32_MIN && value <= INT32_MAX;
-        if (!fits && !saturate)
-            return tkg_npy_refuse(npy, "its entry %" PRId64 " does not fit in int32", i);
+        if (!fits && !saturate) {
+            tkg_npy_refuse(npy, "its entry %" PRId64 " does not fit in int32", i);
+            free(values);
+            return NULL;
+        }
         int32_t nearest = value < 0 ? INT32_MIN : INT32_MAX;
         values[i] = fits ? (int32_t)value : nearest;
     }
-    return true;
+    return values;
 }
 
 int32_t *tkg_npy_read_int32(tkg_npy *npy, bool saturate) {
@@ -220,14 +186,8 @@ int32_t *tkg_npy_read_int32(tkg_npy *npy, bool saturate) {
         return NULL;
     }
     char *elements = calloc((size_t)header->count + 1, (size_t)header->size);
-    int32_t *values = calloc((size_t)header->count + 1, sizeof *values);
-    bool read =
-        elements && values
-            ? tkg_npy_read_rows(npy, npy->rows, elements) &&
-                  narrow_integers(npy, elements, saturate, values)
-            : tkg_npy_refuse(npy, "its %" PRId64 " entries do not fit in memory", header->count);
+    bool read = elements ? tkg_npy_read_rows(npy, npy->rows, elements) : refuse_too_large(npy);
+    int32_t *values = read ? tkg_npy_narrow(npy, elements, saturate) : NULL;
     free(elements);
-    if (read) return values;
-    free(values);
-    return NULL;
+    return values;
 }

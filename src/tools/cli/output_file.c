@@ -11,11 +11,17 @@
 
 #include "tools/cli/options.h"
 
-enum { MOST_OPEN = 4 };
+enum { MOST_OPEN = 4, MOST_LINKS = 40 };
 
 static char *_Atomic unfinished[MOST_OPEN];
 
+/* A signal mask would not do: the driver's threads can take a signal too. */
+static _Atomic bool holding_signals;
+static _Atomic int held_signal;
+
 static void remove_unfinished_and_die(int signal_number) {
+    held_signal = signal_number;
+    if (holding_signals) return;
     for (int i = 0; i < MOST_OPEN; i++) {
         const char *path = unfinished[i];
         if (path) unlink(path);
@@ -24,12 +30,19 @@ static void remove_unfinished_and_die(int signal_number) {
     raise(signal_number);
 }
 
+static void release_signals(void) {
+    holding_signals = false;
+    if (held_signal) remove_unfinished_and_die(held_signal);
+}
+
 static void clean_up_on_signals(void) {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
+    static const int fatal[] = {SIGABRT, SIGALRM, SIGHUP,  SIGINT,  SIGPIPE,
+                                SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
     for (size_t i = 0; i < sizeof fatal / sizeof fatal[0]; i++) {
         struct sigaction action;
         if (sigaction(fatal[i], NULL, &action) != 0 || action.sa_handler != SIG_DFL) continue;
         action.sa_handler = remove_unfinished_and_die;
+        action.sa_flags = SA_RESTART;
         sigaction(fatal[i], &action, NULL);
     }
     signal(SIGXFSZ, SIG_IGN); /* a size limit then shows as a failed write */
@@ -45,6 +58,13 @@ static void replace_unfinished(const char *old, char *new) {
 
 static bool fail(const tkg_output_file *output) {
     tkg_cli_error("cannot write %s: %s", output->name, strerror(errno));
+    return false;
+}
+
+static bool fail_in_stream(const tkg_output_file *output) {
+    if (!output->sink) return fail(output);
+    tkg_cli_error("cannot hold %s in a temporary file: %s; set TMPDIR", output->name,
+                  strerror(errno));
     return false;
 }
 
@@ -67,10 +87,11 @@ FILE *tkg_scratch_file(void) {
     const char *folder = getenv("TMPDIR");
     if (!folder || !*folder) folder = "/tmp";
     char *path;
+    holding_signals = true;
     FILE *file = create_in(folder, &path);
-    if (file)
-        unlink(path);
-    else
+    if (file) unlink(path);
+    release_signals();
+    if (!file)
         tkg_cli_error("cannot create a temporary file in %s: %s; set TMPDIR", folder,
                       strerror(errno));
     free(path);
@@ -86,13 +107,12 @@ bool tkg_copy_stream(FILE *from, FILE *to) {
     return fflush(to) == 0;
 }
 
-/* The absolute path, past any links, of a file that need not exist yet. To be freed. */
-static char *resolve(const char *path) {
-    char *resolved = realpath(path, NULL);
-    if (resolved || errno != ENOENT) return resolved;
+/* The absolute path of a file or link in a folder that exists. To be freed. */
+static char *in_real_folder(const char *path) {
     const char *slash = strrchr(path, '/');
     char *given_folder = slash ? strndup(path, (size_t)(slash - path + 1)) : strdup(".");
     char *folder = given_folder ? realpath(given_folder, NULL) : NULL;
+    char *resolved;
     if (!folder || asprintf(&resolved, "%s/%s", folder, slash ? slash + 1 : path) < 0)
         resolved = NULL;
     free(given_folder);
@@ -100,49 +120,61 @@ static char *resolve(const char *path) {
     return resolved;
 }
 
-bool tkg_same_file(const char *path, const char *other) {
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) return false;
-    char *resolved = resolve(path), *other_resolved = resolve(other);
-    bool same = resolved && other_resolved && strcmp(resolved, other_resolved) == 0;
+/* realpath() alone gives up on a link to a file that is yet to be written. */
+char *tkg_resolve_path(const char *path) {
+    errno = ENOENT;
+    char *resolved = *path ? in_real_folder(path) : NULL;
+    for (int links = 0; resolved && links < MOST_LINKS; links++) {
+        char link[PATH_MAX] = {0}, next[2 * PATH_MAX];
+        if (readlink(resolved, link, sizeof link - 1) < 0) return resolved;
+        snprintf(next, sizeof next, "%s/%s", *link == '/' ? "" : dirname(resolved), link);
+        free(resolved);
+        resolved = in_real_folder(next);
+    }
+    if (resolved) errno = ELOOP;
     free(resolved);
-    free(other_resolved);
-    return same;
+    return NULL;
 }
 
-static bool open_beside(tkg_output_file *output, const char *path, mode_t mode) {
-    output->target = resolve(path);
+static bool open_beside(tkg_output_file *output, const char *path, const struct stat *old) {
+    output->target = tkg_resolve_path(path);
     if (!output->target) return fail(output);
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", output->target);
-    output->stream = create_in(dirname(folder), &output->temporary);
-    if (!output->stream) return fail(output);
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", output->target);
+    const char *folder = dirname(copy);
+    holding_signals = true;
+    output->stream = create_in(folder, &output->temporary);
     replace_unfinished(NULL, output->temporary);
-    fchmod(fileno(output->stream), mode); /* some file systems have no modes */
+    release_signals();
+    if (!output->stream) {
+        tkg_cli_error("cannot write %s: cannot create a file in %s: %s", path, folder,
+                      strerror(errno));
+        return false;
+    }
+    const mode_t mask = umask(0);
+    umask(mask);
+    /* Either may fail: only root gives a file away, and some file systems have no modes. */
+    if (old) (void)!fchown(fileno(output->stream), old->st_uid, old->st_gid);
+    fchmod(fileno(output->stream), old ? old->st_mode & 0777 : 0666 & ~mask);
     return true;
 }
 
-static bool is_standard_output(const struct stat *status) {
-    struct stat own;
-    return fstat(STDOUT_FILENO, &own) == 0 && own.st_dev == status->st_dev &&
-           own.st_ino == status->st_ino;
+bool tkg_is_standard_output(const char *path) {
+    struct stat status, own;
+    return strcmp(path, "-") == 0 || (stat(path, &status) == 0 && fstat(STDOUT_FILENO, &own) == 0 &&
+                                      own.st_dev == status.st_dev && own.st_ino == status.st_ino);
 }
 
 bool tkg_output_open(tkg_output_file *output, const char *path) {
     clean_up_on_signals();
-    bool dash = strcmp(path, "-") == 0;
-    *output = (tkg_output_file){.name = dash ? "standard output" : path};
+    *output = (tkg_output_file){.name = strcmp(path, "-") == 0 ? "standard output" : path};
     struct stat status;
-    if (!dash && stat(path, &status) != 0) {
-        mode_t mask = umask(0);
-        umask(mask);
-        return open_beside(output, path, 0666 & ~mask);
-    }
-    if (dash || is_standard_output(&status)) {
+    if (tkg_is_standard_output(path)) {
         output->sink = stdout;
-    } else if (S_ISREG(status.st_mode)) {
-        if (access(path, W_OK) != 0) return fail(output);
-        return open_beside(output, path, status.st_mode & 0777);
+    } else if (stat(path, &status) != 0) {
+        return errno == ENOENT ? open_beside(output, path, NULL) : fail(output);
+    } else if (S_ISREG(status.st_mode) && status.st_nlink > 0) { /* /dev/fd/N may have no name */
+        return access(path, W_OK) == 0 ? open_beside(output, path, &status) : fail(output);
     } else {
         output->sink = fopen(path, "wb");
         if (!output->sink) return fail(output);
@@ -152,12 +184,11 @@ bool tkg_output_open(tkg_output_file *output, const char *path) {
 }
 
 bool tkg_output_check(const tkg_output_file *output) {
-    return !output->stream || !ferror(output->stream) || fail(output);
+    return !output->stream || !ferror(output->stream) || fail_in_stream(output);
 }
 
 static bool complete(const tkg_output_file *output) {
-    if (!tkg_output_check(output)) return false;
-    if (fflush(output->stream) != 0) return fail(output);
+    if (fflush(output->stream) != 0 || ferror(output->stream)) return fail_in_stream(output);
     /* EINVAL: the file system cannot sync. */
     return output->sink || fsync(fileno(output->stream)) == 0 || errno == EINVAL || fail(output);
 }
@@ -180,12 +211,15 @@ bool tkg_output_commit(tkg_output_file *outputs, int count) {
         if (outputs[i].stream && !complete(&outputs[i])) return false;
     for (int i = 0; i < count; i++)
         if (outputs[i].stream && outputs[i].sink && !send_to_sink(&outputs[i])) return false;
-    for (int i = 0; i < count; i++) {
+    bool renamed = true;
+    holding_signals = true;
+    for (int i = 0; i < count && renamed; i++) {
         if (!outputs[i].temporary) continue;
-        if (rename(outputs[i].temporary, outputs[i].target) != 0) return fail(&outputs[i]);
-        forget_temporary(&outputs[i]);
+        renamed = rename(outputs[i].temporary, outputs[i].target) == 0 || fail(&outputs[i]);
+        if (renamed) forget_temporary(&outputs[i]);
     }
-    return true;
+    release_signals();
+    return renamed;
 }
 
 void tkg_output_close(tkg_output_file *output) {

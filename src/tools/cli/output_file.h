@@ -27,8 +27,12 @@ bool tkg_output_commit(tkg_output_file *outputs, int count);
 /* Discards what was not committed. Accepts a zeroed struct. */
 void tkg_output_close(tkg_output_file *output);
 
-/* Whether writing to one path would replace what the other names. */
-bool tkg_same_file(const char *path, const char *other);
+/* Whether it is "-", or any other name for where standard output goes. */
+bool tkg_is_standard_output(const char *path);
+
+/* The absolute path, past any links, of a file that need not exist yet. To be freed. NULL sets
+ * errno. */
+char *tkg_resolve_path(const char *path);
 
 /* A nameless file in $TMPDIR, or NULL. */
 FILE *tkg_scratch_file(void);

@@ -43,11 +43,12 @@ bool tkg_backend_open(tkg_selector *backend, const tkg_select_request *request,
     if (request->backend != TKG_USE_CPU) {
         topkgen_status status = open_cuda(backend, request->device, args);
         if (status == TOPKGEN_OK || request->backend == TKG_USE_CUDA) return succeeded(status);
-        /* Having no GPU is no news, but having one that goes unused is. */
+        /* Having no GPU is no news unless asked for, but having one that goes unused is. */
         char cause[512];
         snprintf(cause, sizeof cause, "%s", topkgen_last_error());
         const int32_t gpus = tkg_targets[TOPKGEN_BACKEND_CUDA].backend->runtime->count_devices();
-        if (gpus > 0 || request->device > 0) tkg_cli_notice("using the CPU: %s", cause);
+        if (gpus > 0 || request->device > 0 || request->verbose)
+            tkg_cli_notice("using the CPU: %s", cause);
         tkg_backend_close(backend);
     }
     return succeeded(open_cpu(backend, request->threads));

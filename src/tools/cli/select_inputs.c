@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/cli/options.h"
+#include "tools/common/csv_integers.h"
 #include "topkgen.h"
 
 static bool choose_dtype(tkg_select_inputs *inputs, bool bf16) {
@@ -84,13 +85,59 @@ static bool check_array_shape(const tkg_select_request *request, int array, cons
         per_request ? "requests" : "rows", is_table ? ", or --row-to-batch" : "");
 }
 
-static bool load_array(const tkg_select_request *request, int array, tkg_select_inputs *inputs) {
+static bool starts_as_npy(FILE *file) {
+    return ungetc(getc(file), file) == (unsigned char)TKG_NPY_MAGIC[0];
+}
+
+/* Describes the integers in `npy`, as if NumPy had saved them. */
+static bool read_text(tkg_npy *npy, const tkg_field *field, int64_t rows, tkg_integers *text) {
+    const bool is_table = field->kind == TKG_PAGE_TABLE;
+    const char *name = field->flag + strlen("--");
+    if ((is_table ? tkg_read_integer_table(npy->file, text)
+                  : tkg_read_integer_list(npy->file, name, text)) != TOPKGEN_OK)
+        return tkg_npy_refuse(npy, "%s", topkgen_last_error());
+    /* pandas heads a column that has no name with 0. */
+    if (field->kind == TKG_PER_ROW && text->columns == 1 && text->count == rows + 1 &&
+        text->values[0] == 0)
+        return tkg_npy_refuse(npy,
+                              "it holds %" PRId64 " integers for %" PRId64
+                              " rows; if its first 0 is a header, remove it",
+                              text->count, rows);
+    npy->header = (tkg_npy_header){.kind = 'i',
+                                   .size = sizeof *text->values,
+                                   .dims = 1,
+                                   .shape = {text->count},
+                                   .count = text->count};
+    npy->width = text->columns;
+    npy->rows = text->columns ? text->count / text->columns : 0;
+    if (is_table || (npy->rows > 1 && npy->width > 1)) {
+        npy->header.dims = 2;
+        npy->header.shape[0] = npy->rows;
+        npy->header.shape[1] = npy->width;
+    }
+    return true;
+}
+
+static int32_t *read_array(const tkg_select_request *request, int array, tkg_npy *npy,
+                           const tkg_npy *scores) {
     /* Where the call clamps to the row, any value beyond int32 acts as the nearest within. */
-    bool saturate = tkg_fields[array].clamped;
+    const bool saturate = tkg_fields[array].clamped;
+    if (!tkg_npy_open_file(npy, request->paths[array])) return NULL;
+    const bool is_npy = starts_as_npy(npy->file);
+    tkg_integers text = {0};
+    int32_t *values = NULL;
+    if ((is_npy ? tkg_npy_adopt(npy, npy->file, npy->name)
+                : read_text(npy, &tkg_fields[array], scores->rows, &text)) &&
+        check_array_shape(request, array, npy, scores))
+        values =
+            is_npy ? tkg_npy_read_int32(npy, saturate) : tkg_npy_narrow(npy, text.values, saturate);
+    free(text.values);
+    return values;
+}
+
+static bool load_array(const tkg_select_request *request, int array, tkg_select_inputs *inputs) {
     tkg_npy npy;
-    if (tkg_npy_open(&npy, request->paths[array]) &&
-        check_array_shape(request, array, &npy, &inputs->scores))
-        inputs->arrays[array] = tkg_npy_read_int32(&npy, saturate);
+    inputs->arrays[array] = read_array(request, array, &npy, &inputs->scores);
     inputs->counts[array] = npy.header.count;
     if (tkg_fields[array].kind == TKG_PAGE_TABLE) {
         inputs->table_rows = npy.rows;

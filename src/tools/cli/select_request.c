@@ -2,17 +2,17 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/file_uses.h"
 #include "tools/cli/options.h"
-#include "tools/cli/output_file.h"
 #include "topkgen.h"
 
 static const char summary[] =
     "Selects the k best scores of each row, exactly, and gives their indices, "
     "then -1, as [rows, k]. Every FILE is a NumPy .npy file, or '-' for standard input or "
-    "output. Per-row files hold one integer, of any type, for each row.";
+    "output. Per-row files hold one integer, of any type, for each row; they and the page table "
+    "may also be text or CSV.";
 
 /* What an entry of tkg_fields points to while it is a tkg_option. */
 typedef struct scalar {
@@ -155,53 +155,23 @@ static bool check_combinations(const tkg_select_request *request) {
     return true;
 }
 
-static bool is_dash(const char *path) {
-    return path && strcmp(path, "-") == 0;
-}
-
-static bool check_streams(const tkg_select_request *request) {
-    int readers = is_dash(request->scores), binary_writers = 0;
-    for (int id = 0; id < TKG_FIELD_COUNT; id++) {
-        if (!is_dash(request->paths[id])) continue;
-        readers += TKG_IS_INPUT(tkg_fields[id].kind);
-        binary_writers += TKG_IS_OUTPUT(tkg_fields[id].kind);
-    }
-    const char *problem = NULL;
-    if (readers > 1) problem = "only one file can come from standard input";
-    if (binary_writers && isatty(STDOUT_FILENO))
-        problem = "a .npy file is not for a terminal: name a file, or leave out -o to print";
-    if (binary_writers + !request->paths[TKG_FIELD_out] > 1)
-        problem = "only one result can go to standard output; name files for the others";
-    if (problem) tkg_cli_usage_error("%s", problem);
-    return !problem;
-}
-
-static bool spares(const char *option, const char *path, const char *other_option,
-                   const char *other) {
-    if (!path || !other || is_dash(path) || is_dash(other) || !tkg_same_file(path, other))
-        return true;
-    tkg_cli_usage_error("%s would overwrite %s, which is also given as %s", option, path,
-                        other_option);
-    return false;
-}
-
-static bool check_overwrites(const tkg_select_request *request) {
-    for (int result = 0; result < TKG_FIELD_COUNT; result++) {
-        if (!TKG_IS_OUTPUT(tkg_fields[result].kind)) continue;
-        const char *option = tkg_fields[result].flag, *path = request->paths[result];
-        if (!spares(option, path, "the scores", request->scores)) return false;
-        for (int other = 0; other < TKG_FIELD_COUNT; other++) {
-            if (other >= result && TKG_IS_OUTPUT(tkg_fields[other].kind)) continue;
-            if (!spares(option, path, tkg_fields[other].flag, request->paths[other])) return false;
-        }
-    }
-    return true;
+static bool check_files(const tkg_select_request *request) {
+    tkg_file_use uses[TKG_FIELD_COUNT + 3] = {
+        {"the scores", request->scores, TKG_READS},
+        tkg_table_use(NULL),
+        {"the printed result", request->paths[TKG_FIELD_out] ? NULL : "-", TKG_WRITES_TEXT},
+    };
+    for (int id = 0; id < TKG_FIELD_COUNT; id++)
+        uses[3 + id] =
+            (tkg_file_use){tkg_fields[id].flag, request->paths[id],
+                           TKG_IS_OUTPUT(tkg_fields[id].kind) ? TKG_WRITES_BINARY : TKG_READS};
+    return tkg_check_file_uses(uses, sizeof uses / sizeof *uses);
 }
 
 bool tkg_parse_select(int argc, char **argv, tkg_select_request *request, int *status) {
     *request = (tkg_select_request){.args = TOPKGEN_ARGS_INIT};
     if (!parse(argc, argv, request, status)) return false;
-    bool sound = check_combinations(request) && check_streams(request) && check_overwrites(request);
+    bool sound = check_combinations(request) && check_files(request);
     if (!sound) *status = TKG_EXIT_USAGE;
     return sound;
 }

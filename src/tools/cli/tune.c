@@ -10,9 +10,13 @@
 #include "core/handle.h"
 #include "core/tuning.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/file_uses.h"
 #include "tools/cli/options.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/tune_request.h"
+
+/* Each operator's timings come first. */
+enum { TABLE_FILE = TKG_TUNED_OPERATORS, OUTPUT_COUNT };
 
 /* All that a run owns; zero where it has not got that far. */
 typedef struct tuner {
@@ -23,7 +27,7 @@ typedef struct tuner {
     tkg_origin origin;
     tkg_table replaced, fitted;
     char *path;
-    tkg_output_file table_file, timings_files[TKG_TUNED_OPERATORS];
+    tkg_output_file outputs[OUTPUT_COUNT];
 } tuner;
 
 static int report_last_error(void) {
@@ -85,8 +89,20 @@ static int check_table(tuner *run, int op) {
     return TKG_EXIT_OK;
 }
 
-static bool is_same_path(const char *a, const char *b) {
-    return a && b && (strcmp(a, b) == 0 || tkg_same_file(a, b));
+/* The new table may replace the one that it improves, but no other file that is read. */
+static bool check_files(const tkg_tune_request *asked, const char *table_path) {
+    tkg_file_use uses[] = {
+        {"--from-timings", asked->of[TKG_TUNE_TOPK].from, TKG_READS},
+        {"--from-index-timings", asked->of[TKG_TUNE_INDEXER].from, TKG_READS},
+        {"--save-timings", asked->of[TKG_TUNE_TOPK].save, TKG_WRITES_TEXT},
+        {"--save-index-timings", asked->of[TKG_TUNE_INDEXER].save, TKG_WRITES_TEXT},
+        {"the new table", table_path, TKG_WRITES_TEXT},
+        tkg_table_use(asked->table),
+    };
+    const int count = sizeof uses / sizeof *uses;
+    if (!tkg_check_file_uses(uses, count - 1)) return false;
+    if (!tkg_is_standard_output(table_path)) uses[count - 2].path = NULL;
+    return tkg_check_file_uses(uses, count);
 }
 
 /* Before any timing, so that a wrong path wastes none. */
@@ -100,17 +116,10 @@ static int open_outputs(const tkg_tune_request *asked, tuner *run) {
         run->path = NULL;
         return tkg_cli_error("out of memory");
     }
-    for (int op = 0; op < TKG_TUNED_OPERATORS; op++) {
-        const char *csv = asked->refits ? asked->of[op].from : asked->of[op].save;
-        if (is_same_path(csv, run->path))
-            return tkg_cli_usage_error("%s cannot hold both the table and the timings", csv);
-    }
-    if (is_same_path(asked->of[TKG_TUNE_TOPK].save, asked->of[TKG_TUNE_INDEXER].save))
-        return tkg_cli_usage_error("%s cannot hold the timings of both operators",
-                                   asked->of[TKG_TUNE_TOPK].save);
-    if (!tkg_output_open(&run->table_file, run->path)) return TKG_EXIT_FAILURE;
+    if (!check_files(asked, run->path)) return TKG_EXIT_USAGE;
+    if (!tkg_output_open(&run->outputs[TABLE_FILE], run->path)) return TKG_EXIT_FAILURE;
     for (int op = 0; op < TKG_TUNED_OPERATORS; op++)
-        if (asked->of[op].save && !tkg_output_open(&run->timings_files[op], asked->of[op].save))
+        if (asked->of[op].save && !tkg_output_open(&run->outputs[op], asked->of[op].save))
             return TKG_EXIT_FAILURE;
 
     /* The table to beat, and to keep other sections from, is the one that is being replaced. */
@@ -133,17 +142,7 @@ static int measure(tuner *run, int op) {
         op == TKG_TUNE_TOPK
             ? tkg_sweep(&run->track, &run->scope, &run->timings, &counts)
             : tkg_index_sweep(&run->track, &run->scope, &run->index_timings, &counts);
-    if (status != TOPKGEN_OK) report_last_error();
-    /* Even a failed run's timings are worth keeping. */
-    tkg_output_file *file = &run->timings_files[op];
-    if (file->stream) {
-        if (op == TKG_TUNE_TOPK)
-            tkg_timings_write(&run->timings, file->stream);
-        else
-            tkg_index_timings_write(&run->index_timings, file->stream);
-        if (!tkg_output_commit(file, 1)) return TKG_EXIT_FAILURE;
-    }
-    if (status != TOPKGEN_OK) return TKG_EXIT_FAILURE;
+    if (status != TOPKGEN_OK) return report_last_error();
     if (run->track.wrong > 0) return report_wrong_outputs(&run->track);
     tkg_cli_notice("%lld timings of %d shapes in %.0f s", (long long)run->track.timed, counts.timed,
                    tkg_seconds_now() - start);
@@ -204,9 +203,13 @@ static int write_table(const tkg_tune_request *asked, tuner *run) {
     if (has_topk) print_gains(run);
     if (run->index_timings.count > 0 && fit_indexer(run) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
     if (keep_other_sections(run) != TKG_EXIT_OK) return TKG_EXIT_FAILURE;
-    tkg_table_write(&run->fitted, run->table_file.stream);
-    if (!tkg_output_commit(&run->table_file, 1)) return TKG_EXIT_FAILURE;
-    if (strcmp(run->path, "-") != 0)
+    tkg_table_write(&run->fitted, run->outputs[TABLE_FILE].stream);
+    FILE *topk = run->outputs[TKG_TUNE_TOPK].stream,
+         *indexer = run->outputs[TKG_TUNE_INDEXER].stream;
+    if (topk) tkg_timings_write(&run->timings, topk);
+    if (indexer) tkg_index_timings_write(&run->index_timings, indexer);
+    if (!tkg_output_commit(run->outputs, OUTPUT_COUNT)) return TKG_EXIT_FAILURE;
+    if (!run->outputs[TABLE_FILE].sink)
         tkg_cli_notice("wrote %s; build it in from autotune/tables/, or name it in $TOPKGEN_TABLE",
                        run->path);
     return TKG_EXIT_OK;
@@ -234,9 +237,8 @@ int tkg_command_tune(int argc, char **argv) {
 
     tuner run = {0};
     status = tune(&asked, &run);
-    tkg_output_close(&run.table_file);
-    for (int op = 0; op < TKG_TUNED_OPERATORS; op++)
-        tkg_output_close(&run.timings_files[op]);
+    for (int i = 0; i < OUTPUT_COUNT; i++)
+        tkg_output_close(&run.outputs[i]);
     free(run.path);
     tkg_table_free(&run.fitted);
     tkg_table_free(&run.replaced);

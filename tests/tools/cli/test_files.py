@@ -63,6 +63,23 @@ def test_fortran_order_over_several_chunks(cli, shape):
     assert np.array_equal(cli.select(np.asfortranarray(scores), 3), cli.select(scores, 3))
 
 
+@pytest.mark.parametrize("shape", [(2, 63), (513, 65), (2049, 3), (70, 70, 2), (3, 5, 700, 130)])
+def test_fortran_order_at_the_edges_of_tiles_and_bands(emulated_cli, shape):
+    scores = scores_of(shape)
+    emulated_cli.select(np.asfortranarray(scores), shape[-1], "--values", "values.npy")
+    assert np.array_equal(np.load("values.npy").reshape(shape), scores)
+
+
+def test_fortran_order_takes_few_reads(cli):
+    def reads():
+        return int(Path("/proc/self/io").read_text().split()[5])  # with those of ended children
+
+    npy.open_memmap("wide.npy", "w+", np.float32, (1024, 1 << 16), fortran_order=True).flush()
+    before = reads()
+    cli.select("wide.npy", 1)
+    assert 0 < reads() - before < 2 << 16
+
+
 def test_float64_gets_a_notice(cli):
     done = cli("select", np.array([1, 1 + 1e-12, 1e300]), "-k", 2, "--backend", "cpu")
     assert done.stdout == b"0 2\n"
@@ -210,11 +227,12 @@ def test_no_input_or_other_output_is_overwritten(cli):
     assert "overwrite" in cli.refuses(ROW, "-k", 1, "--values", "a", "--indices", "./a", status=2)
 
 
-def test_a_file_larger_than_memory(cli):
+@pytest.mark.parametrize("fortran", [False, True])
+def test_a_file_larger_than_memory(cli, fortran):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
 
-    scores = npy.open_memmap("big.npy", "w+", np.float32, (96, 1 << 20))
+    scores = npy.open_memmap("big.npy", "w+", np.float32, (96, 1 << 20), fortran_order=fortran)
     scores[range(96), range(5, 101)] = 1
     scores.flush()
     out = cli.select("big.npy", 1, preexec_fn=limit_memory)

@@ -186,6 +186,13 @@ def test_calls_that_do_not_fit_their_files(cli):
     assert "exceeds the limit" in cli.refuses(ROWS, "-k", 4096, "--pool-size", "1M")
 
 
+def test_verbose_says_why_it_took_the_cpu(emulated_cli):
+    no_gpu = {"TKG_FAKE_GPU": "none"}
+    assert emulated_cli("select", ROWS, "-k1", env=no_gpu).stderr == ""
+    said = emulated_cli("select", ROWS, "-k1", "-v", env=no_gpu).stderr
+    assert "using the CPU: no usable GPU" in said
+
+
 def test_help_and_version(cli):
     assert re.fullmatch(rb"topkgen \d+\.\d+\.\d+\n", cli("--version").stdout)
     commands = re.findall(r"^  ([a-z]+) ", cli("--help").stdout.decode(), re.MULTILINE)

@@ -24,6 +24,9 @@ def test_a_tuned_table_is_used_and_can_be_refitted_and_extended(emulated_cli):
 
     refitted = emulated_cli("tune", "--from-timings", "t.csv", "-o", "-", env=NO_GPU)
     assert refitted.stdout.decode() == first
+    all_but_a_row = b"".join(Path("t.csv").read_bytes().splitlines(keepends=True)[:-1])
+    cut = emulated_cli("tune", "--from-timings", "-", stdin=all_but_a_row, status=1)
+    assert "is cut short" in cut.stderr
 
     shape = ("--rows", 1, "--width", 2000, "-k", 512)
     info = emulated_cli("info", "--table", table, *shape, env=SMALL_GPU).stdout.decode()
@@ -88,6 +91,13 @@ def test_damaged_timings_are_refused(emulated_cli, old, new, cause):
     Path("t.csv").write_text(TIMINGS.read_text().replace(old, new))
     assert cause in emulated_cli("tune", "--from-timings", "t.csv", status=1).stderr
     assert os.listdir() == ["t.csv"]
+
+
+def test_timings_without_a_last_newline_give_the_same_table_and_a_warning(cli):
+    whole = cli("tune", "--from-timings", TIMINGS, "-o", "-")
+    saved = cli("tune", "--from-timings", "-", "-o", "-", stdin=TIMINGS.read_bytes().rstrip())
+    assert saved.stdout == whole.stdout
+    assert "line 25: warning" in saved.stderr and "warning" not in whole.stderr
 
 
 def test_info_without_a_gpu_says_why_and_still_reads_a_table(emulated_cli):

@@ -96,6 +96,19 @@ Test(csv, every_way_to_save_a_file_gives_the_same_rows) {
         expect_read(texts[i], TWO_ROWS);
 }
 
+Test(csv, utf16_is_read_in_either_byte_order) {
+    const char text[] = HEADER "\r\na,8,4096,2.5\r\nb c,1,33000,\r\n";
+    for (int low = 0; low < 2; low++) {
+        char wide[2 * sizeof text] = {0}, transcript[TRANSCRIPT_SIZE] = "";
+        wide[low] = '\xFF';
+        wide[1 - low] = '\xFE';
+        for (int i = 0; text[i]; i++)
+            wide[2 + 2 * i + low] = text[i];
+        cr_expect_eq(tkg_csv_read(piped(wide, sizeof wide), &format, transcript), TOPKGEN_OK);
+        cr_expect_str_eq(transcript, TWO_ROWS);
+    }
+}
+
 Test(csv, an_optional_column_is_read_where_it_is) {
     expect_read("note," HEADER "\n\"!,\",a,8,1M,2.5\n", "[a 8 1048576 2.5!,]");
 }
@@ -133,10 +146,10 @@ Test(csv, a_message_names_the_file_the_line_and_the_cause) {
     };
     for (int i = 0; i < TKG_COUNT_OF(cases); i++)
         expect_refused(piped(cases[i][0], strlen(cases[i][0])), cases[i][1]);
-    expect_refused(piped("\xFF\xFEn\0a\0", 6), "UTF-16");
-    expect_refused(piped("\xFE\xFF\0n\0a", 6), "UTF-16");
-    expect_refused(piped("n\0a\0", 4), ":1: a zero byte, so the file is not UTF-8");
-    expect_refused(piped("a\r\n\n\0", 5), ":3: a zero byte");
+    expect_refused(piped("\xFF\xFEn\0a", 5), "UTF-16 is damaged or cut short");
+    expect_refused(piped("n\0a\0", 4), "byte 2 is zero, so it is not text");
+    expect_refused("/dev/zero", "byte 1 is zero");
+    expect_refused(piped("PK\3\4\0", 5), ".xlsx");
     expect_refused(FIXTURES, "directory");
     expect_refused(FIXTURES "/absent.csv", "No such file");
 }
@@ -161,8 +174,9 @@ Test(csv, timings_survive_a_spreadsheet) {
     cr_expect(entry->us[TKG_HEAT_SHORT_WARM] == 42.544);
     tkg_timings_free(&timings);
 
-    cr_expect_neq(tkg_timings_read(piped(text, strlen(text) - 3), &timings), TOPKGEN_OK);
-    cr_expect(strstr(topkgen_last_error(), "line 6: the file may be cut short"));
+    cr_expect_neq(tkg_timings_read(piped(text, strlen(text) - 9), &timings), TOPKGEN_OK);
+    cr_expect(strstr(topkgen_last_error(), "line 6: ") &&
+              strstr(topkgen_last_error(), "may be cut short"));
 }
 
 Test(csv, baselines_match_by_value_and_name_a_line_that_cannot, .init = cr_redirect_stderr) {
@@ -177,5 +191,7 @@ Test(csv, baselines_match_by_value_and_name_a_line_that_cannot, .init = cr_redir
     tkg_baselines_free(&baselines);
     fflush(stderr);
     cr_expect_stderr_eq_str("/dev/stdin:2: rows is 'all', not a whole number from 1 to 2147483647 "
-                            "in plain digits; the line is left out\n");
+                            "in plain digits; the line is left out\n"
+                            "/dev/stdin:3: warning: the file may be cut short: if this line is "
+                            "whole, end it with a newline\n");
 }

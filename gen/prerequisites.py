@@ -4,7 +4,6 @@ import importlib.util
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -21,7 +20,12 @@ LINT_PROGRAMS = {"clang-format-22": "clang-format-22", "clang-tidy-22": "clang-t
 
 # Module: its requirement on PyPI.
 BUILD_MODULES = {"jinja2": "jinja2>=3"}
-TEST_MODULES = {"pytest": "pytest", "numpy": "numpy", "tvm_ffi": "apache-tvm-ffi>=0.1.11,<0.2"}
+TEST_MODULES = {
+    "pytest": "pytest",
+    "numpy": "numpy",
+    "tvm_ffi": "apache-tvm-ffi>=0.1.11,<0.2",
+    "hatchling": "hatchling>=1.27",
+}
 # Tests that need one of these are skipped without it. .ci/install-pytorch installs them all.
 OPTIONAL_TEST_MODULES = ("torch", "expecttest", "matplotlib", "ml_dtypes")
 LINT_MODULES = {"ruff": "ruff==0.17.*", "mypy": "mypy==2.5.*"}
@@ -81,12 +85,6 @@ def check(config: Config) -> None:
             )
 
 
-def _run(*command: str) -> None:
-    print("+", shlex.join(command), flush=True)
-    if subprocess.run(command).returncode != 0:
-        raise BuildError(f"`{shlex.join(command)}` failed: mend that and run this again")
-
-
 def _apt_install(packages: set[str]) -> None:
     if not packages:
         return
@@ -95,8 +93,8 @@ def _apt_install(packages: set[str]) -> None:
         names = " ".join(sorted(packages))
         raise BuildError(f"cannot run apt-get as root: install these, or their like: {names}")
     apt = [*([] if is_root else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
-    _run(*apt, "update", "-qq")
-    _run(*apt, "install", "-qqy", "--no-install-recommends", *sorted(packages))
+    tools.run(*apt, "update", "-qq")
+    tools.run(*apt, "install", "-qqy", "--no-install-recommends", *sorted(packages))
 
 
 def _tidy_has_sanitizer_headers() -> bool:
@@ -123,9 +121,9 @@ def install(*, linters: bool) -> str:
     modules = _missing_modules(BUILD_MODULES | TEST_MODULES | (LINT_MODULES if linters else {}))
     if modules:
         if sys.prefix == sys.base_prefix:
-            _run(python, "-m", "venv", "--system-site-packages", str(ROOT / ".venv"))
+            tools.run(python, "-m", "venv", "--system-site-packages", str(ROOT / ".venv"))
             python = str(ROOT / ".venv/bin/python")
-        _run(python, "-m", "pip", "install", "-q", *modules.values())
+        tools.run(python, "-m", "pip", "install", "-q", *modules.values())
         importlib.invalidate_caches()
     return python
 
@@ -145,7 +143,7 @@ def install_toolkit_if_missing() -> None:
             "install CUDA Toolkit 12.9 and give it to --cuda, or use --cuda=none"
         )
     pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade"]
-    _run(*pip, f"--target={nvcc.PIP_TOOLKIT}", PIP_TOOLKIT_REQUIREMENT)
+    tools.run(*pip, f"--target={nvcc.PIP_TOOLKIT}", PIP_TOOLKIT_REQUIREMENT)
 
 
 def main(_: list[str]) -> None:

@@ -1,8 +1,27 @@
-"""Asks programs on this machine for what the build needs to know."""
+"""Runs programs on this machine, and asks them for what the build needs to know."""
 
+import os
 import shlex
 import subprocess
 from pathlib import Path
+
+from gen import ROOT, BuildError
+
+
+def run(*command: str | Path) -> None:
+    line = shlex.join(map(str, command))
+    print("+", line, flush=True)
+    if subprocess.run(command).returncode != 0:
+        raise BuildError(f"`{line}` failed: mend that and run this again")
+
+
+def configure(python: str | Path, folder: Path, options: list[str]) -> None:
+    run(python, "-B", ROOT / "gen", "configure", f"--build-dir={folder}", *options)
+
+
+def ninja(folder: Path, target: str) -> None:
+    jobs = os.environ.get("MAX_JOBS")
+    run("ninja", "-C", folder, *(["-j", jobs] if jobs else []), target)
 
 
 def output_of(*command: str | Path) -> str | None:

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #define TOPKGEN_VERSION_MAJOR 0
-#define TOPKGEN_VERSION_MINOR 1
+#define TOPKGEN_VERSION_MINOR 2
 #define TOPKGEN_VERSION_PATCH 0
 
 #define TOPKGEN_MAX_K 4096          /* of the plain kernels: a call may ask for more */

@@ -1,16 +1,23 @@
-"""`ninja python` lays the package out under python/, and `ninja wheel` packs it into dist/."""
+"""`ninja python` lays the package out under python/, and `ninja wheel` has Hatchling pack it."""
 
 import importlib.util
 import os
+import shlex
 from pathlib import Path
 
-from gen import pack_wheel
+from gen.config import version
 from gen.edges import emulator
 from gen.edges.library import PROGRAM
 from gen.graph import Graph, Source
 
 SOURCES = "src/python"
 STAGE = "python"
+BINDING = "topkgen/_binding.so"
+
+# What gen/wheel_hook.py needs of a build: a target, and a file of it that holds the wheel's tag.
+WHEEL_PARTS = "wheel-parts"
+TAG_FILE = "gen/wheel_tag"
+BUILT_VARIABLE = "_TOPKGEN_BUILT"  # a folder that has them, so that the hook compiles nothing
 
 
 def _ffi_headers() -> Path | None:
@@ -18,8 +25,18 @@ def _ffi_headers() -> Path | None:
     return Path(spec.origin).parent / "include" if spec and spec.origin else None
 
 
+def _have_hatchling() -> bool:
+    return importlib.util.find_spec("hatchling") is not None
+
+
+def _add_failure(graph: Graph, target: str, missing: str) -> None:
+    remedy = f"{missing} not found: run ./configure --install-missing"
+    graph.run(target, ["sh", "-c", f"echo {remedy} >&2; exit 1"], label=f"FIND {missing}")
+
+
 def sources(graph: Graph) -> None:
-    graph.suite_extras["tests/python"].needs += ["wheel", "python-fake"]
+    wheel = ["wheel"] if _have_hatchling() else []
+    graph.suite_extras["tests/python"].needs += ["python-fake", *wheel]
     for folder in ("tests/python", "tests/tools/bench"):
         graph.suite_extras[folder].needs.append("python")
         graph.suite_extras[folder].environment["PYTHONPATH"] = str(graph.config.build_dir / STAGE)
@@ -30,7 +47,7 @@ def _package(graph: Graph, stage: str, library: list[Source], headers: Path) -> 
     own = [Source(path, ("-isystem", str(headers))) for path in graph.glob(SOURCES, "*.c")]
     exports = graph.src(f"{SOURCES}/exports.map")
     binding = graph.link(
-        graph.out(f"{stage}/topkgen/_binding.so"),
+        graph.out(f"{stage}/{BINDING}"),
         graph.objects([*own, *library]),
         flags=["-shared", f"-Wl,--version-script={exports}"],
         needs=[exports],
@@ -49,23 +66,39 @@ def _add_fake_package(graph: Graph, headers: Path) -> None:
     graph.alias("python-fake", [*package, emulator.plain_driver(graph)])
 
 
+def _add_wheel(graph: Graph, package: list[str]) -> None:
+    # The binding uses tvm-ffi's C ABI and none of Python's.
+    tag = f"py3-none-linux_{graph.config.machine}"
+    tag_file = graph.out(TAG_FILE)
+    graph.run(tag_file, ["sh", "-c", f"echo {tag} > {shlex.quote(tag_file)}"], label=f"TAG {tag}")
+    parts = [*package, graph.out(PROGRAM), tag_file]
+    graph.alias(WHEEL_PARTS, parts)
+    if not _have_hatchling():
+        _add_failure(graph, "wheel", "hatchling")
+        return
+    built = graph.config.build_dir
+    wheel = graph.out(f"dist/topkgen-{version()}-{tag}.whl")
+    graph.run(
+        wheel,
+        [
+            *("env", "-C", graph.src(), f"{BUILT_VARIABLE}={built}", graph.config.python, "-B"),
+            *("-m", "hatchling", "build", "-t", "wheel", "-d", str(built / "dist")),
+        ],
+        # build.ninja is new whenever the hook changes or a module goes.
+        [*parts, graph.src("pyproject.toml"), graph.src("README.md"), "build.ninja"],
+        label=f"WHEEL {wheel}",
+    )
+    graph.alias("wheel", [wheel])
+
+
 def targets(graph: Graph) -> None:
     headers = _ffi_headers()
     if headers is None:
-        remedy = "apache-tvm-ffi not found: run ./configure --install-missing"
-        graph.run("python", ["sh", "-c", f"echo {remedy} >&2; exit 1"], label="FIND tvm_ffi")
-        graph.alias("wheel", ["python"])
-        graph.alias("python-fake", ["python"])
+        _add_failure(graph, "python", "apache-tvm-ffi")
+        for target in ("wheel", WHEEL_PARTS, "python-fake"):
+            graph.alias(target, ["python"])
         return
     package = _package(graph, STAGE, [*graph.library, graph.registry], headers)
     graph.alias("python", package)
     _add_fake_package(graph, headers)
-
-    wheel, program = graph.out(f"dist/{pack_wheel.file_name()}"), graph.out(PROGRAM)
-    graph.run(
-        wheel,
-        graph.step("pack_wheel", wheel, program, graph.out(STAGE), *package),
-        [program, *package, graph.src("gen/pack_wheel.py")],
-        label=f"WHEEL {wheel}",
-    )
-    graph.alias("wheel", [wheel])
+    _add_wheel(graph, package)

@@ -51,7 +51,7 @@ def stub_toolkit(folder, version="13.0.88", include="include"):
 def copy_tree(tree):
     for folder in ("autotune", "docs", "gen", "src", "templates", "tests"):
         shutil.copytree(ROOT / folder, tree / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in ("configure", "build.ninja.in"):
+    for file in ("configure", "build.ninja.in", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / file, tree)
     return tree
 

@@ -107,20 +107,32 @@ static inline topkgen_status tkg_check_workspace(const void *workspace, size_t b
     return TOPKGEN_OK;
 }
 
-/* Whether the first row of the region that starts later meets a row of the other. That is exact
- * for equal pitches, so columns of one buffer may be interleaved; it never errs towards true. */
+/* Whether two regions share a byte. It is exact, so columns of one buffer may be interleaved. */
 static inline bool tkg_overlap(const tkg_region *a, const tkg_region *b) {
     if (a->rows == 0 || b->rows == 0) {
         return false;
     }
     const tkg_region *low = a->start <= b->start ? a : b;
     const tkg_region *high = low == a ? b : a;
-    const uint64_t distance = high->start - low->start;
-    if (distance >= (uint64_t)(((low->rows - 1) * low->pitch) + low->length)) {
-        return false;
+    const uint64_t span = (uint64_t)(((low->rows - 1) * low->pitch) + low->length);
+    uint64_t distance = high->start - low->start;
+    for (int64_t row = 0; row < high->rows && distance < span; row++) {
+        const int64_t column = (int64_t)distance % low->pitch;
+        if (column < low->length || column + high->length > low->pitch) {
+            return true;
+        }
+        if ((row + 1) * high->pitch % low->pitch == 0) {
+            break; /* the rows that follow fall in the same columns again */
+        }
+        distance += (uint64_t)high->pitch;
     }
-    const int64_t column = (int64_t)distance % low->pitch;
-    return column < low->length || column + high->length > low->pitch;
+    return false;
+}
+
+/* Packed int32. NULL covers nothing. */
+static inline tkg_region tkg_ints_region(const char *name, const int32_t *ints, int64_t count) {
+    const int64_t bytes = count * (int64_t)sizeof *ints;
+    return (tkg_region){name, (uintptr_t)ints, ints && count > 0, bytes, bytes};
 }
 
 /* A call writes the first `written` regions, so none of those may meet any other. */

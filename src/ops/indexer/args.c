@@ -10,7 +10,7 @@ enum { COPY_ALIGNMENT = 16 };
 enum { ROW_SCORES = 512 };
 #define MAX_SCORES (INT64_C(1) << 37)
 
-enum { Q, WEIGHTS, KEYS, KEY_SCALES, KEY_TABLE, INPUTS };
+enum { Q, WEIGHTS, KEYS, KEY_SCALES, KEY_TABLE, ROW_TO_BATCH, INPUTS };
 
 static topkgen_status copy_args(const topkgen_index_args *given, topkgen_index_args *copy) {
     return tkg_copy_sized("index_args", given, TKG_END_OF(topkgen_index_args, workspace_bytes),
@@ -98,11 +98,11 @@ static void set_window(const topkgen_index_args *args, topkgen_args *select) {
     select->compress_ratio = args->compress_ratio;
 }
 
-static topkgen_status check_window(topkgen_index_args *args) {
-    topkgen_args window = TOPKGEN_ARGS_INIT;
-    set_window(args, &window);
-    TKG_TRY(tkg_check_window(&window));
-    args->compress_ratio = window.compress_ratio;
+static topkgen_status check_window(topkgen_index_args *args, topkgen_args *window) {
+    *window = (topkgen_args)TOPKGEN_ARGS_INIT;
+    set_window(args, window);
+    TKG_TRY(tkg_check_window(window));
+    args->compress_ratio = window->compress_ratio;
     TKG_REFUSE_IF(args->next_n > 1 && has_scores(args) && !args->seq_lens && !args->key_table,
                   "next_n needs seq_lens or key_table");
     TKG_REFUSE_IF(args->rows % args->next_n != 0,
@@ -111,7 +111,7 @@ static topkgen_status check_window(topkgen_index_args *args) {
 }
 
 static topkgen_status check_inputs(const topkgen_index_args *given, topkgen_index_args *args,
-                                   tkg_region inputs[INPUTS]) {
+                                   topkgen_args *window, tkg_region inputs[INPUTS]) {
     inputs[KEY_SCALES] = inputs[KEY_TABLE] = (tkg_region){0};
     TKG_TRY(copy_args(given, args));
     TKG_TRY(check_shape(args));
@@ -119,12 +119,14 @@ static topkgen_status check_inputs(const topkgen_index_args *given, topkgen_inde
     TKG_TRY(check_queries(args, inputs));
     TKG_REFUSE_IF(!args->keys && has_scores(args), "keys is NULL");
     TKG_TRY(args->key_table ? check_paged_keys(args, inputs) : check_dense_keys(args, inputs));
-    return check_window(args);
+    inputs[ROW_TO_BATCH] = tkg_ints_region("row_to_batch", args->row_to_batch, args->rows);
+    return check_window(args, window);
 }
 
 topkgen_status tkg_check_scores_args(const topkgen_index_args *given, topkgen_index_args *checked) {
     tkg_region regions[1 + INPUTS];
-    TKG_TRY(check_inputs(given, checked, regions + 1));
+    topkgen_args window;
+    TKG_TRY(check_inputs(given, checked, &window, regions + 1));
     TKG_REFUSE_IF(checked->row_to_batch && !checked->key_table && has_scores(checked),
                   "row_to_batch needs key_table");
     TKG_REFUSE_IF(checked->rows * (checked->width + ROW_SCORES) > MAX_SCORES,
@@ -133,7 +135,8 @@ topkgen_status tkg_check_scores_args(const topkgen_index_args *given, topkgen_in
     TKG_REFUSE_IF(!checked->scores && has_scores(checked), "scores is NULL");
     TKG_TRY(tkg_check_matrix("scores", "scores_pitch", checked->scores, sizeof(float),
                              checked->rows, checked->width, &checked->scores_pitch, regions));
-    return tkg_check_overlaps(regions, 1, 1 + INPUTS);
+    TKG_TRY(tkg_check_overlaps(regions, 1, 1 + INPUTS));
+    return tkg_check_row_arrays(&window, regions, 1);
 }
 
 static topkgen_status copy_select(const topkgen_index_args *args, topkgen_args *select) {
@@ -168,7 +171,8 @@ static topkgen_status check_left_to_the_call(const topkgen_args *select) {
 topkgen_status tkg_check_index_topk_args(const topkgen_index_args *given,
                                          topkgen_index_args *checked, topkgen_args *select) {
     tkg_region regions[TKG_REGIONS + INPUTS];
-    TKG_TRY(check_inputs(given, checked, regions + TKG_REGIONS));
+    topkgen_args window;
+    TKG_TRY(check_inputs(given, checked, &window, regions + TKG_REGIONS));
     TKG_TRY(copy_select(checked, select));
     TKG_TRY(check_left_to_the_call(select));
     TKG_REFUSE_IF(checked->row_to_batch && !checked->key_table && !select->page_table &&
@@ -180,7 +184,8 @@ topkgen_status tkg_check_index_topk_args(const topkgen_index_args *given,
     select->release_late |= checked->release_late;
     TKG_TRY(tkg_check_workspace(checked->workspace, checked->workspace_bytes,
                                 &regions[TKG_REGION_WORKSPACE]));
-    return tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS + INPUTS);
+    TKG_TRY(tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS + INPUTS));
+    return tkg_check_row_arrays(select, regions, TKG_WRITTEN_REGIONS);
 }
 
 topkgen_status tkg_check_index_shape_args(const topkgen_index_args *given,

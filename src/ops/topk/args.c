@@ -182,12 +182,36 @@ topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIO
                                &regions[TKG_REGION_WORKSPACE]);
 }
 
+static int64_t entries_of(const topkgen_args *args, tkg_field_kind kind) {
+    if (kind == TKG_SCHEDULE) return args->rows > 0 ? (args->rows + 1) * 2 : 0;
+    return kind == TKG_PER_REQUEST ? args->rows / args->next_n : args->rows;
+}
+
+topkgen_status tkg_check_row_arrays(const topkgen_args *args, const tkg_region *written,
+                                    int count) {
+    for (const tkg_region *output = written; output < written + count; output++) {
+        if (output->rows == 0) continue;
+#pragma GCC unroll TKG_FIELD_COUNT
+        for (int id = 0; id < TKG_FIELD_COUNT; id++) {
+            const tkg_field *field = &tkg_fields[id];
+            if (!TKG_IS_INPUT(field->kind) || field->kind == TKG_PAGE_TABLE) continue;
+            const int32_t *array = tkg_field_array(args, field);
+            if (!array) continue;
+            const tkg_region input =
+                tkg_ints_region(field->name, array, entries_of(args, field->kind));
+            TKG_REFUSE_IF(tkg_overlap(output, &input), "%s overlaps %s", output->name, input.name);
+        }
+    }
+    return TOPKGEN_OK;
+}
+
 topkgen_status tkg_check_args(const topkgen_args *given, topkgen_args *checked) {
     tkg_region regions[TKG_REGIONS];
     TKG_TRY(tkg_copy_args(given, checked));
     TKG_TRY(tkg_check_fields(checked, regions));
     TKG_REFUSE_IF(!checked->scores && checked->rows > 0 && checked->width > 0, "scores is NULL");
-    return tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS);
+    TKG_TRY(tkg_check_overlaps(regions, TKG_WRITTEN_REGIONS, TKG_REGIONS));
+    return tkg_check_row_arrays(checked, regions, TKG_WRITTEN_REGIONS);
 }
 
 /* Copies the shape and the options of these groups. The others take their defaults. */
@@ -222,11 +246,14 @@ topkgen_status tkg_check_plan_args(const topkgen_args *given, const int32_t *pla
     topkgen_args all;
     TKG_TRY(tkg_copy_args(given, &all));
     copy_part(&all, TKG_WINDOW_GROUPS, checked);
-    checked->plan = plan;
     TKG_TRY(check_shape(checked));
     TKG_TRY(tkg_check_window(checked));
     TKG_REFUSE_IF(!plan && all.rows > 0, "plan is NULL");
-    return tkg_check_aligned("plan", plan, sizeof(int32_t));
+    TKG_TRY(tkg_check_aligned("plan", plan, sizeof(int32_t)));
+    const tkg_region written = tkg_ints_region("plan", plan, entries_of(checked, TKG_SCHEDULE));
+    TKG_TRY(tkg_check_row_arrays(checked, &written, 1));
+    checked->plan = plan;
+    return TOPKGEN_OK;
 }
 
 int64_t topkgen_columns(const topkgen_args *args) {

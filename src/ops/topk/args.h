@@ -36,5 +36,7 @@ topkgen_status tkg_copy_args(const topkgen_args *given, topkgen_args *copy);
 topkgen_status tkg_check_window(topkgen_args *args);
 /* All but whether there are scores, and whether the regions overlap. */
 topkgen_status tkg_check_fields(topkgen_args *args, tkg_region regions[TKG_REGIONS]);
+/* That none of `count` written regions meets a per-row array or the plan of checked arguments. */
+topkgen_status tkg_check_row_arrays(const topkgen_args *args, const tkg_region *written, int count);
 
 #endif

@@ -172,6 +172,19 @@ Test(index_args, bad_outputs_are_named) {
     REFUSED_BY(ask, "k is 16777217", s.k = TOPKGEN_MAX_WIDTH + 1);
 }
 
+Test(index_args, no_output_may_lie_over_a_per_row_array) {
+    const int32_t *const in_scores = (int32_t *)&written.scores[(ROWS * WIDTH) - 1];
+    BY_SCORES("scores overlaps lengths", a.lengths = in_scores);
+    BY_SCORES("scores overlaps row_starts", a.row_starts = in_scores);
+    BY_SCORES("scores overlaps row_ends", a.row_ends = in_scores);
+    BY_SCORES("scores overlaps seq_lens", a.seq_lens = in_scores);
+    BY_SCORES("scores overlaps row_to_batch", PAGED, a.row_to_batch = in_scores);
+    BY_TOPK("out overlaps lengths", a.lengths = written.out);
+    BY_TOPK("out overlaps offsets", s.offsets = written.out);
+    BY_TOPK("out overlaps row_to_batch", PAGED, a.row_to_batch = written.out);
+    BY_TOPK("workspace overlaps seq_lens", a.seq_lens = (int32_t *)written.workspace);
+}
+
 Test(index_args, select_leaves_the_shape_and_the_window_to_the_call) {
 #define SET_IN_SELECT(member, value) BY_TOPK("select->" #member " is set", s.member = (value))
     SET_IN_SELECT(scores, scales);

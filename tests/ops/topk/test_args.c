@@ -130,6 +130,40 @@ Test(args, bad_options_of_full_calls_are_named) {
     REFUSED("out overlaps scores", a.scores = out, a.scores_pitch = TOPKGEN_SAME_ROW);
 }
 
+Test(args, no_output_may_lie_over_a_per_row_array_or_the_plan) {
+    int32_t *const last = &out[(ROWS * K) - 1];
+    REFUSED("out overlaps lengths", a.lengths = last);
+    REFUSED("out overlaps row_starts", a.row_starts = last);
+    REFUSED("out overlaps row_ends", a.row_ends = last);
+    REFUSED("out overlaps seq_lens", a.seq_lens = last);
+    REFUSED("out overlaps offsets", a.offsets = last);
+    REFUSED("out overlaps row_to_batch", PAGED, a.row_to_batch = last);
+    REFUSED("out overlaps table_starts", PAGED, a.table_starts = last);
+    REFUSED("out overlaps token_lens", a.pool_size = 1, a.token_lens = last);
+    REFUSED("out overlaps plan", a.plan = out, a.out = &out[(2 * ROWS) + 1]);
+    REFUSED("out_int64 overlaps lengths", WIDE, a.lengths = (int32_t *)wide);
+    REFUSED("out_indices overlaps lengths", a.lengths = a.out_indices = other);
+    REFUSED("out_values overlaps lengths", a.out_values = other, a.lengths = other);
+    REFUSED("out_counts overlaps lengths", a.lengths = other, a.out_counts = other + ROWS - 1);
+    REFUSED("workspace overlaps lengths", a.lengths = a.workspace = other, a.workspace_bytes = 16);
+
+    topkgen_args args = good();
+    args.lengths = &out[(2 * ROWS) + 1];
+    expect_refusal(topkgen_plan(cpu, &args, out, NULL), "plan overlaps lengths");
+    args.lengths++;
+    cr_expect_eq(topkgen_plan(cpu, &args, out, NULL), TOPKGEN_OK);
+}
+
+Test(args, an_output_may_touch_a_per_row_array_or_hold_it_between_its_rows) {
+    topkgen_args args = good(), checked;
+    args.out = out + (ROWS / 2), args.out_pitch = K + ROWS;
+    args.seq_lens = out, args.next_n = 2;
+    args.offsets = args.out + K;
+    cr_expect_eq(tkg_check_args(&args, &checked), TOPKGEN_OK, "%s", topkgen_last_error());
+    REFUSED("out overlaps offsets", a = args, a.offsets++);
+    REFUSED("out overlaps seq_lens", a = args, a.next_n = 1);
+}
+
 Test(args, a_repeated_row_covers_only_itself) {
     topkgen_args a = good(), checked;
     PAGED, a.table_pitch = a.scores_pitch = TOPKGEN_SAME_ROW;
@@ -253,12 +287,12 @@ Test(args, a_struct_of_0_1_0_makes_the_plain_call) {
         cr_expect_eq(out[i], WIDTH - K + i % K);
 }
 
-Test(args, overlap_is_exact_for_equal_pitches_and_never_imagined) {
+Test(args, overlap_is_exact_for_any_pitches) {
     tkg_random random = {1};
     for (int round = 0; round < 5000; round++) {
         topkgen_args args = good(), checked;
         const int shift = tkg_random_between(&random, 0, 40);
-        args.rows = tkg_random_between(&random, 1, 2);
+        args.rows = tkg_random_between(&random, 1, ROWS);
         args.out = other + 20;
         args.out_pitch = tkg_random_between(&random, K, 12);
         args.out_indices = other + shift;
@@ -269,7 +303,7 @@ Test(args, overlap_is_exact_for_equal_pitches_and_never_imagined) {
                 shared |= 20 + i / K * args.out_pitch + i % K ==
                           shift + j / K * args.out_indices_pitch + j % K;
         const bool refused = tkg_check_args(&args, &checked) != TOPKGEN_OK;
-        cr_assert(round % 2 ? refused == shared : !refused || shared, "round %d", round);
+        cr_assert(refused == shared, "round %d", round);
     }
 }
 

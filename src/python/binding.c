@@ -82,8 +82,8 @@ static bool select_with(const TVMFFIAny *values, tkg_passed options, const TVMFF
     if (wanted > 0) {
         return tkg_answer(result, (int64_t)wanted);
     }
-    return tkg_succeeded(
-        topkgen_select(handle, &args, tkg_stream_of(extras, extra_count, scores.device)));
+    void *stream = tkg_stream_of(extras, extra_count, scores.device);
+    return tkg_wrote_out(topkgen_select(handle, &args, stream), "out_int64");
 }
 
 static bool call_select(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -93,7 +93,7 @@ static bool call_select(const TVMFFIAny *values, int32_t count, TVMFFIAny *resul
 
 /* select with the options of a usual call alone, since tvm-ffi takes time over each one. */
 static const int usual_fields[] = {TKG_FIELD_lengths, TKG_FIELD_page_table, TKG_FIELD_page_size,
-                                   TKG_FIELD_plan, TKG_FIELD_out};
+                                   TKG_FIELD_plan,    TKG_FIELD_out,        TKG_FIELD_release_late};
 enum { USUAL_COUNT = OPTIONS + sizeof usual_fields / sizeof *usual_fields };
 
 static bool call_select_usual(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -113,9 +113,11 @@ static bool call_select_pairs(const TVMFFIAny *values, int32_t count, TVMFFIAny 
     const TVMFFIAny options[TKG_FIELD_COUNT] = {
         [TKG_FIELD_order] = {.type_index = kTVMFFIRawStr, .v_c_str = order},
         [TKG_FIELD_nan] = {.type_index = kTVMFFIRawStr, .v_c_str = "high"},
-        [TKG_FIELD_smallest] = values[LARGEST], /* which is read by its opposite */
         [TKG_FIELD_out_values] = values[VALUES],
-        [TKG_FIELD_out] = values[INDICES]};
+        [TKG_FIELD_out] = values[INDICES],
+        [TKG_FIELD_smallest] = values[LARGEST], /* which is read by its opposite */
+        [TKG_FIELD_release_late] = {.type_index = kTVMFFIBool, .v_int64 = false}, /* likewise */
+    };
     return select_with(values, (tkg_passed){options, .none_is_default = true}, values + PAIRS_COUNT,
                        count - PAIRS_COUNT, result);
 }
@@ -152,7 +154,7 @@ static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
         return tkg_answer(result, TKG_NEEDS_HANDLE);
     }
     void *stream = tkg_stream_of(values + PLAN_COUNT, count - PLAN_COUNT, out.device);
-    return tkg_succeeded(topkgen_plan(handle, &args, out.data, stream));
+    return tkg_wrote_out(topkgen_plan(handle, &args, out.data, stream), "plan");
 }
 
 static bool answer_text(TVMFFIAny *result, const char *text) {
@@ -160,17 +162,22 @@ static bool answer_text(TVMFFIAny *result, const char *text) {
     return TVMFFIAnyViewToOwnedAny(&view, result) == 0;
 }
 
-/* open(array, cpu_threads, pdl, table) opens the array's device, and returns any warning. */
+/* open(array, cpu_threads, pdl, table, shared_gpu) opens the array's device, and returns any
+ * warning. */
 static bool call_open(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
     (void)count;
     topkgen_options options = TOPKGEN_OPTIONS_INIT;
     options.table_path = tkg_text_of(&values[3]);
     tkg_matrix array;
+    int32_t shared_gpu = 0;
     if (!(tkg_read_matrix("array", &values[0], &array) &&
           tkg_read_int("cpu_threads", &values[1], 1, INT32_MAX, &options.cpu_threads) &&
-          tkg_read_int("pdl", &values[2], TOPKGEN_PDL_TUNED, TOPKGEN_PDL_ON, &options.pdl))) {
+          tkg_read_int("pdl", &values[2], TOPKGEN_PDL_TUNED, TOPKGEN_PDL_ON, &options.pdl) &&
+          tkg_read_int("shared_gpu", &values[4], TOPKGEN_SHARED_GPU_DEFAULT, TOPKGEN_SHARED_GPU_ON,
+                       &shared_gpu))) {
         return false;
     }
+    options.shared_gpu = shared_gpu;
     return tkg_find_handle(array.device) ||
            (tkg_succeeded(tkg_open_handle(array.device, options)) &&
             answer_text(result, topkgen_warning(tkg_find_handle(array.device))));
@@ -199,7 +206,7 @@ TKG_EXPORT(select, SELECT_COUNT)
 TKG_EXPORT(select_usual, USUAL_COUNT)
 TKG_EXPORT(select_pairs, PAIRS_COUNT)
 TKG_EXPORT(plan, PLAN_COUNT)
-TKG_EXPORT(open, 4)
+TKG_EXPORT(open, 5)
 TKG_EXPORT(forget, 0)
 TKG_EXPORT(version, 0)
 TKG_EXPORT(declare, 1)

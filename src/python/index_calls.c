@@ -6,12 +6,13 @@
 #include "python/index_args.h"
 #include "python/topk_args.h"
 
-/* After the inputs, index_scores takes these and the window's options of the list, */
+/* After the inputs, index_scores takes these, with the window's options of the list, */
 enum {
     ROW_TO_BATCH = TKG_INDEX_INPUTS,
     OUT,
     WINDOW,
-    SCORES_COUNT = WINDOW + TKG_WINDOW_FIELD_COUNT
+    RELEASE_EARLY = WINDOW + TKG_WINDOW_FIELD_COUNT,
+    SCORES_COUNT
 };
 /* and index_topk these and every option. It asks for a workspace in place of None. */
 enum { K = TKG_INDEX_INPUTS, WORKSPACE, OPTIONS, TOPK_COUNT = OPTIONS + TKG_FIELD_COUNT };
@@ -94,16 +95,19 @@ static bool call_index_scores(const TVMFFIAny *values, int32_t count, TVMFFIAny 
         return false;
     }
     topkgen_args window = {.rows = args.rows};
-    if (!(settle_next_n(options, &args) &&
+    bool release_early = true;
+    if (!(tkg_read_bool("release_early", &values[RELEASE_EARLY], &release_early) &&
+          settle_next_n(options, &args) &&
           tkg_read_window((tkg_passed){.values = options}, &scores, &window) &&
           tkg_read_ints("row_to_batch", &values[ROW_TO_BATCH], &scores, &window.rows,
                         &window.row_to_batch) &&
           take_window(&window, &args) && tkg_read_index_out(&values[OUT], &scores, &args))) {
         return false;
     }
+    args.release_late = !release_early;
     topkgen_handle *handle = handle_or_need(&args, scores.device, result);
     void *stream = tkg_stream_of(values + SCORES_COUNT, count - SCORES_COUNT, scores.device);
-    return !handle || tkg_succeeded(topkgen_index_scores(handle, &args, stream));
+    return !handle || tkg_wrote_out(topkgen_index_scores(handle, &args, stream), "scores");
 }
 
 static bool call_index_topk(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -143,7 +147,7 @@ static bool call_index_topk(const TVMFFIAny *values, int32_t count, TVMFFIAny *r
         return tkg_answer(result, (int64_t)wanted);
     }
     void *stream = tkg_stream_of(values + TOPK_COUNT, count - TOPK_COUNT, scores.device);
-    return tkg_succeeded(topkgen_index_topk(handle, &args, stream));
+    return tkg_wrote_out(topkgen_index_topk(handle, &args, stream), "out_int64");
 }
 
 TKG_EXPORT(index_scores, SCORES_COUNT)

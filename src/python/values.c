@@ -38,6 +38,17 @@ bool tkg_succeeded(topkgen_status status) {
     }
 }
 
+bool tkg_wrote_out(topkgen_status status, const char *name_in_c) {
+    if (status == TOPKGEN_INVALID_ARGUMENT) {
+        const char *message = topkgen_last_error();
+        const size_t length = strlen(name_in_c);
+        if (strncmp(message, name_in_c, length) == 0 && message[length] == ' ') {
+            return tkg_raise("ValueError", "out%s", message + length);
+        }
+    }
+    return tkg_succeeded(status);
+}
+
 const char *tkg_text_of(const TVMFFIAny *value) {
     switch (value->type_index) {
     case kTVMFFISmallStr:

@@ -42,6 +42,9 @@ bool tkg_raise(const char *kind, const char *format, ...)
 /* True for TOPKGEN_OK; otherwise raises the library's last error. */
 bool tkg_succeeded(topkgen_status status);
 
+/* The same for a call whose `out` has another name in C. */
+bool tkg_wrote_out(topkgen_status status, const char *name_in_c);
+
 static inline bool tkg_is_none(const TVMFFIAny *value) {
     return value->type_index == kTVMFFINone;
 }

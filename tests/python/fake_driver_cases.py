@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import topkgen
 import tvm_ffi
+from entry_points import ARRAY_ARGUMENTS, arguments_with, assert_same_arrays, converted
 from index_oracle import assert_same_bits, check_index_call, exact_operands, expect_scores
 from numpy.testing import assert_array_equal
 from oracle import check_call, expect
@@ -66,6 +67,10 @@ def made_by(name, *arguments):
     return handle
 
 
+def naming(stream):
+    return tvm_ffi.use_raw_stream(tvm_ffi.device("cuda:0"), stream)
+
+
 @pytest.fixture(autouse=True)
 def cupy(monkeypatch):
     def empty(shape, dtype):
@@ -103,13 +108,34 @@ def test_launches_on_the_current_stream(cupy, stream):
     assert cupy.allocated == [out]
 
 
-def test_takes_the_stream_from_tvm_ffi_as_for_pytorch(stream):
+def test_another_librarys_arrays_run_on_the_stream_that_is_named(stream):
     out = np.zeros((3, 512), np.int32)
-    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda:0"), stream.value):
+    with naming(stream.value):
         topkgen.topk(Foreign(SCORES), 512, out=Foreign(out))
     assert not out.any()
     call("cuStreamSynchronize", stream)
     assert_array_equal(out, expect(SCORES, 512).out)
+
+
+@pytest.mark.parametrize(("function", "name"), ARRAY_ARGUMENTS)
+def test_an_array_on_an_unknown_or_another_stream_is_named(function, name, stream):
+    host = arguments_with(function, name)
+    given = converted(host, Array) | {name: Foreign(host[name])}
+    with pytest.raises(ValueError, match=f"^{name} is a Foreign on a GPU, and its stream is unk"):
+        function(**given)
+    with naming(stream.value), pytest.raises(ValueError, match=rf"\b{name} is .*on stream 0x"):
+        function(**given)
+    assert_same_arrays(host, arguments_with(function, name))
+
+
+def test_libraries_that_agree_on_the_stream_may_be_mixed(cupy, stream):
+    want = expect(SCORES, 8).out
+    for cupy.current.ptr, named in ((0, 1), (stream.value, stream.value)):
+        out = np.zeros((3, 8), np.int32)
+        with naming(named):
+            topkgen.topk(Array(SCORES), 8, out=Foreign(out))
+        call("cuStreamSynchronize", stream)
+        assert_array_equal(out, want)
 
 
 def test_the_first_call_may_be_captured_with_its_plan(cupy, stream):
@@ -129,7 +155,7 @@ def test_the_first_call_may_be_captured_with_its_plan(cupy, stream):
     assert (plan.host != -7).any()
 
 
-def test_a_long_row_gets_a_workspace_from_the_arrays_library(cupy):
+def test_a_long_row_gets_a_workspace_from_the_arrays_library(cupy, stream):
     scores = np.zeros((1, 1 << 23), np.float16)
     scores[0, :9000] = SCORES.ravel()
     lengths = np.array([9000], np.int32)
@@ -140,7 +166,9 @@ def test_a_long_row_gets_a_workspace_from_the_arrays_library(cupy):
     assert (workspace.host != -7).any()
 
     out.host[:] = 0  # an unknown library has no allocator, and does without
-    topkgen.topk(Foreign(scores), 100, lengths=Foreign(lengths), out=Foreign(out.host))
+    with naming(stream.value):
+        topkgen.topk(Foreign(scores), 100, lengths=Foreign(lengths), out=Foreign(out.host))
+    call("cuStreamSynchronize", stream)
     assert_array_equal(out.host, want)
 
 

@@ -1,13 +1,16 @@
 """Each drop-in against the contract. test_against_peers.py has the engines' own kernels."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from oracle import by_stable_sort, expect
+from topkgen import _native
 
 torch = pytest.importorskip("torch")
 
 from topkgen.compat import flashinfer, sglang, vllm  # noqa: E402
+from topkgen.compat.torch import topk as torch_topk  # noqa: E402
 
 ROWS, WIDTH, K = 6, 3000, 512
 
@@ -183,6 +186,45 @@ def test_flashinfer_transforms(b):
     b.check(raw, **window)
     with pytest.raises(ValueError, match="page_table_row_starts"):
         paged(page_size=64)
+
+
+def releases_early(step):
+    """The `release_early` of each selection that `step` makes."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    at, op = _native.SELECT.names.index("release_early"), torch.ops.topkgen.topk_out.default
+    calls = [node.args for node in make_fx(step)().graph.nodes if node.target is op]
+    return [args[at] if at < len(args) else True for args in calls]
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_only_sglangs_flag_releases_a_dependent_early(b):
+    rows, out = (b.scores, b.lengths), b.out()
+    decode = partial(sglang.topk_transform_paged_v2, *rows, b.table, out, 64, None)
+    calls = [
+        decode,
+        partial(sglang.topk_transform_512_v2, *rows, b.table, out, 64, None),
+        partial(sglang.topk_transform_paged, *rows, b.table, out, 64),
+        partial(sglang.topk_transform_bf16_small, *rows, b.table, out, 64),
+        partial(sglang.topk_transform_ragged_v2, *rows, out_offsets=b.offsets, out_indices=out),
+        partial(sglang.topk_transform_packed_v2, *rows, b.table, out, 64, row_starts=b.starts),
+        partial(sglang.topk_transform_kpool_v2, *rows, out, 4, None),
+        partial(sglang.topk_transform_kpool_ragged_v2, *rows, out, 4),
+        partial(sglang.fast_kpool_topk_transform_fused, *rows, 4, K),
+        partial(sglang.fast_topk_v2, *rows, K),
+        partial(vllm.persistent_topk, *rows, out, None, K, WIDTH),
+        partial(vllm.top_k_per_row_prefill, *rows, b.starts, out, ROWS, WIDTH, 1, K),
+        partial(vllm.top_k_per_row_decode, b.scores, 1, b.lengths, out, ROWS, WIDTH, 1, K),
+        partial(
+            vllm.top_k_per_row_decode, b.scores, 2, b.lengths.view(3, 2), out, ROWS, WIDTH, 1, K
+        ),
+        partial(flashinfer.top_k, b.scores, K),
+        partial(flashinfer.top_k_page_table_transform, b.scores, b.table, b.lengths, K),
+        partial(flashinfer.top_k_ragged_transform, b.scores, b.offsets, b.lengths, K),
+        partial(torch_topk, b.scores, K),
+    ]
+    assert releases_early(lambda: [call() for call in calls]) == [False] * len(calls)
+    assert releases_early(lambda: decode(trigger_at_entry=True)) == [True]
 
 
 def test_the_drop_ins_compile():

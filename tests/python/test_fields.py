@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import topkgen
+from entry_points import CALLS
 from topkgen import _native
 
 HEADER = (Path(__file__).parents[2] / "src/topkgen.h").read_text(encoding="utf-8")
@@ -42,12 +43,6 @@ RELEASED_SCHEMAS = {
     f"{RELEASED_INDEX_WINDOW}",
     "index_topk_out": f"{RELEASED_INDEX_INPUTS}, SymInt k, Tensor(w!)? workspace, "
     f"{RELEASED_INDEX_WINDOW}, {RELEASED_OPTIONS}",
-}
-CALLS = {
-    topkgen.topk: _native.SELECT,
-    topkgen.plan: _native.PLAN,
-    topkgen.index_scores: _native.INDEX_SCORES,
-    topkgen.index_topk: _native.INDEX_TOPK,
 }
 
 

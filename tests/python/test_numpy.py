@@ -93,6 +93,16 @@ def test_threads_share_a_handle_that_they_race_to_open():
     assert_array_equal(outs, [BEST] * 40)
 
 
+def test_shared_gpu_follows_the_environment_only_when_it_is_none(monkeypatch):
+    monkeypatch.setenv("TOPKGEN_SHARED_GPU", "perhaps")
+    for shared_gpu in (True, False):
+        topkgen.configure(shared_gpu=shared_gpu)
+        assert_array_equal(topkgen.topk(SCORES, 8), BEST)
+    topkgen.configure()
+    with pytest.raises(ValueError, match="TOPKGEN_SHARED_GPU is 'perhaps'"):
+        topkgen.topk(SCORES, 8)
+
+
 @pytest.mark.parametrize(
     ("error", "message", "arguments"),
     [
@@ -147,6 +157,7 @@ def test_threads_share_a_handle_that_they_race_to_open():
         (ValueError, "order is 'value'", {"order": "value"}),
         (TypeError, "largest must be True or False", {"largest": None}),
         (TypeError, "drop_masked must be True or False", {"drop_masked": 2}),
+        (TypeError, "release_early must be True or False", {"release_early": None}),
         (ValueError, "keep_last is -1", {"keep_last": -1}),
         (ValueError, "keep_first (5) and keep_last (4)", {"keep_first": 5, "keep_last": 4}),
         (ValueError, "page_stride needs page_table", {"page_stride": 64}),
@@ -177,6 +188,7 @@ def test_a_bad_argument_is_named_and_nothing_is_written(error, message, argument
         (topkgen.plan, ValueError, "dtype is 'float'", {"lengths": ints(4), "dtype": float}),
         (topkgen.configure, ValueError, "cpu_threads is 0", {"cpu_threads": 0}),
         (topkgen.configure, ValueError, "pdl is 'on'", {"pdl": "on"}),
+        (topkgen.configure, ValueError, "shared_gpu is 'on'", {"shared_gpu": "on"}),
         (topkgen.configure, FileNotFoundError, "table /no/such", {"table": "/no/such"}),
     ],
 )

@@ -16,11 +16,11 @@ _ZERO, _ONE, _PACKED, _LOW, _EQUAL, _INDEX = 0, 1, "packed", "low", "equal", "in
 _select_usual = _native.select_usual
 _Tensor: object = None
 if _arrays.torch is not None:
-    from topkgen import _torch_ops
+    from topkgen import _tensors, _torch_ops
 
     _Tensor = _arrays.torch.Tensor
-    _is_compiling = _arrays.torch.compiler.is_dynamo_compiling
-    _dispatch_modes = _arrays.torch._C._len_torch_dispatch_stack
+    _is_traced, _is_negated = _tensors.is_traced, _tensors.is_negated
+    _mark_written = _tensors.mark_written
 
 
 def _new_output(
@@ -36,9 +36,10 @@ def _new_output(
 
 def _run(call: _native.Call, op: str, args: tuple[Any, ...]) -> None:
     """Makes the call directly, or through the PyTorch op of that name while tracing."""
-    if type(args[0]) is _Tensor and not _is_compiling() and not _dispatch_modes():
+    if type(args[0]) is _Tensor and not _is_traced():
         call.run_on_tensors(args)
     elif _arrays.is_torch(args[0]):
+        call.check_numbers(args)
         getattr(_torch_ops, op)(*args)
     else:
         call.run(args)
@@ -118,17 +119,19 @@ def topk(
         keep_last: The same at its end.
         page_stride: Slots from one page to the next; None means `page_size`.
         out_counts: int32; receives each row's number of entries that are not -1.
+        release_early: Whether the stream's next kernel, if launched with PDL, may start at once.
+            Pass False if that kernel reads the result before its own PDL wait.
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
-        ValueError: An argument has the wrong value, shape, stride or device.
+        ValueError: An argument has the wrong value, shape, stride, device or stream, or an
+            output overlaps another array.
         RuntimeError: CUDA failed, or this build has no code for the GPU or for this k.
     """
     if out is None:
         columns = _arrays.columns(k, pool_size, token_lens is not None)
         out = _new_output("scores", scores, (*getattr(scores, "shape", ())[:-1], columns))
-    # PyTorch's dispatcher would cost more than the rest of the call, so only tracing takes it.
-    eager = type(scores) is _Tensor and not _is_compiling() and not _dispatch_modes()
+    eager = type(scores) is _Tensor and not _is_traced()
     need = None
     if (
         eager
@@ -139,15 +142,23 @@ def topk(
         and tail is _PACKED and ties is _LOW and zeros is _EQUAL
         and order is _INDEX and largest is True and nan is _LOW and drop_masked is False
         and keep_first is _ZERO and keep_last is _ZERO
-        and page_stride is None and out_counts is None and release_early is True
+        and page_stride is None and out_counts is None and release_early is not None
     ):  # fmt: skip
         try:
-            need = _select_usual(scores, k, lengths, page_table, page_size, plan, out)
-        except (BufferError, RuntimeError):
+            if not (
+                _is_negated(scores) or _is_negated(out)
+                or (lengths is not None and _is_negated(lengths))
+                or (page_table is not None and _is_negated(page_table))
+                or (plan is not None and _is_negated(plan))
+            ):  # fmt: skip
+                need = _select_usual(
+                    scores, k, lengths, page_table, page_size, plan, out, release_early
+                )
+                if need is None:
+                    _mark_written((out,))
+                    return out
+        except (BufferError, RuntimeError, TypeError):
             pass  # the full call converts the argument, or names it in its error
-        else:
-            if need is None:
-                return out
     args = (
         scores, k, lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
         offsets, page_table, page_size, row_to_batch, table_starts,
@@ -157,12 +168,11 @@ def topk(
     )  # fmt: skip
     if need is not None:
         _native.SELECT.resume_on_tensors(need, args)
+        _mark_written((out,))
     elif eager:
         _native.SELECT.run_on_tensors(args)
-    elif _arrays.is_torch(scores):
-        _torch_ops.topk_out(*args)
     else:
-        _native.SELECT.run(args)
+        _run(_native.SELECT, "topk_out", args)
     return out
 
 

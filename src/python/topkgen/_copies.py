@@ -103,13 +103,19 @@ def has_wide_offsets(call: Mapping[str, Any]) -> bool:
     )
 
 
-def add_offsets(call: Mapping[str, Any]) -> None:
+def snapshot(array: Any, lead: Any) -> Any:
+    """A copy to read after the call, whose outputs may lie over `array`."""
+    with _device_of(_arrays.copier(array, lead), array):
+        return _packed(array, array.dtype)
+
+
+def add_offsets(offsets: Any, call: Mapping[str, Any]) -> None:
     """Translates after a call that was made without its offsets, so that all 64 bits count."""
     library = _arrays.copier(call["out"], _lead(call))
     columns = _arrays.columns(call["k"], call["pool_size"], call["token_lens"] is not None)
     out, counts = call["out"][..., :columns], call["out_counts"]
     with _device_of(library, out):
-        offsets = _kept(call["offsets"].reshape(*out.shape[:-1], 1))
+        offsets = offsets.reshape(*out.shape[:-1], 1)
         out += _kept(library.where(_kept(out >= 0), offsets, 0))
         if counts is not None:
             counts[...] = _kept(_kept(out != -1).sum(-1)).reshape(counts.shape)

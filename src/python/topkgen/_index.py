@@ -40,6 +40,7 @@ def index_scores(
     compress_ratio: int = 1,
     row_to_batch: Array | None = None,
     out: Array | None = None,
+    release_early: bool = True,
 ) -> Array:
     """Returns float32 `[rows, width]`, with the score of key `j` at column `j` of each window.
 
@@ -64,12 +65,13 @@ def index_scores(
         out: Receives the windows alone, and is returned. It may be wider than the keys; with
             `key_table` it may be narrower, and then sets the width. Without it, columns outside
             the windows are -inf.
+        release_early: As for `topk`.
     """
     if out is None:
         out = _new_output("q", q, (_rows(q), _width(keys, key_table)), _arrays.new_scores)
     args = (
         q, keys, weights, key_scales, key_table, row_to_batch, out,
-        lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio,
+        lengths, row_starts, row_ends, seq_lens, next_n, compress_ratio, release_early,
     )  # fmt: skip
     _run(_native.INDEX_SCORES, "index_scores_out", args)
     return out

@@ -1,5 +1,6 @@
 """Calls into the compiled binding, which checks every argument."""
 
+import operator
 import os
 import threading
 import warnings
@@ -8,14 +9,17 @@ from typing import Any
 
 import tvm_ffi
 
-from topkgen import _arrays, _copies
+from topkgen import _arrays, _copies, _streams
+
+if _arrays.torch is not None:
+    from topkgen._tensors import is_negated, mark_written
 
 _NEEDS_HANDLE, _NEEDS_ALIGNED_SCALES, _NEEDS_COPY = -1, -2, -3
-_PDL = {None: 0, False: 1, True: 2}
+_SETTINGS = {None: 0, False: 1, True: 2}  # TOPKGEN_PDL_* and TOPKGEN_SHARED_GPU_*
 
 _binding = tvm_ffi.load_module(os.path.join(os.path.dirname(__file__), "_binding.so"))
 _handles_lock = threading.Lock()
-_options: list[object] = [1, _PDL[None], None]
+_options: list[object] = [1, _SETTINGS[None], None, _SETTINGS[None]]
 
 version: Callable[[], str] = _binding["version"]
 select_usual: Callable[..., int | None] = _binding["select_usual"]
@@ -31,13 +35,27 @@ class Call:
     def __init__(self, function: Callable[..., int | None], parameters: Sequence[str]) -> None:
         self.parameters = parameters
         self._function = function
-        self._names = [parameter.partition("=")[0].split()[-1] for parameter in parameters]
+        self.names = [parameter.partition("=")[0].split()[-1] for parameter in parameters]
         self._array_slots = [
-            (at, self._names[at], "!" in parameter)
+            (at, self.names[at], "!" in parameter)
             for at, parameter in enumerate(parameters)
             if parameter.startswith("Tensor")
         ]
+        self._arrays_in = operator.itemgetter(*(at for at, _, _ in self._array_slots))
+        self._outputs = [at for at, _, written in self._array_slots if written]
+        self._numbers = [
+            at for at, text in enumerate(parameters) if text.startswith(("int", "SymInt"))
+        ]
         self._switches = [at for at, text in enumerate(parameters) if text.startswith("bool")]
+
+    def check_numbers(self, args: Sequence[Any]) -> None:
+        """An op would read a tensor in a number's place, and a trace would keep that value."""
+        for at in self._numbers:
+            if _arrays.is_torch(args[at]):
+                raise TypeError(
+                    f"{self.names[at]} must be an integer, but is a tensor, as is any size under "
+                    "torch.jit.trace: convert it with int()"
+                )
 
     def run(self, args: Sequence[Any]) -> None:
         """Calls with arrays of any library."""
@@ -47,22 +65,37 @@ class Call:
                 exported[at] = _arrays.export(name, args[at], written=written)
         for at in self._switches:
             exported[at] = _arrays.plain_bool(args[at])
-        exported.append(_arrays.current_stream(args[0]))
+        arrays = ((name, args[at], exported[at]) for at, name, _ in self._array_slots)
+        exported.append(_streams.shared_by(arrays))
         self._supply(self._function(*exported), args, exported)
+        if tensors := [args[at] for at in self._outputs if _arrays.is_torch(args[at])]:
+            mark_written(tensors)
 
     def run_on_tensors(self, args: Sequence[Any]) -> None:
         """The quick way for PyTorch, whose tensors and stream tvm_ffi reads by itself."""
+        outputs = []
         try:
+            for array in self._arrays_in(args):
+                if array is not None and is_negated(array):
+                    raise BufferError
+            for at in self._outputs:
+                if (array := args[at]) is not None:
+                    if array.requires_grad:
+                        _arrays.check_written(self.names[at], array)
+                    outputs.append(array)
             need = self._function(*args)
         except (BufferError, TypeError):
-            self.run(args)  # a value of another library needs help, or an error that names it
-            return
+            pass  # a value needs help, or an error that names it
         except RuntimeError:
             for at, name, _ in self._array_slots:
                 _arrays.check_tensor(name, args[at])
             raise
-        if need is not None:
-            self.resume_on_tensors(need, args)
+        else:
+            if need is not None:
+                self.resume_on_tensors(need, args)
+            mark_written(outputs)
+            return
+        self.run(args)
 
     def resume_on_tensors(self, need: int, args: Sequence[Any]) -> None:
         """Completes a call that asked for a handle, a copy or a workspace."""
@@ -70,7 +103,7 @@ class Call:
 
     def _supply(self, need: int | None, given: Sequence[Any], args: list[Any]) -> None:
         """Repeats the call, whose `args` end with its stream, until it needs nothing more."""
-        met, adds_offsets = set(), False
+        met, wide_offsets = set(), None
         while need is not None:
             if need in met and need != _NEEDS_HANDLE:  # configure() may drop a handle at any time
                 raise RuntimeError("an array's library made a copy that is not packed and aligned")
@@ -78,16 +111,16 @@ class Call:
             at = _NEEDS_COPY - need
             if at < 0:
                 self._provide(need, given, args)
-            elif self._names[at] == "offsets" and _copies.has_wide_offsets(self._by_name(given)):
-                args[at], adds_offsets = None, True
+            elif self.names[at] == "offsets" and _copies.has_wide_offsets(self._by_name(given)):
+                args[at], wide_offsets = None, _copies.snapshot(given[at], given[0])
             else:
-                args[at] = _copies.readable(self._names[at], self._by_name(given))
+                args[at] = _copies.readable(self.names[at], self._by_name(given))
             need = self._function(*args)
-        if adds_offsets:
-            _copies.add_offsets(self._by_name(given))
+        if wide_offsets is not None:
+            _copies.add_offsets(wide_offsets, self._by_name(given))
 
     def _by_name(self, given: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self._names, given, strict=True))
+        return dict(zip(self.names, given, strict=True))
 
     def _provide(self, need: int, given: Sequence[Any], args: list[Any]) -> None:
         if need == _NEEDS_HANDLE:
@@ -137,7 +170,11 @@ PLAN = Call(
     _binding["plan"],
     ("Tensor(a!) out", "SymInt k", *_WINDOW[:6], "SymInt width", "str dtype", *_WINDOW[6:]),
 )
-INDEX_SCORES = IndexCall("index_scores", ("Tensor? row_to_batch=None", "Tensor(a!) out"), _WINDOW)
+INDEX_SCORES = IndexCall(
+    "index_scores",
+    ("Tensor? row_to_batch=None", "Tensor(a!) out"),
+    (*_WINDOW, "bool release_early=True"),
+)
 INDEX_TOPK = IndexCall("index_topk", ("SymInt k", "Tensor(w!)? workspace=None"), _OPTIONS)
 
 
@@ -153,6 +190,7 @@ def configure(
     cpu_threads: int = 1,
     pdl: bool | None = None,
     table: str | os.PathLike[str] | None = None,
+    shared_gpu: bool | None = None,
 ) -> None:
     """Sets how later calls run, in every thread. No setting changes a result.
 
@@ -163,14 +201,17 @@ def configure(
         cpu_threads: Threads that share the rows of a call on the CPU.
         pdl: Whether to use programmatic dependent launch; None leaves it to the tuning table.
         table: A file from `topkgen tune`; None means $TOPKGEN_TABLE, else the built-in table.
+        shared_gpu: Whether to take only routes that can finish beside a kernel that holds up to
+            64 SMs; None means $TOPKGEN_SHARED_GPU, else False.
     """
     if not isinstance(cpu_threads, int) or not 1 <= cpu_threads < 2**31:
         raise ValueError(f"cpu_threads is {cpu_threads!r}, but must be a positive integer")
-    if pdl not in _PDL:
-        raise ValueError(f"pdl is {pdl!r}, but must be True, False or None")
+    for name, setting in (("pdl", pdl), ("shared_gpu", shared_gpu)):
+        if setting not in (None, False, True):
+            raise ValueError(f"{name} is {setting!r}, but must be True, False or None")
     path = None if table is None else os.path.abspath(table)
     if path is not None and not os.path.isfile(path):
         raise FileNotFoundError(f"table {path} is not a file")
     with _handles_lock:
-        _options[:] = int(cpu_threads), _PDL[pdl], path
+        _options[:] = int(cpu_threads), _SETTINGS[pdl], path, _SETTINGS[shared_gpu]
         _binding["forget"]()

@@ -11,6 +11,13 @@ from topkgen import _native
 _library = torch.library.Library("topkgen", "DEF")
 
 
+def _refuse_vmap(*_args: Any) -> None:
+    raise RuntimeError(
+        "topkgen does not run under torch.vmap: pass the whole batch, whose leading dimensions "
+        "are rows, or use topkgen.compat.torch.topk"
+    )
+
+
 def _define(name: str, call: _native.Call, required: int) -> Any:
     """Parameters past the `required` keep their defaults, so that older graphs still run."""
     parameters = [
@@ -30,6 +37,9 @@ def _define(name: str, call: _native.Call, required: int) -> Any:
 
     _library.define(f"{name}({', '.join(parameters)}) -> ()", tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, real, "CompositeExplicitAutograd")
+    _library.impl(name, _refuse_vmap, "FuncTorchBatched")
+    # PyTorch's own handling of the negative bit fails on an op that writes and returns nothing.
+    _library.impl(name, torch.library.fallthrough_kernel, "Negative")
     torch.library.register_fake(f"topkgen::{name}", fake, lib=_library)
     return getattr(torch.ops.topkgen, name).default
 

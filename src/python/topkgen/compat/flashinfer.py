@@ -1,7 +1,7 @@
 """FlashInfer's top-k calls.
 
 Every call is repeatable and safe to capture, so `deterministic` and `dsa_graph_safe` have nothing
-left to ask for.
+left to ask for. Like FlashInfer's own, none releases a PDL dependent early.
 """
 
 import math
@@ -41,7 +41,9 @@ def top_k(
     if not 1 <= k <= input.shape[-1]:
         raise ValueError(f"k is {k}, but input has {input.shape[-1]} columns")
     values = input.new_empty((*input.shape[:-1], k))
-    indices = topkgen.topk(input, k, ties=_ties(tie_break), out_values=values).long()
+    indices = topkgen.topk(
+        input, k, ties=_ties(tie_break), out_values=values, release_early=False
+    ).long()
     if not sorted:
         return values, indices
     order = values.masked_fill(values.isnan(), -math.inf).argsort(descending=True, stable=True)
@@ -84,6 +86,7 @@ def top_k_page_table_transform(
         ties=_ties(tie_break),
         out=out,
         out_indices=out_raw_indices,
+        release_early=False,
     )
 
 
@@ -99,5 +102,11 @@ def top_k_ragged_transform(
 ) -> torch.Tensor:
     """Returns each index within its row's window, plus the row's offset."""
     return topkgen.topk(
-        input, k, lengths=lengths, row_starts=row_starts, offsets=offsets, ties=_ties(tie_break)
+        input,
+        k,
+        lengths=lengths,
+        row_starts=row_starts,
+        offsets=offsets,
+        ties=_ties(tie_break),
+        release_early=False,
     )

@@ -1,7 +1,8 @@
 """SGLang's top-k calls.
 
 Results are always exact, ascending and repeatable with the low index winning ties, so
-`deterministic` has nothing left to ask for. Scores are never written.
+`deterministic` has nothing left to ask for. Scores are never written. As in SGLang, a PDL dependent
+is released early only on request.
 """
 
 from typing import Any
@@ -65,6 +66,7 @@ def _select_pools(
         page_size=None if table is None else page_size,
         row_to_batch=row_to_batch,
         out=out,
+        release_early=False,
         **options,
     )
 
@@ -90,19 +92,18 @@ def topk_transform_paged_v2(
 ) -> None:
     """Decode: k is the output's width, and without a table the indices are raw.
 
-    `trigger_at_entry` only allows a later kernel to start early, and has no effect.
+    `trigger_at_entry` lets a PDL dependent start at once: it must wait before it reads a result.
     """
-    page_tables, row_to_batch = _unexpanded(page_tables)
     topkgen.topk(
         scores,
         out_page_indices.shape[-1],
         lengths=seq_lens,
         page_table=page_tables,
         page_size=None if page_tables is None else page_size,
-        row_to_batch=row_to_batch,
         plan=metadata,
         out=out_page_indices,
         out_indices=out_raw_indices,
+        release_early=trigger_at_entry,
     )
 
 
@@ -151,6 +152,7 @@ def topk_transform_ragged_v2(
         row_starts=row_starts,
         offsets=out_offsets,
         out=out_indices,
+        release_early=False,
     )
 
 
@@ -176,6 +178,7 @@ def topk_transform_packed_v2(
         page_size=page_size,
         row_to_batch=row_to_batch,
         out=out_page_indices,
+        release_early=False,
     )
 
 
@@ -247,6 +250,7 @@ def fast_kpool_topk_transform_fused(
         page_size=None if page_table is None else 1,
         row_to_batch=row_to_batch,
         offsets=topk_indices_offset,
+        release_early=False,
     )
 
 
@@ -254,7 +258,7 @@ def fast_topk_v2(
     score: torch.Tensor, lengths: torch.Tensor, topk: int, row_starts: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Returns the indices within each row's window."""
-    return topkgen.topk(score, topk, lengths=lengths, row_starts=row_starts)
+    return topkgen.topk(score, topk, lengths=lengths, row_starts=row_starts, release_early=False)
 
 
 fast_topk = fast_topk_v2  # in sglang.kernels.ops.attention.fast_topk

@@ -11,7 +11,7 @@ import torch
 from torch.autograd import forward_ad
 
 import topkgen
-from topkgen import _native
+from topkgen import _native, _tensors
 
 __all__ = ["topk"]
 
@@ -27,12 +27,9 @@ _Pair = tuple[torch.Tensor, torch.Tensor]
 # The usual call has a few microseconds in all, so these are looked up once.
 _Tensor, _int64, _Result = torch.Tensor, torch.int64, torch.return_types.topk
 _OutResult = torch.return_types.topk_out  # type: ignore[attr-defined, unused-ignore]
-_is_compiling = torch.compiler.is_dynamo_compiling
-_dispatch_modes = torch._C._len_torch_dispatch_stack
-_under_functorch = torch._C._are_functorch_transforms_active
-_under_jit_trace = torch._C._is_tracing
-_select_pairs = _native.select_pairs
-_increment_versions = torch.autograd.graph.increment_version
+_is_compiling, _dispatch_modes = _tensors.is_compiling, _tensors.dispatch_modes
+_under_functorch, _function_modes = _tensors.under_functorch, _tensors.function_modes
+_select_pairs, _mark_written = _native.select_pairs, _tensors.mark_written
 
 # Inductor's allocators skip the dispatcher, and make ordinary tensors on the current device.
 _allocators = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
@@ -63,6 +60,7 @@ def topk(
         not _is_compiling() and type(input) is _Tensor and (dtype := input.dtype) in _DTYPES
         and type(k) is type(dim) is int and type(largest) is type(sorted) is bool
         and not (_dispatch_modes() or _under_functorch() or input.is_neg())
+        and not (_function_modes() and _tensors.under_pre_dispatch())
         and forward_ad._current_level < 0
     ):  # fmt: skip
         try:
@@ -84,7 +82,7 @@ def topk(
                     args = (input, k, largest, sorted, values, indices)
                     _native.SELECT_PAIRS.resume_on_tensors(need, args)
                 if out is not None:
-                    _increment_versions((values, indices))
+                    _mark_written((values, indices))
                     return _OutResult((values, indices))
                 if input.requires_grad and torch.is_grad_enabled():
                     values = _WithGradient.apply(input, dim, (values, indices))
@@ -170,7 +168,7 @@ def _is_transformed() -> bool:
     return bool(
         forward_ad._current_level >= 0
         or _under_functorch()
-        or (not _is_compiling() and _under_jit_trace())
+        or (not _is_compiling() and _tensors.under_jit_trace())
     )
 
 
@@ -198,7 +196,7 @@ def _any_topk(
         k = int(k)
     values, indices = _select(input.detach(), k, int(dim), largest, sorted)
     if _needs_gradient(input):
-        if _is_compiling():  # which would take the Function's result for a view
+        if _tensors.is_traced():  # a graph would lose the Function, or take its result for a view
             values = input.gather(int(dim), indices)
         elif not torch.is_inference_mode_enabled():
             values = _WithGradient.apply(input, int(dim), (values, indices))
@@ -221,6 +219,7 @@ def _select(input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool) 
         nan="high",
         out=indices,
         out_values=values,
+        release_early=False,
     )
     if sorts_later:
         values, indices = _best_first(values, indices, largest)

@@ -1,4 +1,7 @@
-"""vLLM's top-k calls. Results are always exact, ascending and repeatable."""
+"""vLLM's top-k calls. Results are always exact, ascending and repeatable.
+
+Like vLLM's own, none releases a PDL dependent early.
+"""
 
 import torch
 
@@ -48,6 +51,7 @@ def persistent_topk(
         k,
         lengths=_flat_first(rows, lengths),
         out=_first(rows, output),
+        release_early=False,
     )
 
 
@@ -71,6 +75,7 @@ def top_k_per_row_prefill(
         row_starts=_first(num_rows, cu_seqlen_ks),
         row_ends=_first(num_rows, cu_seqlen_ke),
         out=_first(num_rows, raw_topk_indices),
+        release_early=False,
     )
 
 
@@ -90,7 +95,15 @@ def top_k_per_row_decode(
     scores = _rows(logits, num_rows, stride0, stride1)
     out = _first(num_rows, raw_topk_indices)
     if seq_lens.dim() == 2 and seq_lens.shape[1] > 1:
-        topkgen.topk(scores, topk_tokens, lengths=_flat_first(num_rows, seq_lens), out=out)
+        topkgen.topk(
+            scores,
+            topk_tokens,
+            lengths=_flat_first(num_rows, seq_lens),
+            out=out,
+            release_early=False,
+        )
     else:
         requests = _first(num_rows // next_n, seq_lens)
-        topkgen.topk(scores, topk_tokens, seq_lens=requests, next_n=next_n, out=out)
+        topkgen.topk(
+            scores, topk_tokens, seq_lens=requests, next_n=next_n, out=out, release_early=False
+        )

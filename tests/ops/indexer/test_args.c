@@ -221,7 +221,7 @@ Test(index_args, every_pointer_must_be_aligned) {
 
 Test(index_args, a_newer_struct_works_while_its_new_fields_are_0) {
     BY_ALL("index_args.size is 0", a.size = 0);
-    BY_ALL("index_args.size", a.size = sizeof a - sizeof(size_t));
+    BY_ALL("index_args.size", a.size = offsetof(topkgen_index_args, workspace_bytes));
     BY_TOPK("select: args.size", s.size = 0);
     start_from_good_arguments();
     struct {

@@ -52,8 +52,7 @@ def archs_named(names: list[str]) -> list[Arch]:
 
 def choose(given: set[str], toolkit: Toolkit, notice: Notice) -> list[str]:
     """The names to build, for those given: none, or some of BY_ANY_NAME and "all"."""
-    targets = nvcc.targets(toolkit)
-    available = [arch for arch in ARCHS.values() if arch.name.removesuffix("a") in targets]
+    available = nvcc.archs_of(toolkit)
     local = [] if given else _for_local_gpus(toolkit, available, notice)
     implied = available if "all" in given else [] if given else local or [cuda.DEFAULT_ARCH]
     names = [name for name in BY_ANY_NAME if name in given or name in _names_of(implied)]

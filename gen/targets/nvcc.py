@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gen import ROOT, BuildError
 from gen.config import Toolkit
+from gen.targets.cuda import ARCHS, Arch
 from gen.tools import output_of
 
 Version = tuple[int, int]
@@ -50,9 +51,10 @@ def toolkit_in(folder: Path) -> Toolkit:
     raise BuildError(f"{folder} has nvcc but no cuda.h: install the toolkit's cudart headers")
 
 
-def targets(toolkit: Toolkit) -> set[str]:
-    """The architectures that it compiles for, without any "a" suffix."""
-    return set((output_of(toolkit.nvcc, "--list-gpu-code") or "").split())
+def archs_of(toolkit: Toolkit) -> list[Arch]:
+    """Those that it can compile."""
+    listed = (output_of(toolkit.nvcc, "--list-gpu-code") or "").split()
+    return [arch for arch in ARCHS.values() if arch.name.removesuffix("a") in listed]
 
 
 def _driver() -> ctypes.CDLL | None:

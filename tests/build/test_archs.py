@@ -5,7 +5,8 @@ import re
 import pytest
 from trees import stub_toolkit
 
-from gen import BuildError, configure
+from gen import BuildError, check_cubins, configure
+from gen.ops import WITH_TOOLS
 from gen.targets import nvcc
 
 RELEASED = ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a"]
@@ -22,6 +23,7 @@ class Build:
         self.archs = set(re.findall(r"code=\[?(\w+)", " ".join(self.gencodes.values())))
         self.archives = set(re.findall(r"^build dist/\S*-(\w+)\.tar\.gz", text, re.M))
         self.with_ptx = {unit for unit, gencode in self.gencodes.items() if "[" in gencode}
+        self.checked = re.search(r"^build check-archs: .*", text, re.M)[0]
         self.arch_option = re.search(r"--arch=\S*", text)[0]
 
 
@@ -29,11 +31,10 @@ class Build:
 def build(tmp_path_factory, monkeypatch, capsys):
     def configured(*options, gpus=(), driver=None, version="13.0.88"):
         folder = tmp_path_factory.mktemp("build")
-        targets = CUDA_13 if version.startswith("13") else CUDA_12
-        monkeypatch.setattr(nvcc, "targets", lambda _: set(targets.split()))
         monkeypatch.setattr(nvcc, "local_gpus", lambda: list(gpus))
         monkeypatch.setattr(nvcc, "driver_version", lambda: driver)
-        toolkit = stub_toolkit(folder / "cuda", version)
+        codes = CUDA_13 if version.startswith("13") else CUDA_12
+        toolkit = stub_toolkit(folder / "cuda", version, codes=codes)
         configure.main([f"--build-dir={folder}", f"--cuda={toolkit}", *options])
         return Build((folder / "build.ninja").read_text(), capsys.readouterr().err)
 
@@ -79,9 +80,8 @@ def test_no_local_gpu_stops_the_default_build(build, gpus, archs, notice):
 
 def test_only_the_most_general_portable_units_carry_ptx(build):
     default = build()
-    of_library = {unit for unit in default.with_ptx if not re.search("floor|stress|hold", unit)}
-    assert {unit.replace("_sm_90a", "") for unit in of_library} >= {"sieve_full", "mma_kany"}
-    assert not [unit for unit in of_library if re.search(r"_k\d|wgmma|sieve_kany", unit)]
+    assert {unit.replace("_sm_90a", "") for unit in default.with_ptx} >= {"sieve_full", "mma_kany"}
+    assert not [unit for unit in default.with_ptx if re.search(r"_k\d|wgmma|sieve_kany", unit)]
     assert default.gencodes["sieve_full_sm_90a"] == "arch=compute_90,code=[sm_90a,compute_90]"
     assert default.gencodes["wgmma_kany_sm_90a"] == "arch=compute_90a,code=sm_90a"
     assert "sieve_k512_sm_90a" in build("--k=512").with_ptx
@@ -102,3 +102,22 @@ def test_the_local_driver_must_load_what_is_built_for_it(build, version, gpu, to
         build(driver=too_old, **here)
     assert needs in build("--arch=sm_90a", driver=too_old, **here).notices
     assert "driver" not in build(driver=enough, **here).notices
+
+
+def test_check_archs_compiles_each_level_for_each_architecture_of_the_toolkit(build):
+    checked = set(re.findall(r"archs/(\w+)_(?:full|k\w+?)_(sm_\d+a?)", build("--k=512").checked))
+    levels = {level.name for operator in WITH_TOOLS for level in operator.levels if level.shapes}
+    assert {level for level, arch in checked if arch == "sm_90a"} == levels
+    for name in ("sm_100", "sm_110", "sm_120"):
+        assert {level for level, arch in checked if arch == name} == levels - {"wgmma"}
+    for name in ("sm_80", "sm_86", "sm_87", "sm_89"):
+        assert {level for level, arch in checked if arch == name} == levels - {"wgmma", "cluster"}
+
+
+def test_a_cubin_that_calls_the_driver_is_named(tmp_path):
+    clean, calling = tmp_path / "clean.cubin", tmp_path / "calling.cubin"
+    clean.write_bytes(b"\x7fELF\0tkg_kernel\0")
+    calling.write_bytes(b"\x7fELF\0__cuda_syscall_cp_async_bulk_unicast\0")
+    check_cubins.main([str(clean)])
+    with pytest.raises(BuildError, match=r"calling\.cubin imports __cuda_syscall_cp_async_bulk"):
+        check_cubins.main([str(clean), str(calling)])

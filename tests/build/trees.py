@@ -12,7 +12,7 @@ from gen import ROOT
 STUB_NVCC = """#!/bin/sh
 case $1 in
 --version) echo "Cuda compilation tools, V{version}"; exit ;;
---list-gpu-code) echo sm_80 sm_90 sm_100; exit ;;
+--list-gpu-code) echo {codes}; exit ;;
 esac
 for word; do
     case $word in -I*) include=$word ;; -o) break ;; esac
@@ -39,11 +39,11 @@ def run(*command, **how):
     return done.stdout
 
 
-def stub_toolkit(folder, version="13.0.88", include="include"):
+def stub_toolkit(folder, version="13.0.88", include="include", codes="sm_80 sm_90 sm_100"):
     (folder / "bin").mkdir(parents=True)
     (folder / include).mkdir(parents=True)
     (folder / include / "cuda.h").touch()
-    (folder / "bin/nvcc").write_text(STUB_NVCC.format(version=version))
+    (folder / "bin/nvcc").write_text(STUB_NVCC.format(version=version, codes=codes))
     (folder / "bin/nvcc").chmod(0o755)
     return folder
 

@@ -93,7 +93,7 @@ topkgen_status tkg_tuning_load(const char *path, const tkg_origin *gpu, tkg_tuni
 void tkg_warn_if_ptx(const tkg_device *device, tkg_tuning *tuning) {
     if (!device->arch->is_ptx) return;
     warn(tuning,
-         "%s (compute capability %d.%d) runs this build's PTX for %s%s, which is exact but slower "
+         "%s (compute capability %d.%d) runs this build's PTX for %s%s, which is slower "
          "than machine code: %s",
          device->name, device->capability / 10, device->capability % 10, device->arch->name,
          tuning->tuned ? "" : ", untuned", device->remedy);

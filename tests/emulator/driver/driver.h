@@ -6,7 +6,7 @@
  * The second is the command line built with the sanitizers, for every architecture and k.
  *
  *   TKG_FAKE_GPU=NAME          h100 (the default), a100, l40 (99 KB, no clusters), rtx5090 (99 KB),
- *                              b200, future (an unknown architecture) or none
+ *                              b200, future (which runs PTX) or none
  *   TKG_FAKE_SMS=N             that many SMs
  *   TKG_FAKE_CLUSTERS=0        no cluster fits, as on some MIG slices
  *   TKG_FAKE_DRIVER=N          its CUDA version; below 13000, cuStreamGetCtx refuses green streams

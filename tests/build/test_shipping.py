@@ -11,6 +11,7 @@ from trees import attempt, run
 
 from gen import ROOT
 from gen.config import version
+from gen.targets.cuda import BY_ANY_NAME
 from gen.targets.nvcc import local_gpus
 
 CPU_EXAMPLE_OUTPUT = "41 43 81\n120 121 -1\n"
@@ -117,7 +118,7 @@ def test_the_cuda_example_runs_or_says_that_there_is_no_gpu(prefix, nvcc, tmp_pa
 
 
 def test_an_image_is_the_same_wherever_it_is_built(built, nvcc, editions, tmp_path):
-    arch = next(name for name in editions if name != "all")
+    arch = next(BY_ANY_NAME[name].name for name in editions if name != "all")
     image = f"images/plan_kany_{arch}.fatbin"
     run(ROOT / "configure", f"--cuda={nvcc.parent.parent}", f"--arch={arch}", cwd=tmp_path)
     run("ninja", image, cwd=tmp_path)
@@ -125,11 +126,12 @@ def test_an_image_is_the_same_wherever_it_is_built(built, nvcc, editions, tmp_pa
 
 
 def test_each_archive_holds_the_architectures_in_its_name(editions):
-    archs = set(editions) - {"all", "cpu"}
+    archs = {name: {BY_ANY_NAME[name].name} for name in set(editions) - {"all", "cpu"}}
+    archs |= {"all": set().union(*archs.values()), "cpu": set()}
     for name, prefix in editions.items():
         for file in ("lib/libtopkgen.so", "lib/libtopkgen.a", "bin/topkgen"):
             held = set(re.findall(r"tkg_plan_kany_(sm_\d+a?)_data", run("nm", prefix / file)))
-            assert held == (archs if name == "all" else archs & {name})
+            assert held == archs[name]
 
 
 @pytest.mark.parametrize(("file", "table"), [("libtopkgen.so", "-D"), ("libtopkgen.a", "-g")])

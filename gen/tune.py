@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gen import BuildError
+from gen.output_files import check_output, write_files
 
 
 class Timings(NamedTuple):
@@ -31,21 +32,20 @@ def _call_tuner(program: Path, *arguments: str | Path) -> None:
         raise BuildError("topkgen tune failed")
 
 
-def _tune(program: Path, folder: Path, scratch: Path, operator: str) -> None:
+def _tune(program: Path, scratch: Path, operator: str) -> None:
     """The other operators keep their parts of the table in use, and their timings."""
     kind = TIMINGS[operator]
     timings = scratch / "timings.csv"
     options = ("--operator", operator, "--seconds", str(kind.seconds))
     _call_tuner(program, *options, f"--save-{kind.option}", timings, "-o", scratch)
     (table,) = scratch.glob("*.txt")
-    folder.mkdir(parents=True, exist_ok=True)
     packed = lzma.compress(timings.read_bytes(), preset=9 | lzma.PRESET_EXTREME)
-    (folder / (table.stem + kind.suffix)).write_bytes(packed)
-    shutil.copy(table, folder / table.name)
-    print(f"copied it to {folder / table.name}, beside its timings")
+    (scratch / (table.stem + kind.suffix)).write_bytes(packed)
 
 
 def _refit(program: Path, folder: Path, scratch: Path) -> None:
+    for table in folder.glob("*.txt"):  # a fit keeps what it did not time
+        shutil.copyfile(table, scratch / table.name)
     for gpu in sorted({path.name.partition(".")[0] for path in folder.glob("*.csv.xz")}):
         options: list[str | Path] = []
         for kind in TIMINGS.values():
@@ -58,7 +58,22 @@ def _refit(program: Path, folder: Path, scratch: Path) -> None:
             except lzma.LZMAError as error:
                 raise BuildError(f"{packed}: {error}") from error
             options += [f"--from-{kind.option}", timings]
-        _call_tuner(program, *options, "-o", folder)
+        _call_tuner(program, *options, "-o", scratch)
+
+
+def _publish(scratch: Path, folder: Path) -> None:
+    """All at once, so that no table stands beside the timings of another."""
+    made = {
+        folder / path.name: path.read_bytes()
+        for path in sorted(scratch.iterdir())
+        if path.suffix in (".txt", ".xz")
+    }
+    changed = {
+        path: new for path, new in made.items() if not path.exists() or path.read_bytes() != new
+    }
+    write_files(changed)
+    for path in changed:
+        print(f"wrote {path}")
 
 
 def main(arguments: list[str]) -> None:
@@ -71,7 +86,10 @@ def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if asked.refit:
             _refit(asked.program, asked.folder, Path(scratch))
-            return
-        # Each run finds the table of the one before in the scratch folder.
-        for operator in [asked.operator] if asked.operator else TIMINGS:
-            _tune(asked.program, asked.folder, Path(scratch), operator)
+        else:
+            asked.folder.mkdir(parents=True, exist_ok=True)
+            check_output(asked.folder / "a table")
+            # Each run finds the table of the one before in the scratch folder.
+            for operator in [asked.operator] if asked.operator else TIMINGS:
+                _tune(asked.program, Path(scratch), operator)
+        _publish(Path(scratch), asked.folder)

@@ -26,6 +26,9 @@ static const char *const column_names[COLUMN_COUNT] = {
     "gpu",   "rows",         "width",    "lengths", "scores",   "k",
     "cache", "best_peer_us", "floor_us", "dtype",   "variation"};
 
+/* Only the peer benchmark times the last. */
+static const char *const cache_words[] = {"cold", "warm", "produced", NULL};
+
 typedef struct reading {
     const char *gpu;
     tkg_baselines *baselines;
@@ -39,6 +42,15 @@ static int32_t read_size(const tkg_csv_row *row, int column) {
         fprintf(stderr, "%s:%zu: %s; the line is left out\n", row->path, row->line,
                 topkgen_last_error());
     return size;
+}
+
+/* As with a size, a misspelt word would match no case. */
+static void check_word(const tkg_csv_row *row, int column, const char *const *words) {
+    while (*words && strcasecmp(*words, row->cells[column]) != 0)
+        words++;
+    if (!*words)
+        fprintf(stderr, "%s:%zu: %s '%s' is unknown; the line is left out\n", row->path, row->line,
+                row->columns[column], row->cells[column]);
 }
 
 static topkgen_status add(reading *into, const tkg_baseline *baseline) {
@@ -81,6 +93,9 @@ static topkgen_status read_case(tkg_csv_row *row, void *context) {
     tkg_baseline baseline = {0};
     TKG_TRY(tkg_csv_positive(row, PEER_US, &baseline.peer_us));
     TKG_TRY(tkg_csv_positive(row, FLOOR_US, &baseline.floor_us));
+    check_word(row, LENGTHS, tkg_length_pattern_names);
+    check_word(row, SCORES, tkg_distribution_names);
+    check_word(row, CACHE, cache_words);
     const int32_t rows = read_size(row, ROWS);
     const int32_t width = rows ? read_size(row, WIDTH) : 0;
     const int32_t k = width ? read_size(row, K) : 0;
@@ -134,15 +149,6 @@ static const char *const index_column_names[INDEX_COLUMN_COUNT] = {
 
 #define INDEX_KEY "%s,%" PRId32 ",%" PRId32 ",%" PRId32 ",%" PRId32 ",%s,%" PRId32 ",%s"
 
-/* As with a size, a misspelt word would match no case. */
-static void check_word(const tkg_csv_row *row, int column, const char *const *words) {
-    while (*words && strcasecmp(*words, row->cells[column]) != 0)
-        words++;
-    if (!*words)
-        fprintf(stderr, "%s:%zu: %s '%s' is unknown; the line is left out\n", row->path, row->line,
-                row->columns[column], row->cells[column]);
-}
-
 static topkgen_status read_index_case(tkg_csv_row *row, void *context) {
     reading *into = context;
     const char *const *cells = row->cells;
@@ -152,7 +158,7 @@ static topkgen_status read_index_case(tkg_csv_row *row, void *context) {
     TKG_TRY(tkg_csv_positive(row, DEEPGEMM_US, &baseline.scorer_us));
     check_word(row, PHASE, tkg_phase_names);
     if (*cells[INDEX_LENGTHS]) check_word(row, INDEX_LENGTHS, tkg_length_pattern_names);
-    if (*cells[INDEX_CACHE]) check_word(row, INDEX_CACHE, (const char *[]){"cold", "warm", NULL});
+    if (*cells[INDEX_CACHE]) check_word(row, INDEX_CACHE, cache_words);
     int32_t sizes[KEYS + 1] = {0};
     for (int column = HEADS; column <= KEYS && (column == HEADS || sizes[column - 1]); column++)
         sizes[column] = read_size(row, column);

@@ -1,7 +1,7 @@
 """Draws the plot of the docs from the CSV files of `topkgen bench` and of the peer benchmark."""
 
 import argparse
-import csv
+import io
 import math
 import sys
 from collections import defaultdict
@@ -9,7 +9,9 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-Line = dict[str, str]
+from gen.output_files import check_output, is_standard_output, write_output
+
+from .saved_lines import Line, read_saved_lines
 
 LIBRARIES = {
     "torch": ("torch.topk", "#8c8c8c"),
@@ -24,12 +26,11 @@ SERVING_K, SERVING_CACHE = "2048", "cold"
 
 def read_lines(path: Path) -> list[Line]:
     """The lines of the public call whose output was right."""
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        return [
-            line
-            for line in csv.DictReader(file)
-            if line.get("picked_by", "table") == "table" and line.get("right", "1") == "1"
-        ]
+    return [
+        line
+        for line in read_saved_lines(path)
+        if line.get("picked_by", "table") == "table" and line.get("right", "1") == "1"
+    ]
 
 
 def serving_times(lines: list[Line], library: str) -> dict[int, float]:
@@ -103,7 +104,9 @@ def draw(bench: list[Line], peers: list[Line], output: Path) -> None:
         _draw_serving(left, bench, peers)
         _draw_speedups(right, speedups(bench, peers) or speedups(peers, []))
         plot.suptitle(f"Exact top-k on one {gpus[0]}", fontweight="bold")
-        plot.savefig(output, metadata={"Date": None} if output.suffix == ".svg" else None)
+        image, kind = io.BytesIO(), output.suffix[1:].lower() or "svg"
+        plot.savefig(image, format=kind, metadata={"Date": None} if kind == "svg" else None)
+    write_output(output, image.getvalue())
 
 
 def main() -> int:
@@ -112,7 +115,10 @@ def main() -> int:
     parser.add_argument("peers", type=Path, help="from `python -m src.tools.bench.peers --csv`")
     parser.add_argument("-o", "--output", type=Path, required=True, help="an .svg or .png file")
     options = parser.parse_args()
+    if not options.output.suffix and not is_standard_output(options.output):
+        options.output = Path(f"{options.output}.png")
     try:
+        check_output(options.output, (options.bench, options.peers))
         draw(read_lines(options.bench), read_lines(options.peers), options.output)
     except KeyError as error:
         print(f"plot: a file has no column {error}", file=sys.stderr)

@@ -1,6 +1,8 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
@@ -60,7 +62,15 @@ static int run(int argc, char **argv) {
     return run_command(argc - 1, argv + 1);
 }
 
+/* Otherwise an output could get the number of a closed stream, and with it our messages. Using
+ * such a stream still fails. */
+static void hold_standard_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0) open("/", O_PATH);
+}
+
 int main(int argc, char **argv) {
+    hold_standard_descriptors();
     int status = run(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TKG_EXIT_OK)
         return tkg_cli_error("cannot write to standard output: %s", strerror(errno));

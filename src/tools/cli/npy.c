@@ -118,7 +118,7 @@ static bool read_c_rows(const tkg_npy *npy, int64_t rows, void *elements) {
 
 static bool read_fortran_rows(tkg_npy *npy, int64_t rows, void *elements) {
     if (!npy->fortran)
-        npy->fortran = tkg_fortran_open(fileno(npy->file), npy->origin, &npy->header);
+        npy->fortran = tkg_fortran_open(fileno(npy->file), npy->origin, &npy->header, npy->threads);
     const int error = npy->fortran ? tkg_fortran_read(npy->fortran, rows, elements) : ENOMEM;
     if (error == ENODATA) return tkg_npy_refuse(npy, "it was truncated while it was being read");
     return !error || tkg_npy_refuse(npy, "%s", strerror(error));

@@ -1,5 +1,5 @@
 /* Reads a .npy file as rows: its last dimension is the width, and the others count rows in C
- * order. Memory use does not grow with the file. Failures name the file on standard error. */
+ * order. Memory use is bounded, whatever the file. Failures name the file on standard error. */
 #ifndef TKG_NPY_H
 #define TKG_NPY_H
 
@@ -13,6 +13,7 @@ typedef struct tkg_npy {
     int64_t rows, width;
     int64_t next_row;
     int64_t origin; /* where the elements start in a seekable file; -1 in a pipe */
+    int threads;    /* that may read Fortran order; 0 for one a core */
     tkg_fortran_reader *fortran;
 } tkg_npy;
 

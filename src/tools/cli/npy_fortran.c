@@ -12,7 +12,7 @@
 
 enum {
     MOST_BAND_BYTES = 256 << 20,
-    SPARE_BYTES = 64 << 20, /* that the rest of the program must still be able to get */
+    SPARE_BYTES = 16 << 20, /* that the rest of the program must still be able to get */
     TILE_COLUMNS = 64,
     TILE_COLUMN_BYTES = 8192,
     SHORT_COLUMN_BYTES = 2048, /* copied in about the time of a system call */
@@ -27,7 +27,7 @@ typedef struct row_place {
 } row_place;
 
 struct tkg_fortran_reader {
-    int descriptor;
+    int descriptor, threads;
     int64_t origin;
     tkg_npy_header header;
     int64_t rows, width, next_row;
@@ -57,12 +57,14 @@ static bool allocate_band(tkg_fortran_reader *reader, int64_t rows) {
     return true;
 }
 
-tkg_fortran_reader *tkg_fortran_open(int descriptor, int64_t origin, const tkg_npy_header *header) {
+tkg_fortran_reader *tkg_fortran_open(int descriptor, int64_t origin, const tkg_npy_header *header,
+                                     int threads) {
     tkg_fortran_reader *reader = malloc(sizeof *reader);
     if (!reader) return NULL;
     const int64_t width = header->shape[header->dims - 1], row_bytes = width * header->size;
     *reader = (tkg_fortran_reader){
         .descriptor = descriptor,
+        .threads = (int)least_of(threads ? threads : tkg_usable_cores(), MOST_THREADS),
         .origin = origin,
         .header = *header,
         .rows = header->count / width,
@@ -173,10 +175,9 @@ static int read_band(tkg_fortran_reader *reader) {
     if (reader->header.dims > 2)
         qsort(reader->places, (size_t)reader->band_rows, sizeof(row_place), in_file_order);
 
-    const int64_t worthwhile = reader->band_rows * reader->band_stride >> 20;
+    const int64_t megabytes = reader->band_rows * reader->band_stride >> 20;
     reader->next_tile = 0;
-    tkg_threads_run((int)least_of(least_of(worthwhile, MOST_THREADS), tkg_usable_cores()),
-                    transpose_tiles, reader);
+    tkg_threads_run((int)least_of(megabytes, reader->threads), transpose_tiles, reader);
     /* A thread without memory for a tile takes none. */
     return reader->next_tile == 0 ? ENOMEM : reader->error;
 }

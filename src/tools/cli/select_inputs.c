@@ -65,7 +65,7 @@ static bool layouts_agree(const int64_t *shape, int dims, const tkg_npy_header *
 }
 
 static bool check_array_shape(const tkg_select_request *request, int array, const tkg_npy *npy,
-                              const tkg_npy *scores) {
+                              const tkg_npy *scores, size_t header_line) {
     const tkg_npy_header *header = &npy->header;
     bool is_table = tkg_fields[array].kind == TKG_PAGE_TABLE;
     bool per_request = tkg_fields[array].kind == TKG_PER_REQUEST && request->args.next_n > 1;
@@ -75,14 +75,18 @@ static bool check_array_shape(const tkg_select_request *request, int array, cons
         (per_request || layouts_agree(header->shape, header->dims - is_table, &scores->header)))
         return true;
 
-    char shape[TKG_NPY_TEXT], scores_shape[TKG_NPY_TEXT];
+    char shape[TKG_NPY_TEXT], scores_shape[TKG_NPY_TEXT], note[TKG_NPY_TEXT] = "";
+    if (header_line)
+        snprintf(note, sizeof note, "; line %zu has no number, and was taken for a header",
+                 header_line);
     return tkg_npy_refuse(
         npy,
-        "its shape %s does not match the scores' %s: %s needs one %s for each of %" PRId64 " %s%s",
+        "its shape %s does not match the scores' %s: %s needs one %s for each of %" PRId64
+        " %s%s%s",
         tkg_npy_shape_name(header->shape, header->dims, shape),
         tkg_npy_shape_name(scores->header.shape, scores->header.dims, scores_shape),
         tkg_fields[array].flag, is_table ? "row" : "entry", wanted,
-        per_request ? "requests" : "rows", is_table ? ", or --row-to-batch" : "");
+        per_request ? "requests" : "rows", is_table ? ", or --row-to-batch" : "", note);
 }
 
 static bool starts_as_npy(FILE *file) {
@@ -128,7 +132,7 @@ static int32_t *read_array(const tkg_select_request *request, int array, tkg_npy
     int32_t *values = NULL;
     if ((is_npy ? tkg_npy_adopt(npy, npy->file, npy->name)
                 : read_text(npy, &tkg_fields[array], scores->rows, &text)) &&
-        check_array_shape(request, array, npy, scores))
+        check_array_shape(request, array, npy, scores, text.header_line))
         values =
             is_npy ? tkg_npy_read_int32(npy, saturate) : tkg_npy_narrow(npy, text.values, saturate);
     free(text.values);
@@ -153,6 +157,7 @@ bool tkg_open_inputs(const tkg_select_request *request, tkg_select_inputs *input
         !check_scores_shape(&inputs->scores, request->args.next_n) ||
         !choose_dtype(inputs, request->bf16))
         return false;
+    inputs->scores.threads = (int)request->threads;
     for (int array = 0; array < TKG_FIELD_COUNT; array++)
         if (TKG_IS_INPUT(tkg_fields[array].kind) && request->paths[array] &&
             !load_array(request, array, inputs))

@@ -14,7 +14,7 @@ typedef struct reader {
     const char *name; /* NULL for a table */
     tkg_integers *read;
     int64_t capacity;
-    bool has_header;
+    size_t line;
     int column;     /* the one that the header chose */
     char separator; /* the header's, if it chose one */
     int header_fields;
@@ -33,13 +33,10 @@ static bool starts_number(tkg_span cell) {
     return cell.at < cell.end && strchr("0123456789+-[]", *cell.at);
 }
 
-/* "Seq len" is seq-lens. */
 static bool is_called(tkg_span cell, const char *name) {
-    for (; cell.at < cell.end; cell.at++, name++) {
-        const int letter = strchr("_ ", *cell.at) ? '-' : tolower((unsigned char)*cell.at);
-        if (letter != *name) return false;
-    }
-    return !*name || strcmp(name, "s") == 0;
+    const size_t length = strlen(name);
+    return tkg_is_called(cell, name, length) ||
+           tkg_is_called(cell, name, length - (name[length - 1] == 's'));
 }
 
 /* Takes a line without numbers for a title or a header. pandas leaves its index's column unnamed,
@@ -58,7 +55,7 @@ static bool take_header(reader *in, tkg_span line, const char *next_line) {
     }
     if (filled == 0) return true;
     if (in->name && has_index && filled == 1) column = 1;
-    in->has_header = true;
+    in->read->header_line = in->line;
     in->column = column;
     if (filled == 1 && column == 0) in->column = EVERY_COLUMN; /* it may head a row */
     in->separator = separator;
@@ -128,7 +125,7 @@ static topkgen_status read_line(reader *in, tkg_span line, const char *next_line
     TKG_REFUSE_IF(!in->name && added != read->columns,
                   "it has %" PRId64 " integers, but the lines above have %" PRId64, added,
                   read->columns);
-    TKG_REFUSE_IF(in->name && in->has_header && in->header_fields > 1 && added > 1,
+    TKG_REFUSE_IF(in->name && in->header_fields > 1 && added > 1,
                   "there are several columns, and the header calls none of them '%s'", in->name);
     if (added != read->columns) read->columns = 0;
     return TOPKGEN_OK;
@@ -139,12 +136,12 @@ static topkgen_status read_integers(FILE *file, const char *name, tkg_integers *
     reader in = {.name = name, .read = read, .column = EVERY_COLUMN};
     char *text;
     topkgen_status status = tkg_read_text(file, &text);
-    size_t number = 1;
-    for (char *next = text; status == TOPKGEN_OK && *next; number++) {
+    for (char *next = text; status == TOPKGEN_OK && *next;) {
+        in.line++;
         const tkg_span line = tkg_take_line(&next);
         *line.end = '\0';
         status = read_line(&in, line, next);
-        if (status != TOPKGEN_OK) tkg_fail(status, "line %zu: %s", number, topkgen_last_error());
+        if (status != TOPKGEN_OK) tkg_fail(status, "line %zu: %s", in.line, topkgen_last_error());
     }
     free(text);
     return status;

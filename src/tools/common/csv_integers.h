@@ -10,7 +10,8 @@
 typedef struct tkg_integers {
     int64_t *values; /* to be freed; as tkg_csv_integer() gives them */
     int64_t count;
-    int64_t columns; /* of every line, or 0 if lines differ */
+    int64_t columns;    /* of every line, or 0 if lines differ */
+    size_t header_line; /* the last one that was taken for a title or a header, or 0 */
 } tkg_integers;
 
 /* A list in any layout, with or without brackets, or else the column called `name`. */

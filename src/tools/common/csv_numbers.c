@@ -34,8 +34,9 @@ static bool parse_whole(const char *text, int64_t *value) {
     if (*at && strchr("KkMm", *at)) {
         number <<= *at == 'K' || *at == 'k' ? 10 : 20;
         at++;
-    } else if (*at == '.' || *at == ',') {
-        const char *fraction = at + 1, *end = fraction + strspn(fraction, digits);
+    } else {
+        const char *fraction = at + (*at == '.' || *at == ','),
+                   *end = fraction + strspn(fraction, digits);
         long shift = 0;
         at = end;
         if ((*end == 'e' || *end == 'E') && end[1]) shift = strtol(end + 1, (char **)&at, 10);

@@ -1,5 +1,6 @@
 #include "tools/common/csv_text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
@@ -99,5 +100,18 @@ bool tkg_take_field(tkg_span *rest, char separator, tkg_span *field) {
 
 bool tkg_is_comment(tkg_span line) {
     line = tkg_trimmed(line);
-    return line.at < line.end && *line.at == '#';
+    if (line.at == line.end || *line.at != '#') return false;
+    const char *end = line.at + 1 + strspn(line.at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return end == line.at + 1 || end == line.end || !strchr("/!?", *end);
+}
+
+static int folded(char c) {
+    return c == '_' || c == '-' ? ' ' : tolower((unsigned char)c);
+}
+
+bool tkg_is_called(tkg_span field, const char *name, size_t length) {
+    if (field.end - field.at != (ptrdiff_t)length) return false;
+    for (size_t i = 0; i < length; i++)
+        if (folded(field.at[i]) != folded(name[i])) return false;
+    return true;
 }

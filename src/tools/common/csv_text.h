@@ -25,6 +25,10 @@ bool tkg_take_field(tkg_span *rest, char separator, tkg_span *field);
 /* Without the spaces and quotes around it. */
 tkg_span tkg_trimmed(tkg_span text);
 
+/* It starts with #, and not with a spreadsheet's error, such as #N/A or #REF!. */
 bool tkg_is_comment(tkg_span line);
+
+/* "Seq Lens" is seq-lens, and seq_lens. */
+bool tkg_is_called(tkg_span field, const char *name, size_t length);
 
 #endif

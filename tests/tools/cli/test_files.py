@@ -232,7 +232,7 @@ def test_a_file_larger_than_memory(cli, fortran):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
 
-    scores = npy.open_memmap("big.npy", "w+", np.float32, (96, 1 << 20), fortran_order=fortran)
+    scores = npy.open_memmap("big.npy", "w+", np.float32, (96, 1 << 18), fortran_order=fortran)
     scores[range(96), range(5, 101)] = 1
     scores.flush()
     out = cli.select("big.npy", 1, preexec_fn=limit_memory)

@@ -112,6 +112,11 @@ def test_a_table_is_still_improved_in_place(shell, command):
     assert Path("t.txt").read_bytes() != (FIXTURES / "format-1.txt").read_bytes()
 
 
+def test_messages_for_a_closed_stream_stay_out_of_the_output(shell):
+    assert shell("topkgen tune --from-timings t.csv -o new 2>&-").returncode == 0
+    assert Path("new").read_bytes() == shell("topkgen tune --from-timings t.csv -o -").stdout
+
+
 def test_a_link_to_a_new_file_is_followed(cli):
     os.mkdir("folder")
     os.symlink("../new.npy", "folder/link")

@@ -1,5 +1,7 @@
 """The committed tuning tables."""
 
+import lzma
+import os
 import shutil
 import subprocess
 import sys
@@ -22,3 +24,13 @@ def test_a_table_is_short_current_and_what_its_timings_give(cli, table):
     info = cli("info", "--table", table, env={"CUDA_VISIBLE_DEVICES": ""}).stdout.decode()
     assert "thresholds" in info
     assert "warning" not in info
+
+
+def test_a_refit_that_fails_midway_replaces_no_table(cli):
+    timings = (ROOT / "tests/fixtures/synthetic-timings.csv").read_bytes()
+    Path("a.csv.xz").write_bytes(lzma.compress(timings))
+    Path("b.csv.xz").write_bytes(lzma.compress(timings)[:-20])
+    command = [sys.executable, ROOT / "gen", "tune", cli.program, ".", "--refit"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "b.csv.xz: " in done.stderr
+    assert sorted(os.listdir()) == ["a.csv.xz", "b.csv.xz"]

@@ -81,6 +81,8 @@ Test(csv, every_way_to_save_a_file_gives_the_same_rows) {
         "\"name\",\"rows\",\"width\",\"us\"\n\"a\",\"8\",\"4096\",\"2.5\"\n\"b c\",1,33000,\"\"\n",
         " name , rows,width\t,us\n a\xC2\xA0, \"8\" ,\xC2\xA0 4096, 2.5 \nb c,1,33000, \n",
         "\n,,,\n" HEADER ",,\n,,,,,\na,8,4096,2.5\n \n\"\",\"\"\nb c,1,33000,,,,,,\n,\n",
+        HEADER "\na,8E+00,4.096e3,2.5\nb\xC2\xA0"
+               "c,1,33000,\n",
         HEADER "\na,8.0,4K,25e-1\nb c,01,33000.000,\n",
         "sep=;\n" SEMICOLONS "a;8,0;4096;2,5\n;;;\nb c;1;33000;\n",
         SEMICOLONS "a;8;4096.0;2.5\nb c;1;33000;\n",
@@ -130,6 +132,7 @@ Test(csv, a_message_names_the_file_the_line_and_the_cause) {
         {HEADER "\n\"a,8,4096,2\nb,8,4096,2\n", ":2: 1 field,"},
         {HEADER "\n\"a\nb\",8,4096,2\nc,8,4096,\"1\n2\"\n", ":4: us is '1...'"},
         {HEADER "\na,,4096,2\n", ":2: rows is '', not a whole number from 1 to 1000"},
+        {HEADER "\n#REF!,#REF!,4096,2\n", ":2: rows is '#REF!'"},
         {HEADER "\na,1001,4096,2\n", "rows is '1001'"},
         {HEADER "\na,99999999999999999999M,4096,2\n", "rows is '9999"},
         {HEADER "\na,8.5,4096,2\n", "rows is '8.5'"},
@@ -180,8 +183,9 @@ Test(csv, timings_survive_a_spreadsheet) {
 }
 
 Test(csv, baselines_match_by_value_and_name_a_line_that_cannot, .init = cr_redirect_stderr) {
-    const char text[] = "gpu,rows,width,lengths,scores,k,cache,best_peer_us\n"
+    const char text[] = "gpu,rows,width,lengths,scores,k,cache,Best peer us\n"
                         "H100,all,,full,normal,512,warm,1\n"
+                        "H100,2,4096,full,normal,512,hot,1\n"
                         "H100,2.0,4096.0,Full,Normal,512.0,Warm,7.5";
     tkg_baselines baselines;
     cr_assert_eq(tkg_baselines_read(piped(text, strlen(text)), "H100", &baselines), TOPKGEN_OK);
@@ -192,6 +196,7 @@ Test(csv, baselines_match_by_value_and_name_a_line_that_cannot, .init = cr_redir
     fflush(stderr);
     cr_expect_stderr_eq_str("/dev/stdin:2: rows is 'all', not a whole number from 1 to 2147483647 "
                             "in plain digits; the line is left out\n"
-                            "/dev/stdin:3: warning: the file may be cut short: if this line is "
+                            "/dev/stdin:3: cache 'hot' is unknown; the line is left out\n"
+                            "/dev/stdin:4: warning: the file may be cut short: if this line is "
                             "whole, end it with a newline\n");
 }

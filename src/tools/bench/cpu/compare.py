@@ -20,10 +20,13 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[4]))  # it is run as a script
+from gen.output_files import reports_beside, text_output
 
 Scores = NDArray[np.float32]
 Call = Callable[[], Any]
@@ -211,6 +214,24 @@ def summarise(results: dict[Case, Times]) -> None:
             )
 
 
+def time_suites(bench: Bench, suites: Sequence[str]) -> dict[Case, Times]:
+    print(f"{processor_name()}, with {bench.isa}")
+    print(f"NumPy {np.__version__}, PyTorch {bench.torch.__version__ if bench.torch else 'absent'}")
+    print_line(Case._fields, [*COLUMNS, "vs numpy"])
+    results = {case: bench.time(case) for case in bench.cases() if case.suite in suites}
+    summarise(results)
+    return results
+
+
+def write_csv(results: dict[Case, Times], file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    timed = [f"{name}_us" for name in COLUMNS]
+    writer.writerow(["scores", "width", "k", *timed, "rows", "suite"])
+    for case, times in results.items():
+        cells = [f"{times[name]:.2f}" if name in times else "" for name in COLUMNS]
+        writer.writerow([case.scores, case.width, case.k, *cells, case.rows, case.suite])
+
+
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build-dir", type=Path, default=Path("build"), help="default: build")
@@ -222,19 +243,11 @@ def main(arguments: Sequence[str]) -> None:
         bench = Bench(options.build_dir, options.isa)
     except OSError as error:
         sys.exit(f"{error}; `ninja bench-cpu` builds it")
-    print(f"{processor_name()}, with {bench.isa}")
-    print(f"NumPy {np.__version__}, PyTorch {bench.torch.__version__ if bench.torch else 'absent'}")
-    print_line(Case._fields, [*COLUMNS, "vs numpy"])
-    results = {case: bench.time(case) for case in bench.cases() if case.suite in options.suite}
-    summarise(results)
-    if options.csv:
-        with options.csv.open("w", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            timed = [f"{name}_us" for name in COLUMNS]
-            writer.writerow(["scores", "width", "k", *timed, "rows", "suite"])
-            for case, times in results.items():
-                cells = [f"{times[name]:.2f}" if name in times else "" for name in COLUMNS]
-                writer.writerow([case.scores, case.width, case.k, *cells, case.rows, case.suite])
+    try:
+        with reports_beside(options.csv), text_output(options.csv) as file:
+            write_csv(time_suites(bench, options.suite), file)
+    except OSError as error:
+        sys.exit(f"compare: {error}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from pathlib import Path
+
+from gen.output_files import reports_beside, text_output
 
 from . import contenders
 from .arguments import list_of
@@ -46,7 +48,7 @@ def _parse(arguments: Sequence[str] | None, suites: list[str]) -> argparse.Names
         metavar="SECONDS",
         help="drop a peer that is silent for this long; its first call may compile (default 900)",
     )
-    parser.add_argument("-o", "--csv", metavar="FILE", help="write every timing")
+    parser.add_argument("-o", "--csv", type=Path, metavar="FILE", help="write every timing")
     return parser.parse_args(arguments)
 
 
@@ -67,11 +69,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if name in names
     ]
     results, status = Results(names), 0
-    with ExitStack() as files:
+    with reports_beside(options.csv):
         try:
-            # Opened now to fail early, and emptied only once there is something to write.
-            file = files.enter_context(open(options.csv, "a")) if options.csv else None
-            run_jobs(jobs, options.cache, results, options.timeout)
+            with text_output(options.csv) as file:
+                run_jobs(jobs, options.cache, results, options.timeout)
+                if not results.times:
+                    raise SetupError(f"nothing was timed\n{results.summary()}")
+                results.write_csv(file)
         except (OSError, SetupError) as error:
             hint = "" if results.gpu or isinstance(error, OSError) else " (needs PyTorch and a GPU)"
             print(f"peers: {error}{hint}", file=sys.stderr)
@@ -80,9 +84,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = 130
         if results.times:
             print(results.summary())
-            if file:
-                file.truncate(0)
-                results.write_csv(file)
     if "topkgen" in results.failures or any("topkgen" in each for each in results.wrong.values()):
         print("peers: topkgen failed, or gave a wrong output", file=sys.stderr)
         return 1

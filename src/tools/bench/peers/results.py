@@ -1,13 +1,15 @@
 """Collects timings, and writes them as CSV and as a summary."""
 
 import csv
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple, TextIO
+
+from gen.output_files import text_output
 
 from .cases import Case
 from .contenders import library_of
@@ -32,22 +34,13 @@ def gpu_label(device_name: str) -> str:
 
 @contextmanager
 def csv_lines(
-    path: str | None, columns: Sequence[str]
+    path: Path | None, columns: Sequence[str]
 ) -> Iterator[Callable[[Sequence[object]], None]]:
-    """Opens the file now to fail early, and empties it only once there is something to write."""
-    with open(path or os.devnull, "a", buffering=1) as file:
-        writer, is_first = csv.writer(file, lineterminator="\n"), True
-
-        def write(cells: Sequence[object]) -> None:
-            nonlocal is_first
-            if is_first:
-                with suppress(OSError):  # it may be a pipe
-                    file.truncate(0)
-                writer.writerow(columns)
-                is_first = False
-            writer.writerow(cells)
-
-        yield write
+    """Takes a line at a time, for a file that is written at the end."""
+    with text_output(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        yield writer.writerow
 
 
 def best_peer_us(times: dict[str, float], library: str | None = None) -> float | None:

@@ -3,6 +3,9 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gen.output_files import reports_beside
 
 from ..arguments import add_filters, filtered, list_of
 from ..results import csv_lines, gpu_label
@@ -18,7 +21,7 @@ def _parse(arguments: Sequence[str] | None, cases: list[Case]) -> argparse.Names
     parser.add_argument(
         "--cache", type=list_of(("warm", "cold")), default=["cold"], help="warm,cold (default cold)"
     )
-    parser.add_argument("-o", "--csv", metavar="FILE", help="write each case as it ends")
+    parser.add_argument("-o", "--csv", type=Path, metavar="FILE", help="write every case")
     parser.add_argument("-q", "--quiet", action="store_true", help="print only the summary")
     return parser.parse_args(arguments)
 
@@ -38,9 +41,7 @@ def _start(cases: list[Case], caches: list[str]) -> tuple[str, Iterator[Result]]
     return gpu_label(timer.device_name), run_cases(timer, topk, cases, caches)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    cases = all_cases()
-    options = _parse(arguments, cases)
+def _run(cases: list[Case], options: argparse.Namespace) -> int:
     results: list[Result] = []
     status = 0
     try:
@@ -61,6 +62,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if results:
         print(f"\n{summary(results)}")
     return status or int(any(result.mistake for result in results))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    cases = all_cases()
+    options = _parse(arguments, cases)
+    with reports_beside(options.csv):
+        return _run(cases, options)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+
+from gen.output_files import reports_beside
 
 from ..arguments import add_choices, add_filters, filtered
 from ..inputs import NotBuiltError
@@ -36,16 +39,14 @@ def _parse(arguments: Sequence[str] | None, cases: list[Case]) -> argparse.Names
         action="store_false",
         help="save a few seconds where DeepGEMM's cache has its kernels already",
     )
-    parser.add_argument("-o", "--csv", metavar="FILE", help="write each case as it ends")
+    parser.add_argument("-o", "--csv", type=Path, metavar="FILE", help="write every case")
     return parser.parse_args(arguments)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _run(cases: list[Case], options: argparse.Namespace) -> int:
     results: list[Result] = []
     status = 0
     try:
-        cases = all_cases()
-        options = _parse(arguments, cases)
         if not (cases := filtered(cases, options, FILTERS)):
             raise SetupError("no case has all that the options ask for")
         work = partial(
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 write(result.cells(gpu))
                 results.append(result)
                 print(result, flush=True)
-    except (NotBuiltError, OSError, SetupError) as error:
+    except (OSError, SetupError) as error:
         print(f"indexer: {error}", file=sys.stderr)
         status = 1
     except KeyboardInterrupt:
@@ -67,6 +68,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if results:
         print(summary(results))
     return status or int(any(result.failures or result.differs for result in results))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        cases = all_cases()
+    except NotBuiltError as error:
+        print(f"indexer: {error}", file=sys.stderr)
+        return 1
+    options = _parse(arguments, cases)
+    with reports_beside(options.csv):
+        return _run(cases, options)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "backends/cuda/code.h"
 #include "core/handle.h"
 #include "core/tuning.h"
+#include "ops/topk/check/problem.h"
 #include "ops/topk/operator.h"
 #include "tools/common/random.h"
 
@@ -118,6 +119,35 @@ Test(code, every_call_has_a_route) {
             cr_assert_eq(tkg_handle_route(handle, &tkg_topk, &shape, &route), TOPKGEN_OK,
                          "%s: %lld x %d, k = %d", mask.arch, (long long)shape.rows, shape.width,
                          shape.k);
+        }
+        topkgen_destroy(handle);
+    }
+}
+
+Test(code, full_kernels_take_plain_calls_in_ptx) {
+    static const int32_t widths[] = {300, 4000, 8000, 30000, 150000};
+    for (int variant = 0; variant < 4; variant++) {
+        const tkg_mask mask = {.shared_per_block = variant / 2 * (99 << 10),
+                               .sm_count = 4,
+                               .arch = variant % 2 ? "compute_90" : "compute_80"};
+        topkgen_handle *handle = create(NULL, &mask);
+        for (int i = 0; i < TKG_COUNT_OF(widths); i++) {
+            const tkg_topk_case item = {.rows = 1,
+                                        .width = widths[i],
+                                        .k = i < 2 ? 512 : TOPKGEN_MAX_K,
+                                        .dtype = (variant + i) % 3,
+                                        .out_values = true, /* which needs room for entries */
+                                        .translation = TKG_TRANSLATE_PAGES};
+            tkg_topk_problem problem;
+            cr_assert_eq(tkg_topk_problem_create(&item, (uint64_t)i, &problem), TOPKGEN_OK);
+            tkg_problem_poison_actual(&problem.base);
+            const topkgen_args args = tkg_topk_problem_args(&problem.base, &problem.base.actual);
+            char difference[TKG_DIFFERENCE_SIZE];
+            cr_assert_eq(topkgen_select(handle, &args, NULL), TOPKGEN_OK, "%s",
+                         topkgen_last_error());
+            cr_expect(tkg_problem_is_solved(&problem.base, difference), "%s, width %d: %s",
+                      mask.arch, widths[i], difference);
+            tkg_problem_release(&problem.base);
         }
         topkgen_destroy(handle);
     }

@@ -35,6 +35,11 @@ def test_no_option_is_overlooked_when_it_is_the_only_one(name):
         topkgen.topk(scores, 16, **{name: 1.0})
 
 
+def test_none_is_no_default_for_release_early():
+    with pytest.raises(TypeError, match="release_early must be True or False"):
+        topkgen.topk(batch("cpu")[0], 16, release_early=None)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 def test_equals_a_stable_sort(device, dtype):
     for rows, width, k in ((33, 4099, 512), (4, 70001, 2048), (1, 1 << 20, 100)):

@@ -128,6 +128,7 @@ def topk(
             output overlaps another array.
         RuntimeError: CUDA failed, or this build has no code for the GPU or for this k.
     """
+    is_new = out is None
     if out is None:
         columns = _arrays.columns(k, pool_size, token_lens is not None)
         out = _new_output("scores", scores, (*getattr(scores, "shape", ())[:-1], columns))
@@ -146,7 +147,7 @@ def topk(
     ):  # fmt: skip
         try:
             if not (
-                _is_negated(scores) or _is_negated(out)
+                _is_negated(scores) or (not is_new and _is_negated(out))
                 or (lengths is not None and _is_negated(lengths))
                 or (page_table is not None and _is_negated(page_table))
                 or (plan is not None and _is_negated(plan))
@@ -155,7 +156,8 @@ def topk(
                     scores, k, lengths, page_table, page_size, plan, out, release_early
                 )
                 if need is None:
-                    _mark_written((out,))
+                    if not is_new:
+                        _mark_written((out,))
                     return out
         except (BufferError, RuntimeError, TypeError):
             pass  # the full call converts the argument, or names it in its error

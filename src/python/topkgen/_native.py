@@ -65,11 +65,15 @@ class Call:
                 exported[at] = _arrays.export(name, args[at], written=written)
         for at in self._switches:
             exported[at] = _arrays.plain_bool(args[at])
-        arrays = ((name, args[at], exported[at]) for at, name, _ in self._array_slots)
-        exported.append(_streams.shared_by(arrays))
+        stream = None
+        if not _arrays.library_of(args[0], "numpy"):
+            arrays = ((name, args[at], exported[at]) for at, name, _ in self._array_slots)
+            stream = _streams.shared_by(arrays)
+        exported.append(stream)
         self._supply(self._function(*exported), args, exported)
-        if tensors := [args[at] for at in self._outputs if _arrays.is_torch(args[at])]:
-            mark_written(tensors)
+        for at in self._outputs:
+            if args[at] is not None and _arrays.is_torch(args[at]):
+                mark_written((args[at],))
 
     def run_on_tensors(self, args: Sequence[Any]) -> None:
         """The quick way for PyTorch, whose tensors and stream tvm_ffi reads by itself."""

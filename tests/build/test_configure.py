@@ -34,6 +34,9 @@ def configured(tmp_path, monkeypatch, capsys):
         ("--cc=no-such-compiler", "no-such-compiler.*correct --cc"),
         ("--cflags=-fno-such-flag", "-fno-such-flag.*--cflags"),
         ("--cflags='", "--cflags is not valid"),
+        ("--ar=no-such-ar", "no-such-ar.*correct --ar"),
+        ("--objcopy=no-such-objcopy", "no-such-objcopy.*correct --objcopy"),
+        ("--build-cc=no-such-compiler", "no-such-compiler.*give --build-cc"),
         ("--bogus", "--bogus: see ./configure --help"),
     ],
 )

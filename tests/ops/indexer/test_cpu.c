@@ -4,12 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
 
 #include "ops/indexer/check/reference.h"
 #include "ops/indexer/operator.h"
+#include "support/odd_float_mode.h"
 #include "tools/common/cpu_handle.h"
 #include "tools/common/random.h"
 
@@ -201,19 +199,15 @@ Test(cpu_scorer, every_pair_of_values_multiplies_exactly) {
                                                      .width = VALUES});
 }
 
-#if defined(__x86_64__)
 Test(cpu_scorer, the_callers_float_mode_changes_nothing_and_is_kept) {
     problem made;
     make_dense(&made, 3, 64, 700, 0x1p-149F); /* subnormal weights */
     float *wanted = scores_of(made.args, NULL, 1);
     cr_assert_neq(wanted[0], 0);
-    const unsigned flush_and_treat_as_zero = 0x8040, mode_bits = 0xFFC0;
-    const unsigned mode = (_mm_getcsr() & mode_bits) | flush_and_treat_as_zero | _MM_ROUND_DOWN;
-    _mm_setcsr(mode);
+    const float_mode mode = enter_odd_float_mode();
     expect_on_every_set(wanted, made.args);
     expect_bytes(wanted, made.args, NULL, 3);
-    cr_assert_eq(_mm_getcsr() & mode_bits, mode);
+    cr_assert_eq(get_float_mode(), mode);
     free(wanted);
     free_problem(&made);
 }
-#endif

@@ -4,13 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
 
 #include "ops/topk/args.h"
 #include "ops/topk/check/cpu_select.h"
 #include "ops/topk/check/reference.h"
+#include "support/odd_float_mode.h"
 #include "templates/ops/topk/cpu/row.h"
 #include "templates/ops/topk/cpu/sample.h"
 #include "tools/common/scores.h"
@@ -166,10 +164,8 @@ Test(cpu, special_values) {
     expect_special_values();
 }
 
-#if defined(__x86_64__)
 Test(cpu, flush_to_zero_changes_nothing) {
-    const unsigned flush_and_treat_as_zero = 0x8040;
-    _mm_setcsr(_mm_getcsr() | flush_and_treat_as_zero);
+    enter_odd_float_mode();
     const uint32_t subnormals[] = {1, 3, 0, 2, 0x80000001};
     int32_t out[2];
     topkgen_args args = {sizeof args, subnormals, .rows = 1, .width = 5, .k = 2, .out = out};
@@ -178,7 +174,6 @@ Test(cpu, flush_to_zero_changes_nothing) {
     cr_assert(out[0] == 1 && out[1] == 3);
     expect_special_values();
 }
-#endif
 
 Test(cpu, a_misleading_sample_costs_two_passes) {
     enum { LENGTH = 66000 };

@@ -1,5 +1,6 @@
-/* A thread's rounding, flush-to-zero and trap settings. <fenv.h> would need libm, and knows
- * nothing of flushing. Other processors than these keep the caller's. */
+/* A thread's rounding, flush-to-zero and trap settings, and the exception flags that it has raised.
+ * <fenv.h> would need libm, and knows nothing of flushing. Other processors than these keep the
+ * caller's. */
 #ifndef TKG_INDEXER_CPU_FLOAT_MODE_H
 #define TKG_INDEXER_CPU_FLOAT_MODE_H
 
@@ -10,8 +11,6 @@ typedef uint64_t float_mode;
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 
-enum { DEFAULT_FLOAT_MODE = _MM_MASK_MASK };
-
 static inline float_mode get_float_mode(void) {
     return _mm_getcsr();
 }
@@ -20,23 +19,40 @@ static inline void set_float_mode(float_mode mode) {
     _mm_setcsr((unsigned)mode);
 }
 
+static inline float_mode with_default_settings(float_mode mode) {
+    return (mode & _MM_EXCEPT_MASK) | _MM_MASK_MASK;
+}
+
+#elif defined(__aarch64__)
+
+/* The settings are in the low half, and the flags in the high one. */
+static inline float_mode get_float_mode(void) {
+    uint64_t settings, flags;
+    __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(settings), "=r"(flags) : : "memory");
+    return settings | flags << 32;
+}
+
+static inline void set_float_mode(float_mode mode) {
+    const uint64_t settings = mode & UINT32_MAX, flags = mode >> 32;
+    __asm__ volatile("msr fpcr, %0; msr fpsr, %1" : : "r"(settings), "r"(flags) : "memory");
+}
+
+static inline float_mode with_default_settings(float_mode mode) {
+    return mode >> 32 << 32;
+}
+
 #else
 
-enum { DEFAULT_FLOAT_MODE = 0 };
-
 static inline float_mode get_float_mode(void) {
-    float_mode mode = DEFAULT_FLOAT_MODE;
-#if defined(__aarch64__)
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-#endif
-    return mode;
+    return 0;
 }
 
 static inline void set_float_mode(float_mode mode) {
     (void)mode;
-#if defined(__aarch64__)
-    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
-#endif
+}
+
+static inline float_mode with_default_settings(float_mode mode) {
+    return mode;
 }
 
 #endif

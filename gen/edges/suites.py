@@ -6,7 +6,9 @@ from gen.graph import Graph
 ON_THE_FAKE_DRIVER = (
     "tests/autotune/test_sweep.c",
     "tests/backends/test_code.c",
+    "tests/backends/test_contexts.c",
     "tests/backends/test_gpu.c",
+    "tests/backends/test_sharing.c",
     "tests/backends/test_tile_maps.c",
     "tests/core/test_gates.c",
     "tests/ops/indexer/test_gpu.c",

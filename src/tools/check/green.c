@@ -7,7 +7,7 @@ static void run_attempts(tkg_sharing *run, const tkg_partition *partition, bool 
     run->device.stream = partition->stream;
     for (int32_t i = 0; i < run->attempt_count && !run->failed; i++) {
         tkg_attempt attempt = run->attempts[i];
-        attempt.route = (tkg_route){0}; /* that of the whole GPU */
+        attempt.route = (tkg_route){0}; /* the context's own is not known here */
         tkg_sharing_begin(run, &attempt, ", in a green context of %s%d SMs",
                           remainder ? "the remaining " : "", partition->sm_count);
         const topkgen_status status = tkg_device_solve(&run->device, &attempt, &run->random);

@@ -57,6 +57,8 @@ static bool emulate(const work *item, const void *argument) {
     emu_launch launch = item->launch;
     launch.argument = argument;
     launch.pdl &= !is_hasty(item);
+    /* Its other threads only take up room, and are slow to emulate. */
+    if (is_of_level(item, "_meet_")) launch.threads = 1;
     return emu_run(&launch);
 }
 

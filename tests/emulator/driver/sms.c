@@ -71,7 +71,7 @@ fake_sms fake_spread_over(fake_sms sms, int count, int together) {
 }
 
 int fake_active_clusters(const fake_sms *sms, const emu_launch *launch) {
-    const int blocks = (int)launch->cluster;
+    const int blocks = launch->cluster > 1 ? (int)launch->cluster : 1;
     if (blocks > 1 && (blocks > sms->largest_cluster || !fake_setting("TKG_FAKE_CLUSTERS", 1)))
         return 0;
     const int by_threads = fake_device.threads_per_sm / (int)launch->threads;

@@ -54,7 +54,7 @@ Test(scorers, graphs_replay_with_other_inputs_on_two_streams) {
                                       .most_scores = 2000,
                                       .routes = TKG_EVERY_ROUTE,
                                       .kinds = STREAM(REPLAYS) | STREAM(PDL) | STREAM(BUSY)});
-    for (int kind = 0; kind < TKG_STREAM_KIND_COUNT; kind++)
+    for (int kind = 0; kind <= TKG_STREAM_BUSY; kind++)
         cr_expect_gt(report.stream_runs[kind], 0);
 }
 

@@ -27,7 +27,7 @@ static void add_each_level(tkg_case_list *list, int32_t kind) {
 
 void tkg_add_sharing_cases(tkg_case_list *list, tkg_stream_kind kind,
                            const tkg_case_request *request) {
-    (void)request;
+    (void)request; /* the runner skips a k that is not built */
     (kind == TKG_STREAM_RELEASE ? add_each_level : add_demanding)(list,
                                                                   TKG_KIND_COUNT + (int32_t)kind);
 }

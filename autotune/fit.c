@@ -108,7 +108,7 @@ static topkgen_status fit_gates(cell_list cells, const tkg_limits *limits, tkg_p
 topkgen_status tkg_fit(const tkg_timings *timings, tkg_table *table) {
     *table = (tkg_table){.origin = timings->origin};
     tkg_part *part = NULL;
-    TKG_TRY(tkg_add_part(table, &tkg_topk, &part));
+    TKG_TRY(tkg_add_part(table, &tkg_topk, timings->limits.cluster_sms > 0, &part));
     part->epoch = timings->epoch;
 
     cell_list cells = {.at = calloc((size_t)timings->count + 1, sizeof(tkg_cell *))};

@@ -212,7 +212,7 @@ static tkg_gain gain_of(const fit *run) {
 
 topkgen_status tkg_index_fit(const tkg_index_timings *timings, tkg_table *table, tkg_gain *gain) {
     tkg_part *part = NULL;
-    TKG_TRY(tkg_add_part(table, &tkg_indexer, &part));
+    TKG_TRY(tkg_add_part(table, &tkg_indexer, false, &part));
     part->epoch = timings->head.epoch;
     fit run = {0};
     topkgen_status status = make_cells(timings, &run);

@@ -63,7 +63,7 @@ static int operator_order(const tkg_part *part) {
     int order = 0;
     while (tkg_operators[order] != part->op)
         order++;
-    return order;
+    return 2 * order + part->shared;
 }
 
 static int compare_parts(const void *a, const void *b) {
@@ -74,9 +74,9 @@ topkgen_status tkg_keep_the_rest(const tkg_table *from, tkg_table *table, tkg_ke
     *kept = (tkg_kept){0};
     for (int32_t i = 0; i < from->part_count; i++) {
         const tkg_part *old = &from->parts[i];
-        tkg_part *part = (tkg_part *)tkg_find_part(table, old->op);
+        tkg_part *part = (tkg_part *)tkg_find_part(table, old->op, old->shared);
         if (part && part->section_count == 0) continue; /* it was fitted as a whole */
-        if (!part) TKG_TRY(tkg_add_part(table, old->op, &part));
+        if (!part) TKG_TRY(tkg_add_part(table, old->op, old->shared, &part));
         TKG_TRY(keep_sections(old, part, kept));
     }
     if (table->parts)

@@ -98,7 +98,8 @@ static bool plans_matter(const tkg_part *part) {
 }
 
 static void write_part(const tkg_part *part, FILE *file) {
-    fprintf(file, "\n[%s]\nepoch = %d\n", part->op->name, part->epoch);
+    fprintf(file, "\n[%s%s]\nepoch = %d\n", part->op->name, tkg_part_suffix(part->shared),
+            part->epoch);
     if (part->has_gates) {
         write_all_gates(part->op, &part->common[false], file);
         if (plans_matter(part)) fprintf(file, "\n[planned]\n");

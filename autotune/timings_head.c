@@ -17,6 +17,7 @@ void tkg_timings_head_write(const tkg_timings *timings, int32_t row_count, FILE 
             (long long)limits->l2_bytes, limits->pdl);
     for (int blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks++)
         fprintf(file, " %d", limits->clusters[blocks]);
+    if (limits->cluster_sms > 0) fprintf(file, " cluster_sms %d", limits->cluster_sms);
     fprintf(file, "\n# timings = %d\n", row_count);
 }
 
@@ -40,6 +41,8 @@ static topkgen_status scan_limits(tkg_scan *scan, tkg_limits *limits) {
     for (int blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks++)
         TKG_TRY(
             tkg_scan_number(scan, "clusters", blocks == 1, MOST_SMS, &limits->clusters[blocks]));
+    if (tkg_scan_take(scan, "cluster_sms"))
+        TKG_TRY(tkg_scan_number(scan, "cluster_sms", 1, TKG_LARGEST_CLUSTER, &limits->cluster_sms));
     limits->sm_count = limits->clusters[1];
     limits->l2_bytes = l2_bytes;
     limits->pdl = pdl;

@@ -20,6 +20,8 @@ typedef struct tkg_limits {
     /* Clusters of each size that fit at once with one block an SM, as the driver says. 0 where
      * that size cannot run; clusters[1] is sm_count. */
     int32_t clusters[TKG_LARGEST_CLUSTER + 1];
+    /* On a shared GPU, the most SMs that a cluster may need at once. 0 where it is not shared. */
+    int32_t cluster_sms;
     const tkg_kernel *kernels; /* those built for its architecture */
     int32_t kernel_count;
 } tkg_limits;
@@ -36,6 +38,13 @@ typedef struct tkg_device {
     int32_t capability; /* 90 for 9.0 */
     size_t memory_bytes;
 } tkg_device;
+
+/* Where a call runs. */
+typedef struct tkg_place {
+    void *stream;
+    void *context;       /* the back end's */
+    uint64_t context_id; /* 0 for the device's own; any other is never given twice */
+} tkg_place;
 
 enum { TKG_TILE_MAP_BYTES = 128 };
 
@@ -56,6 +65,9 @@ typedef struct tkg_launch {
     const tkg_kernel *kernel; /* one of the device's */
     uint32_t grid_x, grid_y, threads, shared_bytes;
     bool pdl;
+    /* A cluster's blocks may share SMs. If not, it waits for an SM each, and where several of them
+     * would fit one, even for both SMs of a pair. */
+    bool packs;
     /* params starts with this many places of TKG_TILE_MAP_BYTES. Each holds a tkg_tiling, which the
      * kernel receives as a simt_tile_map. */
     int32_t tilings;
@@ -117,9 +129,29 @@ struct tkg_backend {
                            const char *arch, tkg_device **device);
     void (*close)(tkg_device *device);
 
-    /* In order, on a stream of the caller's. On a GPU it allocates nothing, and may be captured. */
+    /* These allocate nothing on a GPU, and may be called in a capture. A back end without contexts
+     * has only `launch`. */
+
+    /* Fills in the rest of a place that has its stream. */
+    topkgen_status (*locate)(const tkg_device *device, tkg_place *place);
+    /* Lowers the device's SMs and clusters to those of a place whose context_id is not 0. */
+    topkgen_status (*narrow)(const tkg_device *device, const tkg_place *place, tkg_limits *limits);
+    /* In order. */
     topkgen_status (*launch)(const tkg_device *device, tkg_launch *launches, int count,
-                             void *stream);
+                             const tkg_place *place);
 };
+
+static inline topkgen_status tkg_locate(const tkg_device *device, void *stream, tkg_place *place) {
+    *place = (tkg_place){.stream = stream};
+    return device->backend->locate ? device->backend->locate(device, place) : TOPKGEN_OK;
+}
+
+/* For a launch that needs no route. */
+static inline topkgen_status tkg_launch_on(const tkg_device *device, tkg_launch *launch,
+                                           void *stream) {
+    tkg_place place;
+    const topkgen_status status = tkg_locate(device, stream, &place);
+    return status == TOPKGEN_OK ? device->backend->launch(device, launch, 1, &place) : status;
+}
 
 #endif

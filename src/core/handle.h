@@ -2,17 +2,9 @@
 #ifndef TKG_HANDLE_H
 #define TKG_HANDLE_H
 
+#include "core/limits.h"
 #include "core/route_text.h"
 #include "core/table.h"
-
-/* Makes a device look smaller, so that it takes the routes of another. Zero changes nothing. */
-typedef struct tkg_mask {
-    bool no_clusters;
-    bool no_pdl;
-    int32_t shared_per_block; /* at most this many bytes; shared_per_sm shrinks with it */
-    int32_t sm_count;         /* at most this many */
-    const char *arch;         /* a built one to run, in place of the best */
-} tkg_mask;
 
 /* topkgen_create() with a mask, which may be NULL. A masked GPU takes no built-in table. */
 topkgen_status tkg_create(const topkgen_options *options, const tkg_mask *mask,
@@ -32,7 +24,7 @@ const char *tkg_handle_table_name(const topkgen_handle *handle);
 /* The table in use, or NULL if untuned. */
 const tkg_table *tkg_handle_table(const topkgen_handle *handle);
 
-/* The route that a call takes for a shape with rows > 0. */
+/* The route that a call takes on the whole device, for a shape with rows > 0. */
 topkgen_status tkg_handle_route(const topkgen_handle *handle, const tkg_operator *op,
                                 const tkg_shape *shape, tkg_route *route);
 
@@ -42,13 +34,22 @@ typedef struct tkg_override {
     uint32_t *counters;     /* as in tkg_routed_call */
 } tkg_override;
 
-/* tkg_handle_route(), unless a route is forced. */
-topkgen_status tkg_call_route(const topkgen_handle *handle, const tkg_operator *op,
+/* A handle on one stream, with the limits of the stream's context. */
+typedef struct tkg_venue {
+    const topkgen_handle *handle;
+    tkg_place place;
+    const tkg_limits *limits; /* valid until this thread finds another venue */
+} tkg_venue;
+
+topkgen_status tkg_find_venue(const topkgen_handle *handle, void *stream, tkg_venue *venue);
+
+/* The route that a call takes there, unless one is forced. */
+topkgen_status tkg_call_route(const tkg_venue *venue, const tkg_operator *op,
                               const tkg_shape *shape, const tkg_route *forced, tkg_route *route);
 
 /* Launches a route that fits checked arguments. */
-topkgen_status tkg_launch_route(const topkgen_handle *handle, const tkg_route *route,
-                                const void *checked, uint32_t *counters, void *stream);
+topkgen_status tkg_launch_route(const tkg_venue *venue, const tkg_route *route, const void *checked,
+                                uint32_t *counters);
 
 /* Checks `args` into `checked`, which is a struct of the operator's, then routes and launches. */
 topkgen_status tkg_call(const topkgen_handle *handle, const tkg_operator *op, const void *args,

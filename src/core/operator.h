@@ -3,6 +3,7 @@
 #define TKG_OPERATOR_H
 
 #include "core/gate.h"
+#include "core/limits.h"
 
 enum { TKG_MAX_LAUNCHES = 2, TKG_MAX_CANDIDATES = 256 };
 
@@ -44,6 +45,9 @@ struct tkg_level {
     /* True on a device where a level that rounds differently runs too. So that no table can change
      * a result, only a forced route takes this one there. */
     bool (*is_outranked)(const tkg_limits *limits);
+    /* The blocks that one SM is sure to hold, for a route that fits; without it, 1. */
+    int32_t (*blocks_per_sm)(const tkg_route *route, const tkg_kernel *kernel,
+                             const tkg_shape *shape, const tkg_limits *limits);
     /* Sets the other fields of a route that has its kernel and blocks. */
     void (*set_defaults)(tkg_route *route);
     size_t (*workspace)(const tkg_route *route, const tkg_shape *shape);

@@ -67,7 +67,10 @@ bool tkg_route_fits(const tkg_route *route, const tkg_shape *shape, const tkg_li
         tkg_route_workspace(route, shape) > shape->workspace_bytes)
         return false;
     const tkg_kernel *kernel = tkg_route_kernel(route, shape, limits);
-    return kernel && level->fits(route, kernel, shape, limits);
+    if (!kernel || !level->fits(route, kernel, shape, limits)) return false;
+    const int32_t per_sm =
+        level->blocks_per_sm ? level->blocks_per_sm(route, kernel, shape, limits) : 1;
+    return route->blocks <= tkg_most_blocks(limits, per_sm);
 }
 
 bool tkg_route_may_be_chosen(const tkg_route *route, const tkg_shape *shape,
@@ -86,8 +89,10 @@ int tkg_route_launches(const tkg_route *route, const void *args, const tkg_limit
     const tkg_shape shape = route->level->op->shape(args);
     const tkg_kernel *kernel = tkg_route_kernel(route, &shape, limits);
     const tkg_routed_call call = {args, &shape, route, kernel, limits, counters};
-    for (int at = 0; at < TKG_MAX_LAUNCHES; at++)
+    for (int at = 0; at < TKG_MAX_LAUNCHES; at++) {
         launches[at].tilings = 0; /* so that only a level with some need say so */
+        launches[at].packs = limits->cluster_sms > 0;
+    }
     return route->level->launches(&call, launches);
 }
 

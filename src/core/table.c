@@ -27,15 +27,17 @@ static topkgen_status out_of_memory(void) {
     return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for a tuning table");
 }
 
-topkgen_status tkg_add_part(tkg_table *table, const tkg_operator *op, tkg_part **part) {
-    if (tkg_find_part(table, op))
-        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "[%s] is given twice", op->name);
+topkgen_status tkg_add_part(tkg_table *table, const tkg_operator *op, bool shared,
+                            tkg_part **part) {
+    if (tkg_find_part(table, op, shared))
+        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "[%s%s] is given twice", op->name,
+                        tkg_part_suffix(shared));
     tkg_part *parts = grown(table->parts, table->part_count, sizeof *parts);
     if (!parts) return out_of_memory();
     table->parts = parts;
     *part = &parts[table->part_count++];
     const tkg_thresholds usual = tkg_usual_thresholds(op);
-    **part = (tkg_part){.op = op, .common = {usual, usual}};
+    **part = (tkg_part){.op = op, .shared = shared, .common = {usual, usual}};
     return TOPKGEN_OK;
 }
 
@@ -68,9 +70,9 @@ topkgen_status tkg_add_rule(tkg_section *section, tkg_box box, const tkg_route *
     return TOPKGEN_OK;
 }
 
-const tkg_part *tkg_find_part(const tkg_table *table, const tkg_operator *op) {
+const tkg_part *tkg_find_part(const tkg_table *table, const tkg_operator *op, bool shared) {
     for (int32_t i = 0; table && i < table->part_count; i++)
-        if (table->parts[i].op == op) return &table->parts[i];
+        if (table->parts[i].op == op && table->parts[i].shared == shared) return &table->parts[i];
     return NULL;
 }
 
@@ -138,8 +140,10 @@ static bool tuned_route(const tkg_part *part, int32_t pdl, const tkg_shape *shap
 
 bool tkg_choose_route(const tkg_operator *op, const tkg_table *table, int32_t pdl,
                       const tkg_shape *shape, const tkg_limits *limits, tkg_route *route) {
-    const tkg_part *part = tkg_find_part(table, op);
-    if (part && op->is_tuned(shape) && tuned_route(part, pdl, shape, limits, route)) return true;
+    for (int shared = limits->cluster_sms > 0; shared >= 0 && op->is_tuned(shape); shared--) {
+        const tkg_part *part = tkg_find_part(table, op, shared);
+        if (part && tuned_route(part, pdl, shape, limits, route)) return true;
+    }
     if (!tkg_untuned_route(op, shape, limits, route)) return false;
     override_pdl(route, pdl, limits);
     return true;

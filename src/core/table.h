@@ -42,12 +42,18 @@ typedef struct tkg_section {
 /* What a table says of one operator. */
 typedef struct tkg_part {
     const tkg_operator *op;
+    bool shared;              /* a shared GPU tries it before the operator's other part */
     int32_t epoch;            /* 0 for kernels that were never released */
     bool has_gates;           /* false where it is all rules, as in format 1 */
     tkg_thresholds common[2]; /* by tkg_class.planned: what a section starts from */
     tkg_section *sections;
     int32_t section_count;
 } tkg_part;
+
+/* What follows the operator in a part's heading. */
+static inline const char *tkg_part_suffix(bool shared) {
+    return shared ? " shared_gpu" : "";
+}
 
 /* A zeroed table is empty and valid. */
 typedef struct tkg_table {
@@ -59,7 +65,7 @@ typedef struct tkg_table {
 void tkg_table_free(tkg_table *table);
 
 /* Each may move those that were added before it. */
-topkgen_status tkg_add_part(tkg_table *table, const tkg_operator *op, tkg_part **part);
+topkgen_status tkg_add_part(tkg_table *table, const tkg_operator *op, bool shared, tkg_part **part);
 topkgen_status tkg_add_section(tkg_part *part, tkg_class calls, tkg_section **section);
 topkgen_status tkg_add_rule(tkg_section *section, tkg_box box, const tkg_route *route);
 
@@ -73,7 +79,7 @@ static inline bool tkg_box_holds(tkg_box box, const tkg_shape *shape) {
 }
 
 /* NULL if there is none, or if what to look in is NULL. */
-const tkg_part *tkg_find_part(const tkg_table *table, const tkg_operator *op);
+const tkg_part *tkg_find_part(const tkg_table *table, const tkg_operator *op, bool shared);
 const tkg_section *tkg_find_section(const tkg_part *part, tkg_class calls);
 
 /* The rules for a shape, best first, whether they fit or not; returns how many. */

@@ -21,8 +21,8 @@ typedef struct reader {
     bool gates_seen[TKG_MAX_GATES]; /* since the last heading */
 } reader;
 
-static topkgen_status start_part(reader *in, const tkg_operator *op) {
-    TKG_TRY(tkg_add_part(in->table, op, &in->part));
+static topkgen_status start_part(reader *in, const tkg_operator *op, bool shared) {
+    TKG_TRY(tkg_add_part(in->table, op, shared, &in->part));
     in->part->epoch = TKG_NO_EPOCH;
     return TOPKGEN_OK;
 }
@@ -36,7 +36,7 @@ static topkgen_status parse_format(tkg_scan *scan, reader *in) {
                         "this is format %d, and this release reads up to %d: update topkgen",
                         in->format, TKG_TABLE_FORMAT);
     in->at = IN_HEAD;
-    return in->format == 1 ? start_part(in, tkg_operators[0]) : TOPKGEN_OK;
+    return in->format == 1 ? start_part(in, tkg_operators[0], false) : TOPKGEN_OK;
 }
 
 static topkgen_status parse_head(tkg_scan *scan, reader *in) {
@@ -58,8 +58,8 @@ static topkgen_status close_lines(reader *in) {
 
 static topkgen_status parse_planned_heading(tkg_scan *scan, reader *in) {
     if (in->at != IN_OPERATOR)
-        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "[planned] must be the next heading after [%s]",
-                        in->part->op->name);
+        return tkg_fail(TOPKGEN_INVALID_ARGUMENT, "[planned] must be the next heading after [%s%s]",
+                        in->part->op->name, tkg_part_suffix(in->part->shared));
     in->at = IN_PLANNED;
     return tkg_scan_expect(scan, "]");
 }
@@ -81,7 +81,7 @@ static topkgen_status parse_heading(tkg_scan *scan, reader *in) {
     for (const tkg_operator *const *op = tkg_operators; *op; op++) {
         if (!tkg_scan_take(scan, (*op)->name)) continue;
         in->at = IN_OPERATOR;
-        TKG_TRY(start_part(in, *op));
+        TKG_TRY(start_part(in, *op, tkg_scan_take(scan, "shared_gpu")));
         return tkg_scan_expect(scan, "]");
     }
     char what[96];

@@ -14,14 +14,18 @@ typedef struct tkg_cut {
     u32 with_ties, without_ties; /* a word of scores, all equal */
     u32 tie_order;
     u32 ties_mask; /* all ones if the tied score is -inf, which no limit lies below */
-    float sign;    /* 1 or -1: a score is multiplied by it before it meets a limit */
+    bool negates;  /* a score, before it meets a limit */
     u32 inverts;   /* all ones if those that do not exceed it are wanted */
 } tkg_cut;
 
-/* The number that exactly the scores with larger keys exceed. `zero` is the order's. */
-TKG_DEVICE float limit_above(u32 key, float zero) {
-    const bool zeros_are_equal = simt_bits(zero) == 0;
-    return number_of_key(key == TKG_MINUS_ZERO_KEY && zeros_are_equal ? key - 1 : key);
+/* The number that exactly the scores with larger keys exceed, if the zeros count as equal. */
+TKG_DEVICE float limit_above(u32 key) {
+    return number_of_key(key == TKG_MINUS_ZERO_KEY ? key - 1 : key);
+}
+
+/* A comparison cannot tell the zeros apart, so no limit stands for a cut at one of ordered ones. */
+TKG_DEVICE bool is_ordered_zero(u32 key, float zero) {
+    return simt_bits(zero) != 0 && key - TKG_MINUS_ZERO_KEY <= 1;
 }
 
 /* The same 16-bit scores exceed a limit that is rounded down. This is a word of two. */
@@ -50,31 +54,36 @@ TKG_DEVICE u32 swap_bytes(u32 bytes, u32 turn) {
     return simt_pick_bytes(bytes, 0x3210 ^ turn * 0x1111);
 }
 
-TKG_DEVICE u32 wide_mask_above(float sign, u32 mine, float limit) {
-    u32 halves[2] = {0, 0};
+/* Each half of the mask adds up in the low bits of a float. */
+TKG_DEVICE u32 wide_mask_above(bool negated, u32 mine, float limit) {
+    float halves[2] = {0x1p23F, 0x1p23F};
     TKG_UNROLL
     for (u32 step = 0; step < 8; step++) {
         const u32x4 words = vector_in_turn(mine, true, step);
         TKG_UNROLL
         for (u32 word = 0; word < 4; word++) {
-            const u32 above = simt_sign_if_above(sign, simt_float(words.at[word]), limit);
-            halves[step / 4] = simt_funnel_left(above, halves[step / 4], 1);
+            const float score = simt_float(words.at[word]);
+            const float above =
+                negated ? simt_one_if_above(-limit, score) : simt_one_if_above(score, limit);
+            halves[step / 4] =
+                simt_fma(above, (float)(0x8000 >> (step % 4 * 4 + word)), halves[step / 4]);
         }
     }
-    const u32 bytes = swap_bytes((halves[0] << 16) + halves[1], first_vector(true) / 2);
+    const u32 joined = simt_pick_from_pair(simt_bits(halves[1]), simt_bits(halves[0]), 0x5410);
+    const u32 bytes = swap_bytes(joined, first_vector(true) / 2);
     const u32 shift = first_vector(true) % 2 * 4;
     return (bytes << shift & 0xF0F0F0F0U) | (bytes >> shift & 0x0F0F0F0FU);
 }
 
 /* Weighing bytes of 255 gives 255 times the mask, which its inverse modulo 2^32 takes out. */
-TKG_DEVICE u32 narrow_mask_above(bool brain, float sign, u32 mine, u32 limits) {
+TKG_DEVICE u32 narrow_mask_above(bool brain, bool negated, u32 mine, u32 limits) {
     const u32 inverse_of_255 = 0xFEFEFEFFU;
     u32 sum = 0;
     TKG_UNROLL
     for (u32 step = 0; step < 4; step++) {
         const u32x4 words = vector_in_turn(mine, false, step);
-        const u32 earlier = simt_bytes_if_above(brain, sign, words.at[0], words.at[1], limits);
-        const u32 later = simt_bytes_if_above(brain, sign, words.at[2], words.at[3], limits);
+        const u32 earlier = simt_bytes_if_above(brain, negated, words.at[0], words.at[1], limits);
+        const u32 later = simt_bytes_if_above(brain, negated, words.at[2], words.at[3], limits);
         sum = simt_dot_bytes(later, 0x01020408U, simt_dot_bytes(earlier, 0x10204080U, sum << 8));
     }
     return swap_bytes(sum * inverse_of_255, first_vector(false));

@@ -5,16 +5,13 @@
 #include "simt/simt.h"
 
 /* What comes before this overlaps the previous kernel, and must not touch its output. */
-TKG_DEVICE void await_inputs_and_release(bool releases) {
+TKG_DEVICE void await_inputs(bool releases_early) {
 #if TKG_PDL
     simt_await_producers();
-    if (releases) simt_release_consumers();
+    if (releases_early) simt_release_consumers();
 #else
-    (void)releases;
+    (void)releases_early;
 #endif
-}
-TKG_DEVICE void await_inputs(void) {
-    await_inputs_and_release(true);
 }
 
 #endif

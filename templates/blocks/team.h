@@ -66,7 +66,7 @@ TKG_DEVICE const u32 *team_exchange(tkg_team *team, u32x4 words) {
         simt_send_u32x4(peer, &inbox[team->rank * TKG_ROW_QUADS + lane_id() % TKG_ROW_QUADS], words,
                         ready);
     if (lane_id() == 0) simt_mailbox_expect(ready, team->size * SIMT_LANES * 4);
-    simt_mailbox_wait(ready, phase);
+    simt_await_sends(ready, phase);
     return (const u32 *)inbox;
 }
 

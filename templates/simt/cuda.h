@@ -165,6 +165,7 @@ TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes) {
 }
 #endif
 
+/* To shared::cta: on sm_120, a copy to shared::cluster is a call that reserves gigabytes. */
 TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box,
                            bool evict_first) {
     const u32 lane = simt_thread() % SIMT_LANES;
@@ -173,7 +174,7 @@ TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mai
     simt_mailbox_expect(box, bytes);
     if (bytes == 0) return;
     if (!evict_first) {
-        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+        asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes"
                      " [%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
                      "l"(global), "r"(bytes), "r"(shared_address(box))
                      : "memory");
@@ -181,7 +182,7 @@ TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mai
     }
     u64 policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+    asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(shared)),
                  "l"(global), "r"(bytes), "r"(shared_address(box)), "l"(policy)
                  : "memory");
@@ -217,6 +218,19 @@ TKG_DEVICE void simt_cluster_wait(void) {
 }
 TKG_DEVICE void simt_cluster_sync(void) {
     asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
+/* An acquire of all memory would empty L1. */
+TKG_DEVICE void simt_await_sends(simt_mailbox *box, u32 parity) {
+    u32 done;
+    do {
+        asm volatile("{ .reg .pred done;"
+                     "  mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 done, [%1], %2;"
+                     "  selp.u32 %0, 1, 0, done; }"
+                     : "=r"(done)
+                     : "r"(shared_address(box)), "r"(parity)
+                     : "memory");
+    } while (!done);
+    asm volatile("fence.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
 }
 TKG_DEVICE u32 peer_address(const void *shared, u32 peer) {
     u32 mapped;
@@ -305,40 +319,45 @@ TKG_DEVICE float simt_sqrt(float value) {
     asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
     return root;
 }
-TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit) {
-    return __float_as_uint(limit - value * sign);
+TKG_DEVICE float simt_one_if_above(float value, float limit) {
+    float above;
+    asm("set.gt.f32.f32 %0, %1, %2;" : "=f"(above) : "f"(value), "f"(limit));
+    return above;
 }
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits) {
-    const u32 signs = sign < 0 ? 0 : 0x80008000U;
+/* The top bit of each half says whether that of `a` is greater. */
+TKG_DEVICE u32 pair_above(bool brain, u32 a, u32 b) {
+    u32 above;
+    if (!brain) {
+        asm("set.gt.u32.f16x2 %0, %1, %2;" : "=r"(above) : "r"(a), "r"(b));
+        return above;
+    }
+#if __CUDA_ARCH__ >= 900
+    asm("set.gt.u32.bf16x2 %0, %1, %2;" : "=r"(above) : "r"(a), "r"(b));
+    return above;
+#else
+    return (simt_float(a << 16) > simt_float(b << 16) ? 0x8000U : 0) |
+           (simt_float(a & 0xFFFF0000U) > simt_float(b & 0xFFFF0000U) ? 0x80000000U : 0);
+#endif
+}
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negated, u32 first, u32 second, u32 limits) {
     u32 pairs[2] = {first, second}, bytes;
     TKG_UNROLL
-    for (u32 at = 0; at < 2; at++) {
-        if (brain)
-            asm("fma.rn.bf16x2 %0, %0, %1, %2;"
-                : "+r"(pairs[at])
-                : "r"(0x3F803F80U | signs), "r"(limits));
-        else
-            asm("fma.rn.f16x2 %0, %0, %1, %2;"
-                : "+r"(pairs[at])
-                : "r"(0x3C003C00U | signs), "r"(limits));
-    }
+    for (u32 at = 0; at < 2; at++)
+        pairs[at] = negated ? pair_above(brain, limits ^ 0x80008000U, pairs[at])
+                            : pair_above(brain, pairs[at], limits);
     asm("prmt.b32 %0, %1, %2, 0xFDB9;" : "=r"(bytes) : "r"(pairs[0]), "r"(pairs[1]));
     return bytes;
 }
-TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
-    const u32 zeros = simt_pick_bytes(simt_bits(zero), 0x3232);
+TKG_DEVICE u32 simt_mix_pairs(bool brain, u32 first, u32 second, u32 mixed) {
     if (brain)
-        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3F803F80U), "r"(zeros));
+        asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(mixed) : "r"(first), "r"(second));
     else
-        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(0x3C003C00U), "r"(zeros));
-    return pair;
+        asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(mixed) : "r"(first), "r"(second));
+    return mixed;
 }
-TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair) {
-    if (brain)
-        asm("max.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(0xFF80FF80U));
-    else
-        asm("max.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0xFC00FC00U));
-    return pair;
+TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
+    const u32 ones = brain ? 0x3F803F80U : 0x3C003C00U;
+    return simt_mix_pairs(brain, pair, ones, simt_pick_bytes(simt_bits(zero), 0x3232));
 }
 TKG_DEVICE u32 simt_half_below(float value) {
     u16 bits;

@@ -50,7 +50,7 @@ TKG_DEVICE void simt_fetch_tile(void *shared, const simt_tile_map *map, u32 x, u
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(early));
     asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
     asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        "cp.async.bulk.tensor.3d.shared::cta.global.mbarrier::complete_tx::bytes"
         ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(shared_address(shared)),
         "l"(map), "r"(x), "r"(y), "r"(z), "r"(shared_address(box)), "l"(evict_first ? early : usual)
         : "memory");

@@ -122,9 +122,11 @@ TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes);
  * this block; it must have started, and must not exit before the bytes land. */
 TKG_DEVICE void simt_send_u64(u32 peer, u64 *to, u64 value, simt_mailbox *box);
 TKG_DEVICE void simt_send_u32x4(u32 peer, u32x4 *to, u32x4 value, simt_mailbox *box);
+/* simt_mailbox_wait() for a phase that sends complete: only this one acquires from other blocks. */
+TKG_DEVICE void simt_await_sends(simt_mailbox *box, u32 parity);
 #endif
 
-/* ---- Arithmetic. Subnormals are never flushed. */
+/* ---- Arithmetic. Subnormals are never flushed. A NaN result may have any sign and payload. */
 
 TKG_DEVICE u32 simt_popcount(u32 bits);
 /* The position of the highest set bit; `bits` is not 0. */
@@ -157,16 +159,15 @@ TKG_DEVICE float simt_fmax(float a, float b);
 /* Both are approximate, and for normal numbers only. */
 TKG_DEVICE float simt_divide(float a, float b);
 TKG_DEVICE float simt_sqrt(float value);
-/* The top bit says whether value * sign > limit, with +0 above -0 and false for NaN. `sign` is 1 or
- * -1. */
-TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit);
+/* 1 if value > limit, else 0. */
+TKG_DEVICE float simt_one_if_above(float value, float limit);
 /* The same for four bf16 or fp16 in two words, each against the limit that fills `limits`: byte n
- * is 255 if the n-th is above it, else 0. */
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits);
-/* Adds +0 or -0 to two bf16 or fp16. The only NaN that it gives is 0x7FFF. */
+ * is 255 if the n-th, negated if asked, is above it, else 0. */
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negated, u32 first, u32 second, u32 limits);
+/* Adds +0 or -0 to two bf16 or fp16. */
 TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero);
-/* Turns each NaN among them into -inf. */
-TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair);
+/* A half of the result is NaN if that half of any of these pairs is, and seldom otherwise. */
+TKG_DEVICE u32 simt_mix_pairs(bool brain, u32 first, u32 second, u32 mixed);
 
 #ifdef TKG_EMULATOR
 #include "simt_emulator.h"

@@ -23,7 +23,7 @@ Test(driver, symbols_and_types_are_the_toolkits) {
     TKG_CUDA_FUNCTIONS(CHECK_SYMBOL)
 #endif
     /* With no toolkit, this is what remains to check. */
-    CUlaunchAttribute attributes[2];
+    CUlaunchAttribute attributes[TKG_CUDA_ATTRIBUTES];
     const tkg_launch launch = {.grid_x = 3, .grid_y = 4, .threads = 256, .pdl = true};
     const CUlaunchConfig config = tkg_cuda_config(&launch, NULL, attributes);
     cr_assert_eq(config.numAttrs, 2);

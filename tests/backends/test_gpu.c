@@ -248,7 +248,7 @@ static topkgen_handle *create_with_random_table(tkg_random *random, const topkge
     tkg_table table = {.origin = tkg_handle_origin(like)};
     tkg_part *part = NULL;
     tkg_section *section = NULL;
-    cr_assert_eq(tkg_add_part(&table, &tkg_topk, &part), TOPKGEN_OK);
+    cr_assert_eq(tkg_add_part(&table, &tkg_topk, false, &part), TOPKGEN_OK);
     part->has_gates = gates;
     for (int planned = 0; gates && planned <= 1; planned++)
         randomise_thresholds(random, &part->common[planned]);

@@ -21,6 +21,7 @@
 #define simt_max(...) simt_max(__VA_ARGS__, EMU_SITE)
 #define simt_mailbox_init(...) simt_mailbox_init(__VA_ARGS__, EMU_SITE)
 #define simt_mailbox_wait(...) simt_mailbox_wait(__VA_ARGS__, EMU_SITE)
+#define simt_await_sends(...) simt_await_sends(__VA_ARGS__, EMU_SITE)
 #define simt_mailbox_expect(...) simt_mailbox_expect(__VA_ARGS__, EMU_SITE)
 #define simt_fetch(...) simt_fetch(__VA_ARGS__, EMU_SITE)
 #define simt_send_u64(...) simt_send_u64(__VA_ARGS__, EMU_SITE)

@@ -101,7 +101,7 @@ void emu_cluster_wait(const char *site);
 void emu_await_producers(const char *site);
 void emu_mailbox_init(uint64_t *box, uint32_t arrivals, const char *site);
 void emu_mailbox_expect(const uint64_t *box, uint32_t bytes, const char *site);
-void emu_mailbox_wait(const uint64_t *box, uint32_t parity, const char *site);
+void emu_mailbox_wait(const uint64_t *box, uint32_t parity, bool from_peers, const char *site);
 void emu_fetch_bulk(void *shared, const void *global, uint32_t bytes, const uint64_t *box,
                     const char *site);
 void emu_fetch_by_lanes(void *shared, const void *global, uint32_t bytes, const uint64_t *box,

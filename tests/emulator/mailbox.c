@@ -21,6 +21,7 @@ typedef struct mailbox {
     uint32_t offset, parity, in_flight;
     int64_t bytes_due;
     uint32_t arrivals, arrivals_due; /* of each phase, and of this one */
+    bool takes_sends;
 } mailbox;
 
 typedef struct delivery {
@@ -116,7 +117,7 @@ void emu_mailbox_expect(const uint64_t *box, uint32_t bytes, const char *site) {
     settle(found, site);
 }
 
-void emu_mailbox_wait(const uint64_t *box, uint32_t parity, const char *site) {
+void emu_mailbox_wait(const uint64_t *box, uint32_t parity, bool from_peers, const char *site) {
     if (parity > 1) emu_fault(site, "a mailbox parity of %u", parity);
     const mailbox *found = find_mailbox(emu.warp->block, box, site);
     /* As on a GPU, a thread that sleeps through two phases misses both. */
@@ -125,6 +126,8 @@ void emu_mailbox_wait(const uint64_t *box, uint32_t parity, const char *site) {
         emu_mark_waiting(EMU_WAIT_MAILBOX, site);
         emu_yield(false);
     }
+    if (found->takes_sends && !from_peers)
+        emu_fault(site, "a wait within the block's scope, for what peers have sent");
 }
 
 /* ---- Deliveries. */
@@ -221,6 +224,7 @@ void emu_send(uint32_t peer, const void *to, const void *value, uint32_t bytes, 
                      .to = block->shared + emu_shared_offset(to, bytes, bytes, site),
                      .bytes = bytes,
                      .site = site};
+    item.box->takes_sends = true;
     memcpy(item.value, value, bytes);
     issue(&item);
 }

@@ -3,10 +3,10 @@
 #define TKG_MATRIX_EMULATOR_H
 
 TKG_DEVICE float simt_add(float a, float b) {
-    return emu_canonical(a + b);
+    return emu_any_nan(a + b);
 }
 TKG_DEVICE float simt_multiply(float a, float b) {
-    return emu_canonical(a * b);
+    return emu_any_nan(a * b);
 }
 TKG_DEVICE float simt_abs(float value) {
     return __builtin_fabsf(value);

@@ -121,7 +121,7 @@ TKG_DEVICE void simt_mailbox_init(simt_mailbox *box) {
     emu_mailbox_init(&box->state, 1, site);
 }
 TKG_DEVICE void simt_mailbox_wait(simt_mailbox *box, u32 parity) {
-    emu_mailbox_wait(&box->state, parity, site);
+    emu_mailbox_wait(&box->state, parity, false, site);
 }
 TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box,
                            bool evict_first) {
@@ -148,6 +148,9 @@ TKG_DEVICE void simt_cluster_sync(void) {
 }
 TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes) {
     emu_mailbox_expect(&box->state, bytes, site);
+}
+TKG_DEVICE void simt_await_sends(simt_mailbox *box, u32 parity) {
+    emu_mailbox_wait(&box->state, parity, true, site);
 }
 TKG_DEVICE void simt_send_u64(u32 peer, u64 *to, u64 value, simt_mailbox *box) {
     emu_send(peer, to, &value, sizeof value, &box->state, site);
@@ -205,20 +208,21 @@ TKG_DEVICE u32 simt_bits(float value) {
 TKG_DEVICE float simt_float(u32 bits) {
     return (emu_word){.bits = bits}.value;
 }
-/* A GPU has one NaN result, with the sign clear; hosts pass payloads on or set the sign. */
-TKG_DEVICE float emu_canonical(float value) {
-    return __builtin_isnan(value) ? simt_float(0x7FFFFFFFU) : value;
+/* PTX promises nothing of a NaN result's bits, so each lane has its own, of either sign. */
+TKG_DEVICE float emu_any_nan(float value) {
+    if (!__builtin_isnan(value)) return value;
+    return simt_float(0x7FC00000U | simt_thread() << 31 | simt_thread() << 11);
 }
 TKG_DEVICE float simt_half(u32 bits) {
     const u32 sign = (bits & 0x8000U) << 16;
     const u32 magnitude = bits & 0x7FFFU;
-    if (magnitude > 0x7C00U) return simt_float(0x7FFFFFFFU);
+    if (magnitude > 0x7C00U) return emu_any_nan(__builtin_nanf(""));
     if (magnitude == 0x7C00U) return simt_float(sign | 0x7F800000U);
     if (magnitude < 0x400U) return simt_float(sign | simt_bits((float)magnitude * 0x1p-24F));
     return simt_float(sign | ((magnitude << 13) + (112U << 23)));
 }
 TKG_DEVICE float simt_fma(float a, float b, float c) {
-    return emu_canonical(__builtin_fmaf(a, b, c));
+    return emu_any_nan(__builtin_fmaf(a, b, c));
 }
 TKG_DEVICE float simt_saturate(float value) {
     if (value > 1.0F) return 1.0F;
@@ -226,44 +230,45 @@ TKG_DEVICE float simt_saturate(float value) {
 }
 TKG_DEVICE float simt_fmax(float a, float b) {
     if (a == b) return simt_float(simt_bits(a) & simt_bits(b));
-    return emu_canonical(a > b || __builtin_isnan(b) ? a : b);
+    return emu_any_nan(a > b || __builtin_isnan(b) ? a : b);
 }
 /* The fast division multiplies by a reciprocal, which is 0 for the largest divisors. */
 TKG_DEVICE float simt_divide(float a, float b) {
-    if (__builtin_fabsf(b) > 0x1p126F) return emu_canonical(a * __builtin_copysignf(0.0F, b));
-    if (__builtin_fabsf(b) < 0x1p-126F) return emu_canonical(a / b);
-    return emu_canonical(a * (1.0F / b));
+    if (__builtin_fabsf(b) > 0x1p126F) return emu_any_nan(a * __builtin_copysignf(0.0F, b));
+    if (__builtin_fabsf(b) < 0x1p-126F) return emu_any_nan(a / b);
+    return emu_any_nan(a * (1.0F / b));
 }
 TKG_DEVICE float simt_sqrt(float value) {
-    return __builtin_fabsf(value) < 0x1p-126F ? 0.0F : emu_canonical(__builtin_sqrtf(value));
+    return __builtin_fabsf(value) < 0x1p-126F ? 0.0F : emu_any_nan(__builtin_sqrtf(value));
 }
-TKG_DEVICE u32 simt_sign_if_above(float sign, float value, float limit) {
-    return simt_bits(emu_canonical(limit - value * sign));
+TKG_DEVICE float simt_one_if_above(float value, float limit) {
+    return value > limit ? 1.0F : 0.0F;
 }
-TKG_DEVICE u32 simt_bytes_if_above(bool brain, float sign, u32 first, u32 second, u32 limits) {
+TKG_DEVICE float emu_widen(bool brain, u32 bits) {
+    return brain ? simt_float(bits << 16) : simt_half(bits);
+}
+TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negated, u32 first, u32 second, u32 limits) {
     const u32 values[4] = {first, first >> 16, second, second >> 16};
     u32 bytes = 0;
     for (u32 at = 0; at < 4; at++) {
-        const u32 own_limit = limits >> (at % 2 * 16);
-        const float value = brain ? simt_float(values[at] << 16) : simt_half(values[at]);
-        const float limit = brain ? simt_float(own_limit << 16) : simt_half(own_limit);
-        bytes |= (simt_sign_if_above(sign, value, limit) >> 31) * 255 << (8 * at);
+        const float value = emu_widen(brain, values[at]);
+        if ((negated ? -value : value) > emu_widen(brain, limits >> (at % 2 * 16)))
+            bytes |= 255U << (8 * at);
     }
     return bytes;
 }
-TKG_DEVICE u32 emu_replace_nans(bool brain, u32 pair, u32 replacement) {
-    for (u32 shift = 0; shift < 32; shift += 16)
-        if (((pair >> shift) & 0x7FFF) > (brain ? 0x7F80U : 0x7C00U))
-            pair = (pair & ~(0xFFFFU << shift)) | replacement << shift;
+TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
+    for (u32 shift = 0; shift < 32; shift += 16) {
+        if (((pair >> shift) & 0xFFFF) == 0x8000 && simt_bits(zero) == 0) pair ^= 0x8000U << shift;
+        if (__builtin_isnan(emu_widen(brain, pair >> shift))) pair ^= 0x8000U << shift;
+    }
     return pair;
 }
-TKG_DEVICE u32 simt_pair_plus_zero(bool brain, u32 pair, float zero) {
+TKG_DEVICE u32 simt_mix_pairs(bool brain, u32 first, u32 second, u32 mixed) {
     for (u32 shift = 0; shift < 32; shift += 16)
-        if (((pair >> shift) & 0xFFFF) == 0x8000 && simt_bits(zero) == 0) pair ^= 0x8000U << shift;
-    return emu_replace_nans(brain, pair, 0x7FFF);
-}
-TKG_DEVICE u32 simt_pair_without_nan(bool brain, u32 pair) {
-    return emu_replace_nans(brain, pair, brain ? 0xFF80 : 0xFC00);
+        if (__builtin_isnan(emu_widen(brain, first >> shift) * emu_widen(brain, second >> shift)))
+            mixed |= 0xFFFFU << shift;
+    return mixed;
 }
 TKG_DEVICE u32 simt_half_below(float value) {
     if (__builtin_isnan(value)) return 0x7FFF;

@@ -16,6 +16,7 @@ typedef enum flaw {
     NO_CLUSTER_BARRIER,
     NO_FETCH_WAIT,
     NO_SEND_WAIT,
+    NARROW_SEND_WAIT,
     EARLY_READ,
     DIVERGENT_COLLECTIVE,
     DIVERGENT_BARRIER,
@@ -75,9 +76,10 @@ static u32 swap_with_peer(const ring_params *params, ring_shared *shared, u32 va
     const u32 bytes = sizeof shared->from_peer + (params->flaw == WRONG_BYTE_COUNT ? 8 : 0);
     if (simt_thread() == 0) simt_mailbox_expect(&shared->peer_box, bytes);
     simt_send_u64(simt_block_y() ^ 1, &shared->from_peer[simt_thread()], value, &shared->peer_box);
-    if (params->flaw != NO_SEND_WAIT) simt_mailbox_wait(&shared->peer_box, 0);
+    if (params->flaw == NARROW_SEND_WAIT) simt_mailbox_wait(&shared->peer_box, 0);
+    if (params->flaw != NO_SEND_WAIT) simt_await_sends(&shared->peer_box, 0);
     value = (u32)shared->from_peer[simt_thread()];
-    simt_mailbox_wait(&shared->peer_box, 0);
+    simt_await_sends(&shared->peer_box, 0);
     return value;
 }
 
@@ -158,6 +160,7 @@ Test(emulator, faults_are_named) {
         const char *message;
     } faults[] = {
         {NO_CLUSTER_BARRIER, "is not initialised"},
+        {NARROW_SEND_WAIT, "for what peers have sent"},
         {EARLY_READ, "before simt_await_producers"},
         {DIVERGENT_COLLECTIVE, "divergent collective: other lanes"},
         {DIVERGENT_BARRIER, "divergent barrier"},
@@ -220,13 +223,12 @@ Test(emulator, arithmetic_follows_the_gpu) {
     cr_assert_eq(simt_fmax(signalling, -1), -1);
     cr_assert_eq(simt_bits(simt_fmax(-0.0F, 0.0F)), 0);
     cr_assert_eq(simt_saturate(signalling), 0);
-    cr_assert_eq(simt_sign_if_above(1, 0.0F, -0.0F) >> 31, 1);
-    cr_assert_eq(simt_sign_if_above(1, signalling, 0) >> 31, 0);
-    cr_assert_eq(simt_sign_if_above(1, INFINITY, INFINITY) >> 31, 0);
-    cr_assert_eq(simt_pair_plus_zero(true, 0xFF818000, 0.0F), 0x7FFF0000);
+    cr_assert_eq(simt_one_if_above(0.0F, -0.0F), 0);
+    cr_assert_eq(simt_one_if_above(signalling, 0), 0);
+    cr_assert_eq(simt_bytes_if_above(true, true, 0xBF803F80, 0xFF80FFC0, 0), 0xFF00FF00);
+    cr_assert_eq(simt_pair_plus_zero(true, 0x3F808000, 0.0F), 0x3F800000);
     cr_assert_eq(simt_pair_plus_zero(false, 0x80008001, -0.0F), 0x80008001);
-    cr_assert_eq(simt_pair_without_nan(true, 0x7C017F81), 0x7C01FF80);
-    cr_assert_eq(simt_pair_without_nan(false, 0x7C017C00), 0xFC007C00);
+    cr_assert_eq(simt_mix_pairs(true, 0x7C017F81, 0x3F803F80, 0), 0x0000FFFF);
     cr_assert_eq(simt_divide(1e38F, 2e38F), 0);
     cr_assert_eq(simt_funnel_left(0x80000000, 1, 33), 3);
     cr_assert_eq(simt_dot_bytes(0x01FF0203, 0x04FF0506, 1), 1 + 4 + (255 * 255) + 10 + 18);

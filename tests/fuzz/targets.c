@@ -110,7 +110,7 @@ bool fuzz_table(const uint8_t *data, size_t size) {
         assert(table.part_count == 0);
         return false;
     }
-    const tkg_part *part = tkg_find_part(&table, &tkg_topk);
+    const tkg_part *part = tkg_find_part(&table, &tkg_topk, false);
     for (int planned = 0; planned <= 1; planned++)
         route_by_thresholds(&table, (tkg_class){TKG_ANY_K, 32, planned});
     for (int i = 0; part && i < part->section_count; i++) {

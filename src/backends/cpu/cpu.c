@@ -76,8 +76,8 @@ static topkgen_status allocate_shares(job *todo, uint32_t threads) {
 }
 
 static topkgen_status launch_on_cpu(const tkg_device *device, tkg_launch *launches, int count,
-                                    void *stream) {
-    (void)stream;
+                                    const tkg_place *place) {
+    (void)place;
     for (const tkg_launch *launch = launches; launch < launches + count; launch++) {
         const uint32_t threads =
             least(least(launch->threads, launch->grid_x), (uint32_t)device->limits.sm_count);

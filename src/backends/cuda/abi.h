@@ -32,6 +32,8 @@
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)                                     \
     X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                    \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 5)                                 \
+    X(CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING, 2)                                              \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                            \
     X(CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                                          \
@@ -97,6 +99,7 @@ typedef struct CUlaunchAttribute_st {
         struct {
             unsigned x, y, z;
         } clusterDim;
+        unsigned clusterSchedulingPolicyPreference;
         int programmaticStreamSerializationAllowed;
     } value;
 } CUlaunchAttribute;

@@ -65,11 +65,16 @@ topkgen_status tkg_cuda_status(CUresult result, const char *what) {
 }
 
 CUlaunchConfig tkg_cuda_config(const tkg_launch *launch, CUstream stream,
-                               CUlaunchAttribute attributes[2]) {
+                               CUlaunchAttribute attributes[TKG_CUDA_ATTRIBUTES]) {
     unsigned count = 0;
     if (launch->grid_y > 1) {
         attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                                   .value.clusterDim = {1, launch->grid_y, 1}};
+    }
+    if (launch->grid_y > 1 && launch->packs) {
+        attributes[count++] = (CUlaunchAttribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+            .value.clusterSchedulingPolicyPreference = CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING};
     }
     if (launch->pdl) {
         attributes[count++] =

@@ -90,8 +90,10 @@ topkgen_status tkg_cuda_status(CUresult result, const char *what);
 /* Calls the driver and gives a topkgen_status. */
 #define TKG_CUDA(name, ...) tkg_cuda_status(tkg_cuda.name(__VA_ARGS__), #name)
 
+enum { TKG_CUDA_ATTRIBUTES = 3 };
+
 /* The driver's form of a launch. The result points into `attributes`. */
 CUlaunchConfig tkg_cuda_config(const tkg_launch *launch, CUstream stream,
-                               CUlaunchAttribute attributes[2]);
+                               CUlaunchAttribute attributes[TKG_CUDA_ATTRIBUTES]);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/cuda/code.h"
+#include "backends/cuda/contexts.h"
 #include "core/error.h"
 
 static topkgen_status find_device(int32_t ordinal, tkg_gpu *gpu) {
@@ -68,36 +69,12 @@ static topkgen_status set_attributes(const tkg_gpu *gpu, int32_t *largest_cluste
     return TOPKGEN_OK;
 }
 
-/* A block that takes all the shared memory has its SM to itself, whichever kernel it runs. */
-static topkgen_status ask_cluster_capacity(tkg_gpu *gpu, int32_t largest_cluster) {
-    tkg_limits *limits = &gpu->device.limits;
-    CUfunction function = NULL;
-    TKG_TRY(TKG_CUDA(cuKernelGetFunction, &function, gpu->kernels[0]));
-    for (int32_t size = 2; size <= largest_cluster; size++) {
-        const tkg_launch launch = {.grid_x = (uint32_t)limits->sm_count,
-                                   .grid_y = (uint32_t)size,
-                                   .threads = (uint32_t)limits->kernels[0].threads,
-                                   .shared_bytes = (uint32_t)limits->shared_per_block};
-        CUlaunchAttribute attributes[2];
-        const CUlaunchConfig config = tkg_cuda_config(&launch, NULL, attributes);
-        int count = 0;
-        if (tkg_cuda.cuOccupancyMaxActiveClusters(&count, function, &config) == CUDA_SUCCESS)
-            limits->clusters[size] = count;
-    }
-    return TOPKGEN_OK;
-}
-
 static topkgen_status prepare_kernels(tkg_gpu *gpu) {
     int32_t largest_cluster = 1;
     TKG_TRY(tkg_load_images(gpu));
     TKG_TRY(set_attributes(gpu, &largest_cluster));
     TKG_TRY(load_into_current_context(gpu));
-    return ask_cluster_capacity(gpu, largest_cluster);
-}
-
-static bool current_context_is_on(const tkg_gpu *gpu) {
-    CUdevice device = 0;
-    return tkg_cuda.cuCtxGetDevice(&device) == CUDA_SUCCESS && device == gpu->id;
+    return tkg_ask_cluster_capacity(gpu, largest_cluster, &gpu->device.limits);
 }
 
 static topkgen_status open_gpu(const tkg_target *target, const topkgen_options *options,
@@ -121,7 +98,7 @@ static topkgen_status open_gpu(const tkg_target *target, const topkgen_options *
 
     CUcontext current = NULL;
     TKG_TRY(TKG_CUDA(cuCtxGetCurrent, &current));
-    if (current && current != gpu->context && current_context_is_on(gpu))
+    if (current && current != gpu->context && tkg_current_context_is_on(gpu))
         return load_into_current_context(gpu);
     return TOPKGEN_OK;
 }
@@ -163,7 +140,7 @@ static topkgen_status launch_all(const tkg_gpu *gpu, tkg_launch *launches, int c
         for (; launch->tilings > 0; launch->tilings--)
             TKG_TRY(
                 encode_tiling(launch->params + (size_t)(launch->tilings - 1) * TKG_TILE_MAP_BYTES));
-        CUlaunchAttribute attributes[2];
+        CUlaunchAttribute attributes[TKG_CUDA_ATTRIBUTES];
         const CUlaunchConfig config = tkg_cuda_config(launch, stream, attributes);
         void *argument = launch->params;
         /* The driver takes a CUkernel here, and finds its function in the stream's context. */
@@ -176,31 +153,14 @@ static topkgen_status launch_all(const tkg_gpu *gpu, tkg_launch *launches, int c
     return TOPKGEN_OK;
 }
 
-/* NULL, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD, which stand for a stream of any context. */
-static bool is_default_stream(CUstream stream) {
-    return (uintptr_t)stream <= 2;
-}
-
-/* Launches in the stream's context, and leaves the thread's current context as it was. */
+/* Leaves the thread's current context as it was. */
 static topkgen_status launch_on_gpu(const tkg_device *device, tkg_launch *launches, int count,
-                                    void *stream) {
-    const tkg_gpu *gpu = tkg_gpu_of(device);
+                                    const tkg_place *place) {
     CUcontext current = NULL;
-    CUcontext context = gpu->context;
     TKG_TRY(TKG_CUDA(cuCtxGetCurrent, &current));
-    if (!is_default_stream(stream))
-        TKG_TRY(TKG_CUDA(cuStreamGetCtx, stream, &context));
-    else if (current && current != context && current_context_is_on(gpu))
-        context = current;
-
-    if (context != current) TKG_TRY(TKG_CUDA(cuCtxPushCurrent, context));
-    const topkgen_status status =
-        context == gpu->context || current_context_is_on(gpu)
-            ? launch_all(gpu, launches, count, stream)
-            : tkg_fail(TOPKGEN_INVALID_ARGUMENT,
-                       "stream belongs to another GPU than the handle's device %d",
-                       gpu->device.ordinal);
-    if (context != current) tkg_cuda_runtime.leave();
+    if (place->context != current) TKG_TRY(TKG_CUDA(cuCtxPushCurrent, place->context));
+    const topkgen_status status = launch_all(tkg_gpu_of(device), launches, count, place->stream);
+    if (place->context != current) tkg_cuda_runtime.leave();
     return status;
 }
 
@@ -209,5 +169,7 @@ const tkg_backend tkg_cuda_backend = {
     .runtime = &tkg_cuda_runtime,
     .open = open_gpu,
     .close = close_gpu,
+    .locate = tkg_locate_on_gpu,
+    .narrow = tkg_narrow_to_context,
     .launch = launch_on_gpu,
 };

@@ -56,6 +56,7 @@ static topkgen_args rows_of(const topkgen_args *all, int64_t first, int64_t end)
     topkgen_args part = *all;
     if (end - first == all->rows) return part;
     part.rows = end - first;
+    if (end < all->rows) part.release_late = 0; /* the next chunk waits for this one */
     for (const tkg_field *field = tkg_fields; field < tkg_fields + TKG_FIELD_COUNT; field++) {
         const int32_t *array = TKG_IS_SCALAR(field->kind) ? NULL : tkg_field_array(all, field);
         if (!array) continue;
@@ -93,10 +94,10 @@ static topkgen_args rows_of(const topkgen_args *all, int64_t first, int64_t end)
     return part;
 }
 
-static topkgen_status selection_route(const topkgen_handle *handle, const topkgen_args *select,
+static topkgen_status selection_route(const tkg_venue *venue, const topkgen_args *select,
                                       tkg_route *route) {
     const tkg_shape shape = tkg_shape_of(select);
-    return tkg_handle_route(handle, &tkg_topk, &shape, route);
+    return tkg_call_route(venue, &tkg_topk, &shape, NULL, route);
 }
 
 topkgen_status tkg_index_topk(const topkgen_handle *handle, const topkgen_index_args *given,
@@ -120,18 +121,21 @@ topkgen_status tkg_index_topk(const topkgen_handle *handle, const topkgen_index_
 
     tkg_scoring scoring = tkg_scoring_of(&args);
     scoring.params.least_length = least_scored_length(&select);
+    scoring.params.releases_early = true; /* the selection waits for its scores */
+    tkg_venue venue;
     tkg_route scorer;
-    TKG_TRY(tkg_call_route(handle, &tkg_indexer, &scoring.shape, override.route, &scorer));
+    TKG_TRY(tkg_find_venue(handle, stream, &venue));
+    TKG_TRY(tkg_call_route(&venue, &tkg_indexer, &scoring.shape, override.route, &scorer));
 
     for (int64_t first = 0; first < args.rows; first += scoring.params.rows) {
         const topkgen_args part = rows_of(&select, first, chunk_end(&select, first, rows));
         tkg_route selector;
-        TKG_TRY(selection_route(handle, &part, &selector));
+        TKG_TRY(selection_route(&venue, &part, &selector));
         scoring.params.first_row = (uint32_t)first;
         scoring.params.rows = (uint32_t)part.rows;
         if (args.width >= scoring.params.least_length)
-            TKG_TRY(tkg_launch_route(handle, &scorer, &scoring, override.counters, stream));
-        TKG_TRY(tkg_launch_route(handle, &selector, &part, NULL, stream));
+            TKG_TRY(tkg_launch_route(&venue, &scorer, &scoring, override.counters));
+        TKG_TRY(tkg_launch_route(&venue, &selector, &part, NULL));
     }
     return TOPKGEN_OK;
 }

@@ -27,6 +27,7 @@ tkg_scoring tkg_scoring_of(const topkgen_index_args *args) {
                                .next_n = (uint32_t)args->next_n,
                                .by_next_n = tkg_divisor_of((uint32_t)args->next_n),
                                .by_compress_ratio = tkg_divisor_of((uint32_t)args->compress_ratio),
+                               .releases_early = !args->release_late,
                                .weights = args->weights,
                                .weights_pitch = args->weights_pitch,
                                .scores = args->scores,

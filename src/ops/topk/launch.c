@@ -127,7 +127,7 @@ tkg_params tkg_start_launch(const tkg_routed_call *call, const tkg_geometry *geo
 
     tkg_params params = tkg_window_params(args);
     params.rare_counts = call->counters;
-    params.releases_early = launch->pdl;
+    params.releases_early = launch->pdl && !args->release_late;
     params.first_columns = (uint32_t)call->limits->sm_count / launch->grid_y + 1;
     params.pages_offset = geometry->pages_offset;
     params.pages_capacity = geometry->pages_capacity;

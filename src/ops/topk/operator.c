@@ -89,11 +89,13 @@ topkgen_status tkg_plan_route(topkgen_handle *handle, const topkgen_args *args,
     /* Routes that follow a plan need no workspace, so plan for a call without one. */
     tkg_shape shape = tkg_shape_of(&checked);
     shape.workspace_bytes = route ? SIZE_MAX : 0;
+    tkg_venue venue;
     tkg_route taken;
-    TKG_TRY(tkg_call_route(handle, &tkg_topk, &shape, route, &taken));
+    TKG_TRY(tkg_find_venue(handle, stream, &venue));
+    TKG_TRY(tkg_call_route(&venue, &tkg_topk, &shape, route, &taken));
     const tkg_device *device = tkg_handle_device(handle);
-    tkg_launch launch = tkg_plan_launch(&taken, &checked, &device->limits, plan);
-    return device->backend->launch(device, &launch, 1, stream);
+    tkg_launch launch = tkg_plan_launch(&taken, &checked, venue.limits, plan);
+    return device->backend->launch(device, &launch, 1, &venue.place);
 }
 
 topkgen_status topkgen_plan(topkgen_handle *handle, const topkgen_args *args, int32_t *plan,

@@ -121,7 +121,7 @@ static topkgen_status enqueue_floor(tkg_timer *timer, const char *copy, const vo
     tkg_launch launch = *(const tkg_launch *)context;
     memcpy(launch.params, (const void *)&copy, sizeof copy);
     const tkg_device *device = tkg_handle_device(timer->handle);
-    return device->backend->launch(device, &launch, 1, timer->stream);
+    return tkg_launch_on(device, &launch, timer->stream);
 }
 
 /* The input as each kernel takes it, or NULL to leave that kernel out. */

@@ -71,8 +71,9 @@ topkgen_status tkg_index_timer_measure(tkg_index_timer *timer, tkg_index_call ca
                                        const tkg_trial *trial, tkg_timing *timing) {
     tkg_timer *base = timer->base;
     timed_call timed = {timer->args, trial->route};
-    TKG_TRY(tkg_call_route(base->handle, &tkg_indexer, &timer->work.shape, trial->route,
-                           &timing->route));
+    tkg_venue venue;
+    TKG_TRY(tkg_find_venue(base->handle, base->stream, &venue));
+    TKG_TRY(tkg_call_route(&venue, &tkg_indexer, &timer->work.shape, trial->route, &timing->route));
     TKG_TRY(add_outputs(timer, call, &timed.args));
     TKG_TRY(tkg_index_poison(timer, &timed.args));
     const tkg_trial sized = sized_for_the_case(timer, *trial);

@@ -95,6 +95,9 @@ static void print_device(const topkgen_handle *handle) {
         any = true;
     }
     printf(any ? " (at once x blocks)\n" : " none\n");
+    if (limits->cluster_sms > 0)
+        printf("shared GPU: a cluster needs at most %d SMs, so a neighbour may hold %d\n",
+               limits->cluster_sms, tkg_neighbour_sms(limits));
 }
 
 static void print_contents(const char *name, const tkg_table *table) {
@@ -198,7 +201,7 @@ static int print_table_alone(const char *path, const asked_call *call) {
     if (tkg_tuning_load(path, NULL, &tuning) != TOPKGEN_OK)
         return tkg_cli_error("%s", topkgen_last_error());
     print_table(tuning.name, &tuning.table, tuning.warning);
-    const tkg_part *part = tkg_find_part(&tuning.table, call->op);
+    const tkg_part *part = tkg_find_part(&tuning.table, call->op, false);
     if (shape->rows > 0) print_rules(part, shape);
     if (shape->rows > 0 && part) print_gates(part, shape);
     tkg_table_free(&tuning.table);

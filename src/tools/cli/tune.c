@@ -38,6 +38,7 @@ static int open_gpu(const tkg_tune_request *asked, tuner *run) {
     topkgen_options options = TOPKGEN_OPTIONS_INIT;
     options.device = (int32_t)asked->device;
     options.table_path = asked->table;
+    options.shared_gpu = asked->shared_gpu ? TOPKGEN_SHARED_GPU_ON : TOPKGEN_SHARED_GPU_OFF;
     tkg_track *track = &run->track;
     if (topkgen_create(&options, &track->handle) != TOPKGEN_OK ||
         tkg_timer_create(track->handle, &track->timer) != TOPKGEN_OK)
@@ -51,7 +52,10 @@ static int open_gpu(const tkg_tune_request *asked, tuner *run) {
     run->scope = (tkg_scope){.most_rows = (int32_t)asked->most_rows,
                              .most_width = (int32_t)asked->most_width,
                              .quick = asked->quick};
-    return tkg_choose_ks(asked->ks, tkg_handle_limits(track->handle), &run->scope);
+    const tkg_limits *limits = tkg_handle_limits(track->handle);
+    const int status = tkg_choose_ks(asked->ks, limits, &run->scope);
+    return status == TKG_EXIT_OK && asked->shared_gpu ? tkg_narrow_to_shared(limits, &run->scope)
+                                                      : status;
 }
 
 static int read_timings(const tkg_tune_request *asked, tuner *run) {
@@ -173,7 +177,7 @@ static int keep_other_sections(tuner *run) {
     tkg_table *fitted = &run->fitted;
     if (!previous || !tkg_same_gpu(&previous->origin, &fitted->origin)) return TKG_EXIT_OK;
     /* The head's driver and toolkit are those of top-k's timings. */
-    if (!tkg_find_part(fitted, &tkg_topk) && tkg_find_part(previous, &tkg_topk))
+    if (!tkg_find_part(fitted, &tkg_topk, false) && tkg_find_part(previous, &tkg_topk, false))
         fitted->origin = previous->origin;
     tkg_kept kept;
     if (tkg_keep_the_rest(previous, fitted, &kept) != TOPKGEN_OK) return report_last_error();

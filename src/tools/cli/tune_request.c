@@ -7,6 +7,7 @@
 #include "tools/cli/options.h"
 
 enum { FULL_SECONDS = 170, QUICK_SECONDS = 20, CHECK_SECONDS = 20, INDEX_SECONDS = 30 };
+enum { SHARED_SECONDS = 60 };
 enum { ALL_OPERATORS = TKG_TUNED_OPERATORS, ABSENT = -1 };
 
 /* Of --seconds, where both operators are timed. */
@@ -44,13 +45,28 @@ int tkg_choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope) 
     return TKG_EXIT_OK;
 }
 
+int tkg_narrow_to_shared(const tkg_limits *limits, tkg_scope *scope) {
+    enum { MOST_WAVES = 4 }; /* of clusters that a table gives a batch */
+    const int32_t too_large = limits->cluster_sms + 1;
+    const int32_t rows =
+        too_large > TKG_LARGEST_CLUSTER ? 0 : MOST_WAVES * limits->clusters[too_large];
+    if (rows == 0)
+        return tkg_cli_error(
+            "--shared-gpu has nothing to tune: on this GPU, shared_gpu rules out no route");
+    if (rows < scope->most_rows) scope->most_rows = rows;
+    return TKG_EXIT_OK;
+}
+
 static int check_request(const tkg_tune_request *asked, int which, double seconds) {
     const bool narrowed = asked->most_rows < INT32_MAX || asked->most_width < TOPKGEN_MAX_WIDTH;
     const bool saves = asked->of[TKG_TUNE_TOPK].save || asked->of[TKG_TUNE_INDEXER].save;
     if (asked->check && (asked->output || saves || asked->refits || asked->quick))
         return tkg_cli_usage_error("--check writes nothing, and takes no -o, --quick or timings");
-    if (asked->refits &&
-        (saves || asked->quick || asked->ks || seconds > 0 || narrowed || which != ABSENT))
+    if (asked->shared_gpu && asked->of[TKG_TUNE_INDEXER].wanted && !asked->refits)
+        return tkg_cli_usage_error(
+            "--shared-gpu is for top-k: the indexer's scorers have no clusters");
+    if (asked->refits && (asked->shared_gpu || saves || asked->quick || asked->ks || seconds > 0 ||
+                          narrowed || which != ABSENT))
         return tkg_cli_usage_error(
             "--from-timings and --from-index-timings time nothing, and take only -o and --table");
     for (int op = 0; op < TKG_TUNED_OPERATORS; op++)
@@ -62,8 +78,9 @@ static int check_request(const tkg_tune_request *asked, int which, double second
 
 static void choose_operators(tkg_tune_request *asked, int which, double seconds) {
     asked->refits = asked->of[TKG_TUNE_TOPK].from || asked->of[TKG_TUNE_INDEXER].from;
-    if (which == ABSENT) which = asked->ks ? TKG_TUNE_TOPK : ALL_OPERATORS;
-    const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : FULL_SECONDS;
+    if (which == ABSENT) which = asked->ks || asked->shared_gpu ? TKG_TUNE_TOPK : ALL_OPERATORS;
+    const int full = asked->shared_gpu ? SHARED_SECONDS : FULL_SECONDS;
+    const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : full;
     const double usual_seconds[] = {usual, INDEX_SECONDS};
     const double shares[] = {1 - index_share, index_share};
     for (int op = 0; op < TKG_TUNED_OPERATORS; op++) {
@@ -90,6 +107,8 @@ bool tkg_parse_tune_request(int argc, char **argv, tkg_tune_request *asked, int 
         {"--operator", "topk|indexer|all",
          "the other keeps its part of the table (default all; with -k, topk)",
          .heading = "What to time", .choice = &which},
+        {"--shared-gpu", .help = "top-k's routes for a shared GPU, in 60 s; the others are kept",
+         .flag = &asked->shared_gpu},
         {"-k", "LIST", "such as 512,any (default: all that are built)", .text = &asked->ks},
         {"--max-rows", "N", "leave larger batches untuned", .integer = &asked->most_rows,
          .least = 1, .most = INT32_MAX},

@@ -9,7 +9,7 @@ enum { TKG_TUNE_TOPK, TKG_TUNE_INDEXER, TKG_TUNED_OPERATORS };
 typedef struct tkg_tune_request {
     const char *output, *table, *ks;
     int64_t device, most_rows, most_width;
-    bool quick, check;
+    bool quick, check, shared_gpu;
     bool refits; /* from saved timings alone */
     struct {
         bool wanted;
@@ -23,5 +23,8 @@ bool tkg_parse_tune_request(int argc, char **argv, tkg_tune_request *asked, int 
 
 /* Sets the scope's ks from the text of -k, which may be NULL. Returns an exit status. */
 int tkg_choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope);
+
+/* Leaves out the batches whose clusters a shared GPU never limits. Returns an exit status. */
+int tkg_narrow_to_shared(const tkg_limits *limits, tkg_scope *scope);
 
 #endif

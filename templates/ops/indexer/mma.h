@@ -82,13 +82,14 @@ TKG_DEVICE void score_steps(const tkg_index_params *params, const tkg_run *run, 
             if (first_key >= window.end || first_key + TKG_MMA_TILE_KEYS <= window.start) continue;
             const float score = score_tile(&tiles[tile], &query, padded_heads);
             const u32 key = first_key + (lane_id() % 2 * 8) + (lane_id() / 4);
-            if (lane_id() % 4 < 2 && key >= window.start && key < window.end) scores[key] = score;
+            if (lane_id() % 4 < 2 && key >= window.start && key < window.end)
+                scores[key] = as_written(score);
         }
     }
 }
 
 TKG_DEVICE void mma_level(const tkg_index_params *params, u32 padded_heads) {
-    await_inputs();
+    await_inputs(params->releases_early);
     tkg_share share = share_of_block(params, &((tkg_mma_shared *)simt_shared())->ledger);
     tkg_run run;
     tkg_window keys;

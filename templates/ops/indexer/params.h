@@ -40,7 +40,8 @@ typedef struct tkg_index_params {
     uint32_t counts_ends, counts_requests; /* all ones where counts is row_ends, or seq_lens */
     tkg_divisor by_next_n, by_compress_ratio;
     uint32_t next_n;
-    uint32_t least_length; /* a shorter window needs no scores, and may be left out */
+    uint32_t least_length;   /* a shorter window needs no scores, and may be left out */
+    uint32_t releases_early; /* the next kernel, where both have PDL */
 
     const float *weights;
     int64_t weights_pitch;

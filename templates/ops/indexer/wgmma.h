@@ -28,7 +28,7 @@ TKG_DEVICE void wgmma_level(const tkg_wgmma_params *params, u32 vectors) {
         feed_tasks(params, warp);
     } else {
         if (moves_registers) SIMT_CLAIM_REGISTERS(232);
-        await_inputs();
+        await_inputs(launch->call.releases_early);
         if (launch->call.heads > TKG_FEW_HEADS)
             score_tasks(launch, warp / 4, 2 * TKG_FEW_HEADS, most_columns);
         else

@@ -36,7 +36,7 @@ TKG_DEVICE void prefetch_first_pages(const tkg_wgmma_launch *launch) {
     const u32 number = lane_id() * simt_grid_x() + simt_block_x();
     const u32 column = tkg_divide(number, launch->by_requests);
     const u32 request = number - column * launch->requests;
-    await_inputs();
+    await_inputs(call->releases_early);
     if (number >= launch->early_pages) return;
     const u32 page = tkg_page_of(call, request, column);
     const tkg_window window = tkg_window_of(call, (request + 1) * call->next_n - 1);

@@ -38,7 +38,7 @@ TKG_DEVICE tkg_outlet outlet_of(const tkg_index_params *call, const tkg_query_sl
 }
 
 TKG_DEVICE void write_score(tkg_outlet outlet, u32 key, float score) {
-    simt_store_if(outlet.into + key < outlet.length, outlet.at + key, score);
+    simt_store_if(outlet.into + key < outlet.length, outlet.at + key, as_written(score));
 }
 
 /* Sums each score's four parts in pairs. parts[n] has the lane's n-th for each of its two keys. */

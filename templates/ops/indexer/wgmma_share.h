@@ -75,7 +75,7 @@ TKG_DEVICE u32 pages_before(const tkg_wgmma_launch *launch, tkg_sheet_row row, u
 /* With more than one sheet, every thread of the block calls it. */
 TKG_DEVICE void measure_bins(const tkg_wgmma_launch *launch, u32 warp) {
     enum { WARPS = TKG_WGMMA_THREADS / SIMT_LANES, AT_ONCE = 4 }; /* so that loads overlap */
-    await_inputs();
+    await_inputs(launch->call.releases_early);
     for (u32 first = warp; first < launch->bins; first += AT_ONCE * WARPS) {
         for (u32 row = 0; row < launch->bin_rows; row += launch->sheet_rows) {
             tkg_window windows[AT_ONCE];
@@ -140,7 +140,7 @@ TKG_DEVICE tkg_task next_task(const tkg_wgmma_launch *launch, tkg_walk *walk, u3
     tkg_task task = {0, 0, 0, 0};
     while (walk->todo == 0) {
         if (walk->cost_before >= walk->end || walk->next_row >= launch->call.rows) return task;
-        await_inputs(); /* as late as can be; only the first one waits */
+        await_inputs(launch->call.releases_early); /* as late as can be; only the first one waits */
         tkg_sheet_row own = find_segments(launch, read_sheet(launch, walk->next_row));
         const u32 cost = cost_of(launch, own), total = simt_sum(cost);
         const u32 before = walk->cost_before + simt_scan(cost, SIMT_LANES) - cost;

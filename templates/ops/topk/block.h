@@ -125,7 +125,7 @@ TKG_DEVICE tkg_bounder bounder_of(const tkg_block *block) {
 }
 
 TKG_DEVICE void await_call(const tkg_params *params) {
-    await_inputs_and_release(!TKG_FULL || params->releases_early);
+    await_inputs(params->releases_early);
 }
 
 TKG_DEVICE void count_rare_path(const tkg_params *params, u32 path) {

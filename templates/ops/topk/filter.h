@@ -14,32 +14,35 @@ TKG_DEVICE bool nan_wins(const tkg_params *params) {
     return TKG_FULL && (int32_t)params->ranking.nan_rank > 0;
 }
 
-TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, float zero, bool inverted) {
-    float limit = limit_above(key, zero);
+TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, bool inverted) {
+    float limit = limit_above(key);
     if (inverted) limit = number_of_key(~(key_of_number(limit) + 1));
     if (__builtin_expect(scores_are_wide(dtype), 1)) return simt_bits(limit);
     return narrow_limits(limit, dtype == TKG_SCORES_BF16);
 }
 
-/* A cut, with its key if no limit can stand for that, and else 0. */
+/* How a filter compares: with a limit of the scores' type, TKG_SCORES_*, or else like this. */
+enum { TKG_BY_KEYS = TKG_SCORES_F16 + 1 };
+
 typedef struct tkg_filter {
     tkg_cut cut;
-    u32 odd_key;
+    u32 form, key;
 } tkg_filter;
 
 TKG_DEVICE tkg_filter filter_at(const tkg_params *params, u64 full) {
     const u32 dtype = params->dtype, key = (u32)(full >> 32);
-    const float zero = params->zero;
     const bool inverted = nan_wins(params);
     const bool smallest = TKG_FULL && params->ranking.sign < 0;
-    const bool is_odd = key < TKG_LOWEST_KEY || key >= TKG_INFINITY_KEY ||
-                        (smallest && (key == TKG_LOWEST_KEY || params->ranking.dropped_key != 0));
-    const tkg_filter filter = {{limit_of_key(key - 1, dtype, zero, inverted),
-                                limit_of_key(key, dtype, zero, inverted), (u32)full,
-                                key == TKG_LOWEST_KEY ? UINT32_MAX : 0,
-                                TKG_FULL ? (inverted ? -1.0F : 1.0F) * params->ranking.sign : 1,
-                                inverted ? UINT32_MAX : 0},
-                               is_odd ? max_u32(key, 1) : 0};
+    const bool is_extreme =
+        key < TKG_LOWEST_KEY || key >= TKG_INFINITY_KEY ||
+        (smallest && (key == TKG_LOWEST_KEY || params->ranking.dropped_key != 0));
+    /* No limit can stand for these. */
+    const bool is_odd = (TKG_FULL && is_extreme) || is_ordered_zero(key, params->zero);
+    const tkg_filter filter = {
+        {limit_of_key(key - 1, dtype, inverted), limit_of_key(key, dtype, inverted), (u32)full,
+         key == TKG_LOWEST_KEY ? UINT32_MAX : 0, inverted != smallest, inverted ? UINT32_MAX : 0},
+        is_odd ? TKG_BY_KEYS : dtype,
+        max_u32(key, 1)};
     return filter;
 }
 
@@ -55,21 +58,30 @@ TKG_DEVICE u32 mask_by_keys(const tkg_params *params, u32 mine, u32 key, bool ke
     return mask;
 }
 
+/* Each call has constants, so that no score pays for the choice. */
+TKG_DEVICE u32 wide_mask(const tkg_cut *cut, u32 mine, u32 limit) {
+    return cut->negates ? wide_mask_above(true, mine, simt_float(limit))
+                        : wide_mask_above(false, mine, simt_float(limit));
+}
+TKG_DEVICE u32 narrow_mask(bool brain, const tkg_cut *cut, u32 mine, u32 limits) {
+    return cut->negates ? narrow_mask_above(brain, true, mine, limits)
+                        : narrow_mask_above(brain, false, mine, limits);
+}
+
 TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice,
                              const tkg_filter *filter, u32 mine, u32 position) {
     const tkg_cut *cut = &filter->cut;
-    const u32 dtype = params->dtype, tie_flip = params->tie_flip;
-    const bool keeps_ties = lane_keeps_ties(cut, position, tie_flip);
+    const bool keeps_ties = lane_keeps_ties(cut, position, params->tie_flip);
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (TKG_FULL && __builtin_expect(filter->odd_key != 0, 0))
-        mask = mask_by_keys(params, mine, filter->odd_key, keeps_ties);
-    else if (__builtin_expect(scores_are_wide(dtype), 1))
-        mask |= cut->inverts ^ wide_mask_above(cut->sign, mine, simt_float(limit));
-    else if (dtype == TKG_SCORES_BF16)
-        mask |= cut->inverts ^ narrow_mask_above(true, cut->sign, mine, limit);
+    if (__builtin_expect(filter->form == TKG_SCORES_F32, 1))
+        mask |= cut->inverts ^ wide_mask(cut, mine, limit);
+    else if (filter->form == TKG_SCORES_BF16)
+        mask |= cut->inverts ^ narrow_mask(true, cut, mine, limit);
+    else if (filter->form == TKG_SCORES_F16)
+        mask |= cut->inverts ^ narrow_mask(false, cut, mine, limit);
     else
-        mask |= cut->inverts ^ narrow_mask_above(false, cut->sign, mine, limit);
+        mask = mask_by_keys(params, mine, filter->key, keeps_ties);
     if (__builtin_expect(position < slice->begin || position + TKG_LANE_SCORES > slice->end, 0))
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));

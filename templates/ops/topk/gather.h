@@ -10,7 +10,7 @@
 TKG_DEVICE void await_entries(tkg_block *block, u32 count) {
     if (simt_thread() == 0) simt_mailbox_expect(&shared()->entries_ready, count * 8);
     simt_sync_warp();
-    simt_mailbox_wait(&shared()->entries_ready, block->gatherings++ % 2);
+    simt_await_sends(&shared()->entries_ready, block->gatherings++ % 2);
 }
 
 /* The first block then works alone. It must have joined an exchange since it last used the

@@ -57,8 +57,10 @@ typedef struct tkg_params {
     float zero;           /* added to a score: +0 merges the zeros, -0 keeps them apart */
     uint32_t score_shift; /* log2 of the bytes of a score */
     uint32_t regular;     /* every window starts on a 16-byte boundary, and so does every row end */
-    uint32_t first_columns; /* of the grid: those that are the first on their SMs */
-    uint32_t plain_output;  /* one int32 column a winner, in index order, and nothing else */
+    uint32_t first_columns;  /* of the grid: those that are the first on their SMs */
+    uint32_t plain_output;   /* one int32 column a winner, in index order, and nothing else */
+    uint32_t releases_early; /* the next kernel, where both have PDL */
+    uint32_t rows;
 
     int32_t *out;
     int64_t out_pitch;
@@ -81,8 +83,7 @@ typedef struct tkg_params {
     uint32_t kept_offset, kept_capacity; /* the survivors of the sieve */
     float team_sample_rate;              /* share of a row to sample, when a cluster keeps it */
     float solo_sample_rate;
-    float margin; /* in sigmas */
-    uint32_t rows;
+    float margin;          /* in sigmas */
     int64_t scores_extent; /* elements from the tensor's first to its end */
     const int32_t *plan;
 
@@ -110,7 +111,6 @@ typedef struct tkg_params {
     uint32_t out_is_wide;
     uint32_t page_stride;
     uint32_t value_columns;
-    uint32_t releases_early; /* whether the launch has PDL */
     uint32_t entries_offset, entries_capacity;
     int32_t *out_counts;
     const void *given_scores; /* differs from scores only in a merge */

@@ -163,7 +163,7 @@ TKG_DEVICE void exchange_edge(tkg_block *block, const tkg_found *found) {
     if (simt_thread() == block->threads - 1)
         simt_mailbox_expect(&shared()->edge_ready, (found->population - own) * 8);
     simt_sync_warp();
-    simt_mailbox_wait(&shared()->edge_ready, block->edge_exchanges++ % 2);
+    simt_await_sends(&shared()->edge_ready, block->edge_exchanges++ % 2);
 }
 #endif
 

@@ -103,22 +103,37 @@ TKG_DEVICE void finish_floats(const tkg_params *params, u32 words, tkg_dealt *de
         pair[0] = simt_bits(simt_fma(simt_float(pair[0]), 1, params->zero));
         pair[1] = simt_bits(simt_fma(simt_float(pair[1]), 1, params->zero));
     }
-    if (!simt_ballot(nan_is_low(params) && mixed != mixed)) return;
+    if (!simt_ballot(mixed != mixed)) return;
+    const u32 for_nan = nan_is_low(params) ? TKG_MINUS_INFINITY_BITS : INT32_MAX;
     TKG_UNROLL
     for (u32 at = 0; at < words; at++) {
         u32 *score = dealt_word(dealt, at);
-        *score = simt_bits(simt_fmax(simt_float(*score), minus_infinity()));
+        if (simt_float(*score) != simt_float(*score)) *score = for_nan;
     }
 }
 
+/* The top bit of each half that is NaN. `infinities` is +inf twice. */
+TKG_DEVICE u32 nans_of_pair(u32 pair, u32 infinities) {
+    return ((pair & 0x7FFF7FFFU) + (0x7FFF7FFFU - infinities)) & 0x80008000U;
+}
+
 TKG_DEVICE void finish_halves(const tkg_params *params, bool brain, u32 words, tkg_dealt *dealt) {
+    const u32 infinities = brain ? 0x7F807F80U : 0x7C007C00U;
+    u32 mixed = 0;
     TKG_UNROLL
-    for (u32 at = 0; at < words; at++)
-        *dealt_word(dealt, at) = simt_pair_plus_zero(brain, *dealt_word(dealt, at), params->zero);
-    if (!nan_is_low(params)) return;
+    for (u32 at = 0; at < words; at += 2) {
+        u32 *pairs = dealt_word(dealt, at);
+        mixed = simt_mix_pairs(brain, pairs[0], pairs[1], mixed);
+        pairs[0] = simt_pair_plus_zero(brain, pairs[0], params->zero);
+        pairs[1] = simt_pair_plus_zero(brain, pairs[1], params->zero);
+    }
+    if (!simt_ballot(nans_of_pair(mixed, infinities) != 0)) return;
+    const u32 for_nan = nan_is_low(params) ? infinities | 0x80008000U : 0x7FFF7FFFU;
     TKG_UNROLL
-    for (u32 at = 0; at < words; at++)
-        *dealt_word(dealt, at) = simt_pair_without_nan(brain, *dealt_word(dealt, at));
+    for (u32 at = 0; at < words; at++) {
+        u32 *pair = dealt_word(dealt, at);
+        *pair = simt_blend((nans_of_pair(*pair, infinities) >> 15) * 0xFFFF, for_nan, *pair);
+    }
 }
 
 /* Gives the scores that count as equal the same bits. A high NaN then lies above +inf. This is

@@ -13,6 +13,7 @@ const tkg_level tkg_topk_cluster = {
     .fits = fits,
     .launches = tkg_held_launches,
     .candidates = tkg_held_candidates,
+    .blocks_per_sm = tkg_held_blocks_per_sm,
     .rough_time = tkg_held_time,
 };
 
@@ -28,7 +29,9 @@ static bool route_by_thresholds(int32_t capacity, const int32_t *at, const tkg_q
                                 tkg_route *route) {
     *route = tkg_held_route(&tkg_topk_cluster, capacity, &call->shape);
     const int64_t rows = call->shape.rows;
-    return route->blocks > 1 && route->blocks <= TKG_LARGEST_CLUSTER &&
+    return route->blocks > 1 &&
+           route->blocks <=
+               tkg_most_blocks(call->limits, TKG_HELD_THREADS_AN_SM / route->threads) &&
            (route->blocks <= at[MAX_BLOCKS] || rows <= at[FEW_ROWS]) &&
            100 * rows <= (int64_t)at[MAX_LOAD] * call->limits->clusters[route->blocks];
 }

@@ -42,7 +42,7 @@ static void set_defaults(tkg_route *route) {
 /* The largest cluster with which every row runs at once. */
 static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
     const tkg_shape *shape = offers->shape;
-    int32_t blocks = TKG_LARGEST_CLUSTER;
+    int32_t blocks = tkg_most_blocks(offers->limits, 1);
     while (blocks > 1 && (shape->rows > offers->limits->clusters[blocks] ||
                           shape->width < blocks * LEAST_STRETCH))
         blocks--;

@@ -32,6 +32,13 @@ bool tkg_held_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_s
            geometry_of(route, kernel, shape).shared_bytes <= (uint32_t)limits->shared_per_block;
 }
 
+int32_t tkg_held_blocks_per_sm(const tkg_route *route, const tkg_kernel *kernel,
+                               const tkg_shape *shape, const tkg_limits *limits) {
+    const uint32_t bytes = tkg_whole_grains(geometry_of(route, kernel, shape).shared_bytes);
+    const int32_t fitting = limits->shared_per_sm / ((int32_t)bytes + limits->shared_reserved);
+    return fitting < kernel->occupancy ? fitting : kernel->occupancy;
+}
+
 int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_geometry geometry = geometry_of(call->route, call->kernel, call->shape);
     const tkg_params params = tkg_start_launch(call, &geometry, launches);
@@ -55,14 +62,10 @@ double tkg_held_time(const tkg_route *route, const tkg_shape *shape, const tkg_l
     tkg_costs costs = {.clusters = (double)shape->rows,
                        .start = 12000,
                        .block_work = 2.7 * ((double)shape->width / tkg_route_blocks(route)),
-                       .sharing = 1024.0 / route->threads};
-    if (shape->full) {
-        const tkg_kernel *kernel = tkg_route_kernel(route, shape, limits);
-        const int32_t fitting =
-            limits->shared_per_sm /
-            ((int32_t)geometry_of(route, kernel, shape).shared_bytes + limits->shared_reserved);
-        if (fitting < costs.sharing) costs.sharing = fitting;
-    }
+                       .sharing = (double)TKG_HELD_THREADS_AN_SM / route->threads};
+    if (shape->full)
+        costs.sharing =
+            tkg_held_blocks_per_sm(route, tkg_route_kernel(route, shape, limits), shape, limits);
     tkg_add_full_costs(route, shape, &costs);
     return tkg_launch_time(route, &costs, limits);
 }

@@ -48,6 +48,7 @@ const tkg_level tkg_topk_pool = {
     .fits = tkg_streamed_fits,
     .launches = make_launches,
     .candidates = candidates,
+    .blocks_per_sm = tkg_streamed_blocks_per_sm,
     .set_defaults = set_defaults,
     .rough_time = rough_time,
     .free_fields = TKG_STREAMED_FREE_FIELDS | TKG_FREE(row_cost),
@@ -67,6 +68,8 @@ static bool route_by_thresholds(int32_t variant, const int32_t *at, const tkg_qu
     (void)variant;
     if (!tkg_ring_route(&tkg_topk_pool, at[SHAPE], call, route)) return false;
     int32_t blocks = TKG_LARGEST_CLUSTER;
+    while (blocks > tkg_most_blocks(call->limits, route->occupancy))
+        blocks /= 2;
     for (; blocks > 1 && blocks / 2 >= at[MIN_BLOCKS]; blocks /= 2) {
         const int64_t at_once = (int64_t)call->limits->clusters[blocks] * route->occupancy;
         if (blocks <= at[MAX_BLOCKS] && 100 * call->shape.rows <= at[MAX_LOAD] * at_once) break;

@@ -46,6 +46,7 @@ static void split(const tkg_routed_call *call, tkg_params params, tkg_launch lau
                                   .out_values_pitch = k};
     launches[0].grid_x *= params.pieces;
     params.pass = TKG_PASS_PIECES;
+    params.releases_early = launches[0].pdl; /* the merge waits for it */
     tkg_set_outputs(&params, &winners);
     tkg_set_params(&launches[0], &params);
 
@@ -84,7 +85,7 @@ static int32_t cluster_up_to(const tkg_route *route, int32_t most, const tkg_sha
 
 int32_t tkg_largest_cluster(const tkg_route *route, const tkg_shape *shape,
                             const tkg_limits *limits) {
-    return cluster_up_to(route, TKG_LARGEST_CLUSTER, shape, limits);
+    return cluster_up_to(route, tkg_most_blocks(limits, route->occupancy), shape, limits);
 }
 
 int32_t tkg_smaller_cluster(const tkg_route *route, int32_t blocks, const tkg_shape *shape,
@@ -121,7 +122,9 @@ static void offer_ring(tkg_route route, tkg_offers *offers) {
     /* Pieces bring in the SMs that one cluster a row cannot reach. */
     for (int32_t blocks = 1; blocks <= TKG_LARGEST_CLUSTER; blocks *= 4) {
         const bool gains_sms = blocks > 1 || offers->limits->clusters[2] == 0;
-        route.pieces = tkg_useful_pieces(blocks, offers->shape, offers->limits);
+        const int32_t most = tkg_most_blocks(offers->limits, 1);
+        route.pieces =
+            tkg_useful_pieces(blocks < most ? blocks : most, offers->shape, offers->limits);
         if (route.pieces > 1 && gains_sms) offer_clusters(route, offers);
     }
 }
@@ -147,6 +150,7 @@ const tkg_level tkg_topk_sieve = {
     .fits = fits,
     .launches = make_launches,
     .candidates = candidates,
+    .blocks_per_sm = tkg_streamed_blocks_per_sm,
     .set_defaults = tkg_streamed_defaults,
     .workspace = workspace,
     .rough_time = rough_time,

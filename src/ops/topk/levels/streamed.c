@@ -7,7 +7,6 @@ enum {
     DEFAULT_SOLO_MAX = 6144,
     LEAST_RESIDENT_MAX = 256, /* a sample needs a few whole runs */
     MOST_STAGES = 3,
-    SHARED_GRAIN = 128,
     LEAST_SPARE_SURVIVORS = 64, /* a certain cut still lets a lane's ties through */
     LEAST_KEPT_CAPACITY = 256,
     TEAM_SPREAD = 3,          /* blocks that a team's survivors are assumed to be spread over */
@@ -16,16 +15,12 @@ enum {
     MOST_PAGES = 4096 + TKG_PAGE_OVERHANG,
 };
 
-static uint32_t round_up(uint32_t bytes) {
-    return (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
-}
-
 /* False if shared memory is too small. */
 static bool lay_out(const tkg_route *route, int32_t k, int32_t kernel_k, const tkg_limits *limits,
                     tkg_geometry *geometry) {
     *geometry = tkg_selection_geometry(route, kernel_k);
     const uint32_t warps = (uint32_t)route->threads / 32;
-    geometry->ring_offset = round_up(geometry->shared_bytes);
+    geometry->ring_offset = tkg_whole_grains(geometry->shared_bytes);
     geometry->kept_offset = geometry->ring_offset + warps * (uint32_t)route->stages * TKG_TILE * 4;
     /* The ring is idle by then and holds any k that fits; a sort goes on over the survivors. */
     geometry->entries_offset = geometry->ring_offset;
@@ -33,14 +28,15 @@ static bool lay_out(const tkg_route *route, int32_t k, int32_t kernel_k, const t
     /* The survivors get what is left, up to what the registers can take over. */
     int32_t budget = limits->shared_per_sm / route->occupancy - limits->shared_reserved;
     if (budget > limits->shared_per_block) budget = limits->shared_per_block;
-    int32_t capacity = (budget - (int32_t)geometry->kept_offset) / SHARED_GRAIN * SHARED_GRAIN / 8;
+    int32_t capacity =
+        (budget - (int32_t)geometry->kept_offset) / TKG_SHARED_GRAIN * TKG_SHARED_GRAIN / 8;
     if (capacity - LEAST_PAGES / 2 >= k + k / 2) capacity -= LEAST_PAGES / 2;
     if (capacity > tkg_block_capacity(route)) capacity = tkg_block_capacity(route);
     if (capacity < k + LEAST_SPARE_SURVIVORS || capacity < LEAST_KEPT_CAPACITY) return false;
     geometry->kept_capacity = (uint32_t)capacity;
     geometry->shared_bytes = geometry->kept_offset + 8 * geometry->kept_capacity;
     const int32_t pages =
-        (budget - (int32_t)geometry->shared_bytes) / SHARED_GRAIN * SHARED_GRAIN / 4;
+        (budget - (int32_t)geometry->shared_bytes) / TKG_SHARED_GRAIN * TKG_SHARED_GRAIN / 4;
     tkg_add_pages(geometry, pages < MOST_PAGES ? pages : MOST_PAGES);
     return true;
 }
@@ -102,6 +98,12 @@ bool tkg_streamed_fits(const tkg_route *route, const tkg_kernel *kernel, const t
     tkg_geometry geometry;
     return route->stages > 0 && route->occupancy > 0 &&
            lay_out(route, shape->k, kernel->k, limits, &geometry);
+}
+
+int32_t tkg_streamed_blocks_per_sm(const tkg_route *route, const tkg_kernel *kernel,
+                                   const tkg_shape *shape, const tkg_limits *limits) {
+    (void)shape, (void)limits;
+    return route->occupancy < kernel->occupancy ? route->occupancy : kernel->occupancy;
 }
 
 tkg_params tkg_streamed_launch(const tkg_routed_call *call, tkg_launch *launch) {

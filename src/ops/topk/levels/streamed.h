@@ -16,6 +16,8 @@ static inline bool tkg_is_narrow(const tkg_shape *shape) {
 }
 
 void tkg_streamed_defaults(tkg_route *route);
+int32_t tkg_streamed_blocks_per_sm(const tkg_route *route, const tkg_kernel *kernel,
+                                   const tkg_shape *shape, const tkg_limits *limits);
 bool tkg_streamed_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
                        const tkg_limits *limits);
 

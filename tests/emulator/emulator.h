@@ -38,6 +38,7 @@ typedef struct emu_launch {
     uint32_t cluster;  /* blocks along y that run together; it divides grid_y */
     uint32_t k, max_k; /* the constants of the unit that the kernel stands in for */
     bool pdl;          /* device memory may fault until the kernel awaits its producers */
+    bool packs;        /* a cluster's blocks may share an SM */
 } emu_launch;
 
 /* What a simt_tile_map holds here. Axes start from the innermost. */

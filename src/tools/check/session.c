@@ -31,7 +31,7 @@ topkgen_status tkg_session_launch(const tkg_session *session, const tkg_level *l
     launch.kernel = tkg_level_kernel(level, &device->limits);
     launch.grid_y = 1;
     memcpy(launch.params, params, bytes);
-    return device->backend->launch(device, &launch, 1, stream);
+    return tkg_launch_on(device, &launch, stream);
 }
 
 /* Returns `text`. */

@@ -107,7 +107,10 @@ static CUresult read_attributes(const CUlaunchConfig *config, emu_launch *launch
         else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
                  attribute->value.clusterDim.x == 1 && attribute->value.clusterDim.z == 1)
             launch->cluster = attribute->value.clusterDim.y;
-        else if (attribute->id != CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+        else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+            launch->packs = attribute->value.clusterSchedulingPolicyPreference ==
+                            CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING;
+        else
             return fake_refuse(CUDA_ERROR_NOT_SUPPORTED, "a launch attribute is not modelled");
     }
     return CUDA_SUCCESS;

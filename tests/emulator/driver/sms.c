@@ -29,6 +29,13 @@ static int count_by_gpc(const fake_sms *sms, int counts[FAKE_MOST_SMS]) {
     return fullest;
 }
 
+static int paired_in(const fake_sms *sms, int gpc) {
+    int count = 0;
+    for (int sm = 0; sm < fake_device.sm_count; sm++)
+        count += has(sms, sm) && has(sms, sm ^ 1) && gpc_of(sm) == gpc;
+    return count;
+}
+
 fake_sms fake_all_sms(void) {
     fake_sms all = {.largest_cluster = fake_device.largest_cluster};
     for (int sm = 0; sm < fake_device.sm_count; sm++)
@@ -60,8 +67,10 @@ fake_sms fake_spread_over(fake_sms sms, int count, int together) {
         int counts[FAKE_MOST_SMS] = {0};
         const int gpc = count_by_gpc(&sms, counts);
         if (counts[gpc] < together) break;
+        const bool splits_pair = together == 1 && paired_in(&sms, gpc) > 0;
         for (int sm = 0, wanted = together; wanted > 0; sm++) {
-            if (!has(&sms, sm) || gpc_of(sm) != gpc) continue;
+            if (!has(&sms, sm) || gpc_of(sm) != gpc || (splits_pair && !has(&sms, sm ^ 1)))
+                continue;
             flip(&sms, sm);
             flip(&taken, sm);
             wanted--;
@@ -77,11 +86,17 @@ int fake_active_clusters(const fake_sms *sms, const emu_launch *launch) {
     const int by_threads = fake_device.threads_per_sm / (int)launch->threads;
     const int by_shared = (fake_device.shared_per_block + FAKE_RESERVED_SHARED) /
                           ((int)launch->shared_bytes + FAKE_RESERVED_SHARED);
-    const int blocks_per_sm = by_threads < by_shared ? by_threads : by_shared;
+    const int by_registers = (int)launch->kernel->min_blocks;
+    int blocks_per_sm = by_threads < by_shared ? by_threads : by_shared;
+    if (by_registers < blocks_per_sm) blocks_per_sm = by_registers;
     int counts[FAKE_MOST_SMS] = {0};
     count_by_gpc(sms, counts);
     int clusters = 0;
-    for (int gpc = 0; gpc < FAKE_MOST_SMS; gpc++)
-        if (counts[gpc] >= blocks) clusters += counts[gpc] * blocks_per_sm / blocks;
+    for (int gpc = 0; gpc <= gpc_of(fake_device.sm_count - 1); gpc++) {
+        int usable = counts[gpc];
+        if (!launch->packs && blocks_per_sm > 1 && paired_in(sms, gpc) < usable)
+            usable = paired_in(sms, gpc) + 1;
+        if (launch->packs || usable >= blocks) clusters += counts[gpc] * blocks_per_sm / blocks;
+    }
     return clusters;
 }

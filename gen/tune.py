@@ -1,6 +1,6 @@
 """`python gen tune PROGRAM FOLDER [--refit] [--operator NAME]`.
 
-Writes tables, with each operator's timings beside them.
+Writes tables, with each part's timings beside them.
 """
 
 import argparse
@@ -16,14 +16,16 @@ from gen.output_files import check_output, write_files
 
 
 class Timings(NamedTuple):
+    scope: tuple[str, ...]  # the options that time this part
     option: str  # after --save- and --from-
     suffix: str  # in place of the table's
     seconds: int  # a table that others will use is worth more than the command's default
 
 
 TIMINGS = {
-    "topk": Timings("timings", ".csv.xz", 240),
-    "indexer": Timings("index-timings", ".indexer.csv.xz", 60),
+    "topk": Timings(("--operator", "topk"), "timings", ".csv.xz", 240),
+    "shared-gpu": Timings(("--shared-gpu",), "timings", ".shared.csv.xz", 120),
+    "indexer": Timings(("--operator", "indexer"), "index-timings", ".indexer.csv.xz", 60),
 }
 
 
@@ -32,12 +34,14 @@ def _call_tuner(program: Path, *arguments: str | Path) -> None:
         raise BuildError("topkgen tune failed")
 
 
-def _tune(program: Path, scratch: Path, operator: str) -> None:
-    """The other operators keep their parts of the table in use, and their timings."""
-    kind = TIMINGS[operator]
-    timings = scratch / "timings.csv"
-    options = ("--operator", operator, "--seconds", str(kind.seconds))
+def _tune(program: Path, scratch: Path, part: str) -> None:
+    """The other parts of the table in use are kept, and so are their timings."""
+    kind = TIMINGS[part]
+    timings = scratch / f"{part}.csv"
+    options = (*kind.scope, "--seconds", str(kind.seconds))
     _call_tuner(program, *options, f"--save-{kind.option}", timings, "-o", scratch)
+    if not timings.exists():  # this GPU has no such part
+        return
     (table,) = scratch.glob("*.txt")
     packed = lzma.compress(timings.read_bytes(), preset=9 | lzma.PRESET_EXTREME)
     (scratch / (table.stem + kind.suffix)).write_bytes(packed)
@@ -47,7 +51,6 @@ def _refit(program: Path, folder: Path, scratch: Path) -> None:
     for table in folder.glob("*.txt"):  # a fit keeps what it did not time
         shutil.copyfile(table, scratch / table.name)
     for gpu in sorted({path.name.partition(".")[0] for path in folder.glob("*.csv.xz")}):
-        options: list[str | Path] = []
         for kind in TIMINGS.values():
             packed = folder / (gpu + kind.suffix)
             if not packed.exists():
@@ -57,8 +60,7 @@ def _refit(program: Path, folder: Path, scratch: Path) -> None:
                 timings.write_bytes(lzma.decompress(packed.read_bytes()))
             except lzma.LZMAError as error:
                 raise BuildError(f"{packed}: {error}") from error
-            options += [f"--from-{kind.option}", timings]
-        _call_tuner(program, *options, "-o", scratch)
+            _call_tuner(program, f"--from-{kind.option}", timings, "-o", scratch)
 
 
 def _publish(scratch: Path, folder: Path) -> None:
@@ -90,6 +92,6 @@ def main(arguments: list[str]) -> None:
             asked.folder.mkdir(parents=True, exist_ok=True)
             check_output(asked.folder / "a table")
             # Each run finds the table of the one before in the scratch folder.
-            for operator in [asked.operator] if asked.operator else TIMINGS:
-                _tune(asked.program, Path(scratch), operator)
+            for part in [asked.operator] if asked.operator else TIMINGS:
+                _tune(asked.program, Path(scratch), part)
         _publish(Path(scratch), asked.folder)

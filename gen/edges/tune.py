@@ -1,4 +1,4 @@
-"""`ninja tune`, `tune-OPERATOR` and `refit`, which write tables for the next `ninja`."""
+"""`ninja tune`, `tune-PART` and `refit`, which write tables for the next `ninja`."""
 
 from gen.edges import library, tables
 from gen.graph import Graph

@@ -63,6 +63,36 @@ Test(gpu, routes_that_a_smaller_gpu_cannot_run_give_way) {
     topkgen_destroy(handle);
 }
 
+Test(gpu, a_shared_gpu_takes_its_own_part_and_no_cluster_that_needs_over_eight_sms) {
+    static const char text[] =
+        "topkgen-table 2\ngpu = Any\narch = sm_90a\nsms = 132\n"
+        "[topk]\nepoch = 1\ncluster_8k max_rows=max\ncluster_16k max_rows=max\n"
+        "[topk shared_gpu]\nepoch = 1\ncluster_4k max_rows=1\nend\n";
+    tkg_table table;
+    cr_assert_eq(tkg_table_parse("t", text, strlen(text), &table), TOPKGEN_OK);
+    topkgen_handle *handle = create(NULL, TOPKGEN_PDL_TUNED, NULL);
+    static const struct {
+        int32_t cluster_sms, rows, width, threads, blocks;
+    } calls[] = {
+        {0, 1, 64 << 10, 512, 8},   {8, 1, 64 << 10, 256, 16},   {8, 2, 64 << 10, 512, 8},
+        {8, 1, 128 << 10, 512, 16}, {0, 1, 256 << 10, 1024, 16},
+    };
+    tkg_limits limits = *tkg_handle_limits(handle);
+    tkg_route route;
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        limits.cluster_sms = calls[i].cluster_sms;
+        const tkg_shape shape = {.rows = calls[i].rows, .width = calls[i].width, .k = 512};
+        cr_assert(tkg_choose_route(&tkg_topk, &table, TOPKGEN_PDL_TUNED, &shape, &limits, &route));
+        cr_expect(route.threads == calls[i].threads && route.blocks == calls[i].blocks, "call %zu",
+                  i);
+    }
+    limits.cluster_sms = 8;
+    cr_expect(
+        !tkg_route_fits(&route, &(tkg_shape){.rows = 1, .width = 256 << 10, .k = 512}, &limits));
+    tkg_table_free(&table);
+    topkgen_destroy(handle);
+}
+
 Test(gpu, many_short_rows_take_the_warp_level_whatever_the_table) {
     topkgen_handle *handle = create(FIXTURES "/format-1.txt", TOPKGEN_PDL_TUNED, NULL);
     static const struct {

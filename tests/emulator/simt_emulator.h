@@ -211,7 +211,11 @@ TKG_DEVICE float simt_float(u32 bits) {
 /* PTX promises nothing of a NaN result's bits, so each lane has its own, of either sign. */
 TKG_DEVICE float emu_any_nan(float value) {
     if (!__builtin_isnan(value)) return value;
+#ifdef TKG_WARP_GROUPS
+    return simt_float(0x7FFFFFFFU); /* such a unit runs only on Hopper */
+#else
     return simt_float(0x7FC00000U | simt_thread() << 31 | simt_thread() << 11);
+#endif
 }
 TKG_DEVICE float simt_half(u32 bits) {
     const u32 sign = (bits & 0x8000U) << 16;

@@ -53,9 +53,9 @@ static int open_gpu(const tkg_tune_request *asked, tuner *run) {
                              .most_width = (int32_t)asked->most_width,
                              .quick = asked->quick};
     const tkg_limits *limits = tkg_handle_limits(track->handle);
-    const int status = tkg_choose_ks(asked->ks, limits, &run->scope);
-    return status == TKG_EXIT_OK && asked->shared_gpu ? tkg_narrow_to_shared(limits, &run->scope)
-                                                      : status;
+    if (asked->shared_gpu && tkg_rows_to_tune_shared(limits) < run->scope.most_rows)
+        run->scope.most_rows = tkg_rows_to_tune_shared(limits);
+    return tkg_choose_ks(asked->ks, limits, &run->scope);
 }
 
 static int read_timings(const tkg_tune_request *asked, tuner *run) {
@@ -222,6 +222,10 @@ static int write_table(const tkg_tune_request *asked, tuner *run) {
 static int tune(const tkg_tune_request *asked, tuner *run) {
     int status = (asked->refits ? read_timings : open_gpu)(asked, run);
     if (status != TKG_EXIT_OK) return status;
+    if (asked->shared_gpu && run->scope.most_rows == 0) {
+        tkg_cli_notice("nothing to tune: on this GPU, shared_gpu rules out no route");
+        return TKG_EXIT_OK;
+    }
     if (!asked->check)
         status = open_outputs(asked, run);
     else if (topkgen_warning(run->track.handle)[0])

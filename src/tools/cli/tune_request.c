@@ -7,7 +7,6 @@
 #include "tools/cli/options.h"
 
 enum { FULL_SECONDS = 170, QUICK_SECONDS = 20, CHECK_SECONDS = 20, INDEX_SECONDS = 30 };
-enum { SHARED_SECONDS = 60 };
 enum { ALL_OPERATORS = TKG_TUNED_OPERATORS, ABSENT = -1 };
 
 /* Of --seconds, where both operators are timed. */
@@ -45,16 +44,10 @@ int tkg_choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope) 
     return TKG_EXIT_OK;
 }
 
-int tkg_narrow_to_shared(const tkg_limits *limits, tkg_scope *scope) {
+int32_t tkg_rows_to_tune_shared(const tkg_limits *limits) {
     enum { MOST_WAVES = 4 }; /* of clusters that a table gives a batch */
     const int32_t too_large = limits->cluster_sms + 1;
-    const int32_t rows =
-        too_large > TKG_LARGEST_CLUSTER ? 0 : MOST_WAVES * limits->clusters[too_large];
-    if (rows == 0)
-        return tkg_cli_error(
-            "--shared-gpu has nothing to tune: on this GPU, shared_gpu rules out no route");
-    if (rows < scope->most_rows) scope->most_rows = rows;
-    return TKG_EXIT_OK;
+    return too_large > TKG_LARGEST_CLUSTER ? 0 : MOST_WAVES * limits->clusters[too_large];
 }
 
 static int check_request(const tkg_tune_request *asked, int which, double seconds) {
@@ -79,8 +72,7 @@ static int check_request(const tkg_tune_request *asked, int which, double second
 static void choose_operators(tkg_tune_request *asked, int which, double seconds) {
     asked->refits = asked->of[TKG_TUNE_TOPK].from || asked->of[TKG_TUNE_INDEXER].from;
     if (which == ABSENT) which = asked->ks || asked->shared_gpu ? TKG_TUNE_TOPK : ALL_OPERATORS;
-    const int full = asked->shared_gpu ? SHARED_SECONDS : FULL_SECONDS;
-    const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : full;
+    const int usual = asked->check ? CHECK_SECONDS : asked->quick ? QUICK_SECONDS : FULL_SECONDS;
     const double usual_seconds[] = {usual, INDEX_SECONDS};
     const double shares[] = {1 - index_share, index_share};
     for (int op = 0; op < TKG_TUNED_OPERATORS; op++) {
@@ -107,7 +99,7 @@ bool tkg_parse_tune_request(int argc, char **argv, tkg_tune_request *asked, int 
         {"--operator", "topk|indexer|all",
          "the other keeps its part of the table (default all; with -k, topk)",
          .heading = "What to time", .choice = &which},
-        {"--shared-gpu", .help = "top-k's routes for a shared GPU, in 60 s; the others are kept",
+        {"--shared-gpu", .help = "top-k's routes for a shared GPU; the others are kept",
          .flag = &asked->shared_gpu},
         {"-k", "LIST", "such as 512,any (default: all that are built)", .text = &asked->ks},
         {"--max-rows", "N", "leave larger batches untuned", .integer = &asked->most_rows,

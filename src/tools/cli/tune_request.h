@@ -24,7 +24,7 @@ bool tkg_parse_tune_request(int argc, char **argv, tkg_tune_request *asked, int 
 /* Sets the scope's ks from the text of -k, which may be NULL. Returns an exit status. */
 int tkg_choose_ks(const char *list, const tkg_limits *limits, tkg_scope *scope);
 
-/* Leaves out the batches whose clusters a shared GPU never limits. Returns an exit status. */
-int tkg_narrow_to_shared(const tkg_limits *limits, tkg_scope *scope);
+/* Larger batches take no cluster that a shared GPU rules out. 0 if no batch does. */
+int32_t tkg_rows_to_tune_shared(const tkg_limits *limits);
 
 #endif

@@ -10,11 +10,6 @@ TKG_DEVICE float doubled_relu(float product) {
     return simt_add(product, simt_abs(product));
 }
 
-/* Arithmetic may give a NaN any bits, and the contract names one. */
-TKG_DEVICE float as_written(float score) {
-    return score == score ? score : simt_float(0x7FFFFFFFU);
-}
-
 /* Lane l's quarter of the scores of its two keys. sums[4 * n + 2 * i + j] is the product of key i
  * with head 8 * n + 2 * (l % 4) + j, and half_weights[2 * n + j] is half that head's weight. */
 TKG_DEVICE void weigh_heads(const float *sums, const float *half_weights, u32 padded_heads,

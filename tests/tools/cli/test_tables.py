@@ -20,7 +20,9 @@ def test_a_table_is_short_current_and_what_its_timings_give(cli, table):
     subprocess.run([sys.executable, ROOT / "gen", "tune", cli.program, ".", "--refit"], check=True)
     assert Path(table.name).read_text() == table.read_text(), "run `ninja refit`"
     topk, _, indexer = table.read_text().partition("\n[indexer]\n")
-    assert len(topk.splitlines()) <= 150 and len(indexer.splitlines()) <= 11
+    topk, _, shared = topk.partition("\n[topk shared_gpu]\n")
+    assert len(topk.splitlines()) <= 150 and 0 < len(shared.splitlines()) <= 150
+    assert len(indexer.splitlines()) <= 11
     info = cli("info", "--table", table, env={"CUDA_VISIBLE_DEVICES": ""}).stdout.decode()
     assert "thresholds" in info
     assert "warning" not in info

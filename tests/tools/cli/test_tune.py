@@ -38,6 +38,26 @@ def test_a_tuned_table_is_used_and_can_be_refitted_and_extended(emulated_cli):
     assert first[first.index("[") : first.index("end")] in table.read_text()
 
 
+def test_routes_for_a_shared_gpu_are_a_part_of_their_own(emulated_cli):
+    gpu = SMALL_GPU | {"TKG_FAKE_SMS": "4"}
+    table = Path("emulated-h100-4sm.txt")
+    emulated_cli("tune", *TINY, "-k", 512, env=gpu | {"TOPKGEN_SHARED_GPU": "1"})
+    alone = table.read_text()
+    assert "shared_gpu" not in alone
+
+    emulated_cli("tune", *TINY, "-k", 512, "--shared-gpu", "--save-timings", "t.csv", env=gpu)
+    both = table.read_text()
+    assert both.startswith(alone.removesuffix("end\n") + "[topk shared_gpu]\n")
+    table.write_text(alone)
+    emulated_cli("tune", "--from-timings", "t.csv", env=NO_GPU)
+    assert table.read_text() == both
+
+
+def test_a_gpu_without_clusters_has_no_shared_routes_to_tune(emulated_cli):
+    done = emulated_cli("tune", "--shared-gpu", env={"TKG_FAKE_GPU": "a100"})
+    assert "rules out no route" in done.stderr and not os.listdir()
+
+
 def test_check_reports_held_out_shapes(emulated_cli):
     limits = ("--max-rows", 1, "--max-width", 2048, "--seconds", 1)
     report = emulated_cli("tune", "--check", "-k", 512, *limits, env=SMALL_GPU).stdout.decode()

@@ -184,6 +184,22 @@ static CUresult get_stream_context(CUstream stream, CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
+static CUresult get_no_green_context(CUstream stream, CUgreenCtx *green) {
+    (void)stream;
+    *green = NULL;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_id(CUcontext context, unsigned long long *id) {
+    *id = (uintptr_t)context;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_function(CUfunction *function, CUkernel kernel) {
+    *function = (CUfunction)kernel;
+    return CUDA_SUCCESS;
+}
+
 static CUresult note_launch(const CUlaunchConfig *config, CUfunction function, void **arguments,
                             void **extra) {
     (void)config, (void)function, (void)arguments, (void)extra;
@@ -199,6 +215,10 @@ Test(gpu, a_call_runs_in_its_streams_context_and_leaves_the_current_one) {
     tkg_cuda.cuCtxPopCurrent = pop;
     tkg_cuda.cuCtxGetDevice = get_device;
     tkg_cuda.cuStreamGetCtx = get_stream_context;
+    tkg_cuda.cuStreamGetGreenCtx = get_no_green_context;
+    tkg_cuda.cuCtxGetId = get_id;
+    tkg_cuda.cuKernelGetFunction = get_function;
+    tkg_cuda.cuOccupancyMaxActiveClusters = refuse_to_count;
     tkg_cuda.cuLaunchKernelEx = note_launch;
     void *primary = tkg_gpu_of(tkg_handle_device(handle))->context, *own = &same_device,
          *other = &other_device;

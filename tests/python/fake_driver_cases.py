@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import topkgen
 import tvm_ffi
+from driver_calls import call, launch, made_by
 from entry_points import ARRAY_ARGUMENTS, arguments_with, assert_same_arrays, converted
 from index_oracle import assert_same_bits, check_index_call, exact_operands, expect_scores
 from numpy.testing import assert_array_equal
@@ -22,7 +23,6 @@ from topkgen import _arrays
 DL_CUDA, DL_ROCM = 2, 10
 SCORES = np.random.default_rng(0).standard_normal((3, 3000), np.float32)
 
-driver = ctypes.CDLL("libcuda.so.1")
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -55,16 +55,6 @@ class Array(Foreign):
 
     def clip(self, least, most):
         return Array(self.host.clip(least, most))
-
-
-def call(name, *arguments):
-    assert getattr(driver, name)(*arguments) == 0, name
-
-
-def made_by(name, *arguments):
-    handle = ctypes.c_void_p()
-    call(name, ctypes.byref(handle), *arguments)
-    return handle
 
 
 def naming(stream):
@@ -136,6 +126,40 @@ def test_libraries_that_agree_on_the_stream_may_be_mixed(cupy, stream):
             topkgen.topk(Array(SCORES), 8, out=Foreign(out))
         call("cuStreamSynchronize", stream)
         assert_array_equal(out, want)
+
+
+def copy_without_waiting(stream, source, target):
+    """Launches `verify`'s PDL dependent, with a tkg_stress_params whose first copy is set."""
+    library = made_by("cuLibraryLoadData", b"any image", None, None, 0, None, None, 0)
+    kernel = made_by("cuLibraryGetKernel", library, b"tkg_stress_kany_sm_90a_pdl_t256_v0_o1")
+    params = (ctypes.c_uint64 * 10)(0, target.ctypes.data, source.ctypes.data, source.size)
+    launch(made_by("cuKernelGetFunction", kernel), stream, 1, 256, params, pdl=True)
+
+
+@pytest.mark.parametrize("function", [topkgen.topk, topkgen.index_scores, topkgen.index_topk])
+@pytest.mark.parametrize("options", [{}, {"release_early": True}, {"release_early": False}])
+def test_a_hasty_dependent_sees_the_result_only_if_released_late(function, options, cupy, stream):
+    topkgen.configure(pdl=True)
+    cupy.current.ptr = stream.value
+    host = arguments_with(function, "out")
+    seen = np.zeros_like(host["out"])
+    function(**converted(host, Array), **options)
+    copy_without_waiting(stream, host["out"], seen)
+    call("cuStreamSynchronize", stream)
+    assert np.array_equal(seen, host["out"]) == (options.get("release_early") is False)
+
+
+def test_shared_gpu_changes_routes_and_outranks_its_variable(monkeypatch, capfd):
+    def launches(shared_gpu, variable):
+        monkeypatch.setenv("TOPKGEN_SHARED_GPU", variable)
+        topkgen.configure(shared_gpu=shared_gpu)
+        for rows, width in ((1, 160 << 10), (4, 256 << 10), (1, 1 << 20)):
+            scores, lengths = np.zeros((rows, width), np.float32), np.zeros(rows, np.int32)
+            topkgen.topk(Array(scores), 2048, lengths=Array(lengths))
+        return capfd.readouterr().err
+
+    monkeypatch.setenv("TKG_FAKE_TRACE", "1")
+    assert launches(None, "") == launches(False, "1") != launches(True, "0") == launches(None, "1")
 
 
 def test_the_first_call_may_be_captured_with_its_plan(cupy, stream):

@@ -11,7 +11,7 @@ from oracle import by_stable_sort
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-from cuda_driver import copy_without_waiting, green_stream, neighbour  # noqa: E402
+from shared_gpu import copy_without_waiting, green_stream, neighbour  # noqa: E402
 from topkgen.compat import sglang  # noqa: E402
 
 K, BUSY_CYCLES = 2048, 20_000_000

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import topkgen
+import tvm_ffi
 from oracle import by_stable_sort, check_call, expect
 
 torch = pytest.importorskip("torch")
@@ -93,6 +94,35 @@ def test_runs_on_the_current_stream(rows, width):
         out = topkgen.topk(scores, 512)
     torch.cuda.synchronize()
     assert torch.equal(out, by_stable_sort(fresh, 512))
+
+
+def test_the_negative_bit_is_resolved_on_the_current_stream():
+    fresh = torch.randn(4, 9000, device="cuda")
+    scores = torch.zeros_like(fresh)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        topkgen.topk(torch._neg_view(scores), 512)
+        torch.cuda.synchronize()
+        torch.cuda._sleep(BUSY_CYCLES)
+        scores.copy_(fresh)
+        out = topkgen.topk(torch._neg_view(scores), 512)
+    torch.cuda.synchronize()
+    assert torch.equal(out, by_stable_sort(-fresh, 512))
+
+
+def test_another_librarys_out_needs_its_stream_named():
+    scores, stream = torch.randn(4, 9000, device="cuda"), torch.cuda.Stream()
+    out = scores.new_zeros((4, 512), dtype=torch.int32)
+    foreign = tvm_ffi.from_dlpack(out)
+    torch.cuda.synchronize()
+    with pytest.raises(ValueError, match=r"^out is a .* its stream is unknown"):
+        topkgen.topk(scores, 512, out=foreign)
+    with tvm_ffi.use_raw_stream(foreign.device, stream.cuda_stream):
+        with pytest.raises(ValueError, match=r"^out is a .* but scores is on stream 0x0"):
+            topkgen.topk(scores, 512, out=foreign)
+        with torch.cuda.stream(stream):
+            topkgen.topk(scores, 512, out=foreign)
+    stream.synchronize()
+    assert torch.equal(out, by_stable_sort(scores, 512))
 
 
 def test_runs_on_every_device_from_a_thread_that_has_no_context():

@@ -81,7 +81,7 @@ class Call:
         try:
             for array in self._arrays_in(args):
                 if array is not None and is_negated(array):
-                    raise BufferError
+                    raise BufferError  # as DLPack should, since it has no such bit
             for at in self._outputs:
                 if (array := args[at]) is not None:
                     if array.requires_grad:

@@ -22,7 +22,7 @@ def _stream_of(name: str, array: Any, gpu: int) -> int:
     if _arrays.is_torch(array):
         stream = _arrays.torch.cuda.current_stream(gpu).cuda_stream
     elif cupy := _arrays.library_of(array, "cupy"):
-        stream = cupy.cuda.get_current_stream(gpu).ptr
+        stream = cupy.cuda.get_current_stream(array.device.id).ptr
     elif not (stream := tvm_ffi.get_raw_stream(tvm_ffi.device("cuda", gpu))):
         raise ValueError(
             f"{name} is a {type(array).__name__} on a GPU, and its stream is unknown: pass a "

@@ -123,3 +123,12 @@ def test_a_tensor_in_place_of_a_number_is_named(wrap, name):
 
     with pytest.raises(TypeError, match=f"^{name} must be an integer"):
         wrap(layer)(SEEN, torch.tensor(2))
+
+
+def test_a_compiled_call_takes_the_negative_bit_and_numpys_integers():
+    negated = torch._neg_view(UNSEEN)
+    compiled = torch.compile(LAYERS["topk"], backend="aot_eager", fullgraph=True)
+    assert torch.equal(compiled(negated), topkgen.topk(-UNSEEN, 2))
+    compiled = torch.compile(lambda x, k: topkgen.topk(x, k), backend="aot_eager")
+    for k in np.array([2, 3]):
+        assert torch.equal(compiled(UNSEEN, k), topkgen.topk(UNSEEN, int(k)))

@@ -39,8 +39,7 @@ def _run(call: _native.Call, op: str, args: tuple[Any, ...]) -> None:
     if type(args[0]) is _Tensor and not _is_traced():
         call.run_on_tensors(args)
     elif _arrays.is_torch(args[0]):
-        call.check_numbers(args)
-        getattr(_torch_ops, op)(*args)
+        getattr(_torch_ops, op)(*call.with_plain_numbers(args))
     else:
         call.run(args)
 

@@ -42,20 +42,24 @@ class Call:
             if parameter.startswith("Tensor")
         ]
         self._arrays_in = operator.itemgetter(*(at for at, _, _ in self._array_slots))
-        self._outputs = [at for at, _, written in self._array_slots if written]
+        self.outputs = [at for at, _, written in self._array_slots if written]
         self._numbers = [
             at for at, text in enumerate(parameters) if text.startswith(("int", "SymInt"))
         ]
         self._switches = [at for at, text in enumerate(parameters) if text.startswith("bool")]
 
-    def check_numbers(self, args: Sequence[Any]) -> None:
+    def with_plain_numbers(self, args: Sequence[Any]) -> list[Any]:
         """An op would read a tensor in a number's place, and a trace would keep that value."""
+        plain = list(args)
         for at in self._numbers:
             if _arrays.is_torch(args[at]):
                 raise TypeError(
                     f"{self.names[at]} must be an integer, but is a tensor, as is any size under "
                     "torch.jit.trace: convert it with int()"
                 )
+            if _arrays.library_of(args[at], "numpy"):  # as torch.compile sees NumPy's integers
+                plain[at] = operator.index(args[at].item())
+        return plain
 
     def run(self, args: Sequence[Any]) -> None:
         """Calls with arrays of any library."""
@@ -71,7 +75,7 @@ class Call:
             stream = _streams.shared_by(arrays)
         exported.append(stream)
         self._supply(self._function(*exported), args, exported)
-        for at in self._outputs:
+        for at in self.outputs:
             if args[at] is not None and _arrays.is_torch(args[at]):
                 mark_written((args[at],))
 
@@ -82,7 +86,7 @@ class Call:
             for array in self._arrays_in(args):
                 if array is not None and is_negated(array):
                     raise BufferError  # as DLPack should, since it has no such bit
-            for at in self._outputs:
+            for at in self.outputs:
                 if (array := args[at]) is not None:
                     if array.requires_grad:
                         _arrays.check_written(self.names[at], array)

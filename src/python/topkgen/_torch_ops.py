@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from topkgen import _native
+from topkgen import _arrays, _native
 
 _library = torch.library.Library("topkgen", "DEF")
 
@@ -32,16 +32,23 @@ def _define(name: str, call: _native.Call, required: int) -> Any:
         # The dispatcher drops the last arguments where they have their default values.
         call.run_on_tensors((*args, *defaults[len(args) - required :]))
 
+    def resolve_negative_bits(*args: Any) -> None:
+        """PyTorch's own way fails on an op that writes and returns nothing."""
+        for at in call.outputs:
+            if at < len(args):
+                _arrays.check_written(call.names[at], args[at])
+        op(*(arg.resolve_neg() if _arrays.is_torch(arg) else arg for arg in args))
+
     def fake(*_args: Any) -> None:
         """The op only writes into arrays that its caller made."""
 
     _library.define(f"{name}({', '.join(parameters)}) -> ()", tags=[torch.Tag.pt2_compliant_tag])
     _library.impl(name, real, "CompositeExplicitAutograd")
     _library.impl(name, _refuse_vmap, "FuncTorchBatched")
-    # PyTorch's own handling of the negative bit fails on an op that writes and returns nothing.
-    _library.impl(name, torch.library.fallthrough_kernel, "Negative")
+    _library.impl(name, resolve_negative_bits, "Negative")
     torch.library.register_fake(f"topkgen::{name}", fake, lib=_library)
-    return getattr(torch.ops.topkgen, name).default
+    op = getattr(torch.ops.topkgen, name).default
+    return op
 
 
 topk_out: Callable[..., None] = _define("topk_out", _native.SELECT, required=22)

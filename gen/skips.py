@@ -16,7 +16,7 @@ from typing import NamedTuple
 from gen import BuildError, prerequisites
 
 _MISSING_MODULE = re.compile(r"could not import '(\w+)")
-_MISSING_GPU = re.compile(r"needs (an?|two) (\w+ )?GPUs?")
+_MISSING_GPU = re.compile(r"needs (an?|two) (\w+ )?GPUs?( with .+)?")
 
 
 class Skip(NamedTuple):

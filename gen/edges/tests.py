@@ -64,5 +64,6 @@ def _add_pytest_folders(graph: Graph) -> None:
 
 
 def targets(graph: Graph) -> None:
-    _add_criterion_suites(graph)
+    # Ninja prefers earlier edges, and a pytest folder keeps one core busy for minutes.
     _add_pytest_folders(graph)
+    _add_criterion_suites(graph)

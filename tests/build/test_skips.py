@@ -123,7 +123,7 @@ def test_the_summary_groups_by_reason_and_gives_remedies(tmp_path, capsys, monke
 @pytest.mark.parametrize("reason", ["could not import 'matplotlib'", "needs a GPU or luck", ""])
 def test_ci_allows_only_skips_for_want_of_a_gpu(tmp_path, monkeypatch, reason):
     monkeypatch.setenv("TOPKGEN_TEST_STRICT", "1")
-    allowed = [Skip("a.py::x", "needs a GPU"), Skip("a.py::y", "needs a Hopper GPU")]
+    allowed = [Skip("a.py::x", "needs a GPU"), Skip("a.py::y", "needs a Hopper GPU with PDL")]
     summarise(tmp_path, allowed)
     with pytest.raises(BuildError, match=r"see b\.py$"):
         summarise(tmp_path, allowed, [Skip("b.py::z", reason)])

@@ -21,6 +21,7 @@ ON_THE_FAKE_DRIVER = (
 def sources(graph: Graph) -> None:
     extras = graph.suite_extras
     extras["tests"].flags.append(f'-DFIXTURES="{graph.src("tests/fixtures")}"')
+    extras["tests/tools/check"].flags.append(f'-DTEMPLATES="{graph.src("templates")}"')
     for suites in ON_THE_FAKE_DRIVER:
         emulator.use_fake_driver(graph, suites)
     program = graph.out(f"{emulator.SANITIZED_FOLDER}/topkgen")

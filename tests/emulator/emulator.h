@@ -1,8 +1,9 @@
 /* A SIMT machine on the host, for tests only. Each GPU thread is a fiber; one cluster runs at a
  * time, in a seeded order. A fault prints its cause and ends the process with EMU_FAULT_STATUS.
  *
- *   TKG_EMULATOR_SEED=N          the order of threads and deliveries, and the garbage
- *   TKG_EMULATOR_SKIP_BARRIER=N  leave out the N-th block barrier site that runs, from 1
+ *   TKG_EMULATOR_SEED=N            the order of threads and deliveries, and the garbage
+ *   TKG_EMULATOR_SKIP_BARRIER=...  leave out the barrier at FILE:LINE, or the N-th of a block
+ *   TKG_EMULATOR_TRACE_BARRIERS=1  name each barrier when it is first reached
  *
  * Nothing here is thread-safe. */
 #ifndef TKG_EMULATOR_H
@@ -58,8 +59,6 @@ void emu_register(emu_kernel *kernel);
 /* The kernel of that name that was compiled for `arch`, or NULL. */
 const emu_kernel *emu_find_kernel(const char *name, int arch);
 void emu_seed(uint64_t seed);
-/* Overrides TKG_EMULATOR_SKIP_BARRIER. */
-void emu_skip_barrier(int site_number);
 /* Returns whether any thread released the kernel's consumers. */
 bool emu_run(const emu_launch *launch);
 

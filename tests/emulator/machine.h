@@ -83,6 +83,10 @@ void emu_yield(bool reconsider);
 bool emu_same_site(const char *a, const char *b);
 void emu_sync_thread_exits(void);
 
+/* barriers.c */
+/* Notes that a thread has reached a barrier, and says whether it is to be left out. */
+bool emu_skips_barrier(const char *site, bool of_block);
+
 /* mailbox.c */
 /* Faults unless the bytes are in the running block's shared memory, and aligned. */
 uint32_t emu_shared_offset(const void *at, uint32_t bytes, uint32_t alignment, const char *site);

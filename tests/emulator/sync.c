@@ -1,7 +1,5 @@
 /* Warp collectives, and block, cluster and producer barriers. Threads that exited count as
  * arrived. */
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "machine.h"
@@ -65,6 +63,7 @@ static void finish_collective(emu_warp *warp) {
 
 uint32_t emu_collective(emu_operation operation, uint32_t value, uint32_t operand,
                         const char *site) {
+    if (operation == EMU_SYNC && emu_skips_barrier(site, false)) return 0;
     emu_warp *warp = emu.warp;
     const uint32_t lane = emu.lane;
     if (!warp->waiting[EMU_WAIT_COLLECTIVE]) {
@@ -84,30 +83,6 @@ uint32_t emu_collective(emu_operation operation, uint32_t value, uint32_t operan
 
 /* ---- Blocks. */
 
-static int skipped_number;
-
-void emu_skip_barrier(int site_number) {
-    skipped_number = site_number;
-}
-
-__attribute__((constructor)) static void skip_barrier_from_environment(void) {
-    const char *number = getenv("TKG_EMULATOR_SKIP_BARRIER");
-    if (number) emu_skip_barrier((int)strtol(number, NULL, 10));
-}
-
-static bool is_skipped(const char *site) {
-    enum { MAX_SITES = 256 };
-    static const char *seen[MAX_SITES];
-    static int count;
-    for (int i = 0; i < count; i++)
-        if (emu_same_site(seen[i], site)) return i + 1 == skipped_number;
-    if (count == MAX_SITES) return false;
-    seen[count++] = site;
-    if (count != skipped_number) return false;
-    (void)fprintf(stderr, "emulator: skipping the barrier at %s\n", site);
-    return true;
-}
-
 static void release_block_if_complete(emu_block *block) {
     if (block->at_barrier == 0 || block->at_barrier < block->alive) return;
     block->at_barrier = 0;
@@ -115,7 +90,7 @@ static void release_block_if_complete(emu_block *block) {
 }
 
 void emu_sync_block(const char *site) {
-    if (skipped_number && is_skipped(site)) return;
+    if (emu_skips_barrier(site, true)) return;
     emu_block *block = emu.warp->block;
     if (block->at_barrier++ == 0) block->barrier_site = site;
     if (!emu_same_site(block->barrier_site, site))
@@ -147,7 +122,7 @@ void emu_cluster_wait(const char *site) {
     emu_thread *thread = &emu.warp->lanes[emu.lane];
     if (++thread->cluster_waits != thread->cluster_arrivals)
         emu_fault(site, "a cluster wait without an arrival");
-    if (emu.cluster_phase >= thread->cluster_waits) return;
+    if (emu_skips_barrier(site, false) || emu.cluster_phase >= thread->cluster_waits) return;
     emu_mark_waiting(EMU_WAIT_CLUSTER, site);
     emu_yield(false);
 }

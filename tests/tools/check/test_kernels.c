@@ -1,18 +1,15 @@
 /* The real kernels on the emulator, through the real library: every level against the reference. */
 #include <criterion/criterion.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
 
 #include "ops/topk/check/cases.h"
-#include "support/child.h"
 #include "templates/ops/topk/params.h"
 #include "tools/check/verify.h"
 
 #define KIND(name) (1U << TKG_KIND_##name)
 #define STREAM(name) (1U << (TKG_KIND_COUNT + TKG_STREAM_##name))
 
-enum { MOST_SCORES = 1 << 15, WRONG_RESULT = 3 };
+enum { MOST_SCORES = 1 << 15 };
 
 /* Of the last run. Each test has a process of its own. */
 static tkg_verify_report report;
@@ -132,45 +129,4 @@ Test(kernels, a_pool_with_many_rounds_does_every_row) {
                                               .routes = TKG_EVERY_ROUTE,
                                               .kinds = KIND(STATE)});
     cr_assert_gt(of_level(&tkg_topk_pool)->runs, 0);
-}
-
-static int verify_without_barrier(const void *site_number) {
-    enum { CPU_SECONDS = 10, SEEDS = 3 };
-    /* Each site runs every case before it again, so the full calls' many sites would take minutes.
-     */
-    const uint32_t plain_calls =
-        KIND(KERNELS) | KIND(ALIGNMENT) | KIND(CROWDED) | KIND(PLATEAU) | KIND(POOLS);
-    char number[16];
-    (void)snprintf(number, sizeof number, "%d", *(const int *)site_number);
-    setenv("TKG_EMULATOR_SKIP_BARRIER", number, 1);
-    /* A kernel that never ends has been caught too. */
-    setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        const tkg_verify_options options = {.seed = seed,
-                                            .small = true,
-                                            .routes = 8,
-                                            .kinds = plain_calls,
-                                            .stops_at_failure = true};
-        if (verify_on_fake_gpu(options) != TOPKGEN_OK) return EXIT_FAILURE;
-        if (report.failures > 0) return WRONG_RESULT;
-    }
-    return 0;
-}
-
-/* Some of the plan's barriers guard only its quality, and a short run may miss a rare order. */
-Test(kernels, removing_a_barrier_is_caught) {
-    int sites = 0;
-    int caught = 0;
-    for (;; sites++) {
-        const child_result result = run_in_child(verify_without_barrier, &(int){sites + 1});
-        if (!strstr(result.text, "skipping the barrier")) {
-            cr_assert_eq(result.status, 0, "with every barrier: %s", result.text);
-            break;
-        }
-        caught += result.status != 0;
-        if (result.status == 0) cr_log_info("not caught: %s", result.text);
-    }
-    cr_log_info("%d of %d were caught", caught, sites);
-    cr_assert_geq(sites, 8);
-    cr_assert_geq(4 * caught, 3 * sites, "%d of %d were caught", caught, sites);
 }

@@ -269,6 +269,7 @@ void tkg_add_listed_index_cases(tkg_case_list *list) {
 void tkg_add_small_index_cases(tkg_case_list *list) {
     ADD(DECODE, decode(1, 1, 700, 64, BY_SEQ_LENS));
     ADD(DECODE, decode(2, 3, 150, 32, BY_SEQ_LENS));
+    ADD(DECODE, decode(40, 1, 70, 32, BY_LENGTHS));
     tkg_index_case item = prefill(18, 2, 131, 64, false);
     item.workspace_rows = 16;
     ADD(PREFILL, item);

@@ -26,12 +26,14 @@ static void add_full(tkg_case_list *list) {
     ADD(LARGE_K, SIZE(1, 12000, 4100), .out_counts = true);
     ADD(LARGE_K, SIZE(1, 9000, 4100), SORTED, .dtype = TOPKGEN_F16, .out_values = true);
     /* More winners than a block's shared memory holds, or than it sorts at once. */
-    ADD(LARGE_K, SIZE(1, 30000, 29000), KEEPING(1, 1));
+    ADD(LARGE_K, SIZE(1, 30000, 29000), KEEPING(90, 70), .pool_size = 2);
     ADD(LARGE_K, SIZE(1, 18000, 17500), SORTED, .out_int64 = true);
     ADD(SHORT_ROWS, SIZE(5, 60, 4), .random_lengths = true);
     ADD(SHORT_ROWS, SIZE(3, 256, 8), SORTED, .out_int64 = true, .out_values = true);
     ADD(SHORT_ROWS, SIZE(3, 1000, 16), TKG_LENGTHS(1000, 2, 333), SCORES(MASKED),
         .drop_masked = true, KEEPING(1, 2), .out_counts = true);
+    ADD(SHORT_ROWS, SIZE(9, 100, 24), .random_lengths = true, .pool_size = 4, .token_lens = true,
+        WITH_OFFSETS, .far = true, .out_counts = true);
 }
 
 void tkg_add_small_cases(tkg_case_list *list) {

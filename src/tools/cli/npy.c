@@ -144,8 +144,8 @@ bool tkg_npy_read_rows(tkg_npy *npy, int64_t rows, void *elements) {
     return true;
 }
 
-static bool refuse_too_large(const tkg_npy *npy) {
-    return tkg_npy_refuse(npy, "its %" PRId64 " entries do not fit in memory", npy->header.count);
+static void refuse_too_large(const tkg_npy *npy) {
+    tkg_npy_refuse(npy, "its %" PRId64 " entries do not fit in memory", npy->header.count);
 }
 
 /* A uint64 beyond int64 becomes INT64_MAX. */
@@ -186,7 +186,8 @@ int32_t *tkg_npy_read_int32(tkg_npy *npy, bool saturate) {
         return NULL;
     }
     char *elements = calloc((size_t)header->count + 1, (size_t)header->size);
-    bool read = elements ? tkg_npy_read_rows(npy, npy->rows, elements) : refuse_too_large(npy);
+    if (!elements) refuse_too_large(npy);
+    bool read = elements && tkg_npy_read_rows(npy, npy->rows, elements);
     int32_t *values = read ? tkg_npy_narrow(npy, elements, saturate) : NULL;
     free(elements);
     return values;

@@ -74,7 +74,7 @@ static topkgen_status add(reader *in, tkg_span cell, char separator, bool follow
                   "'%s' may be the end of a number with grouped thousands: write only digits",
                   cell.at);
     tkg_integers *read = in->read;
-    if (read->count == in->capacity) {
+    if (!read->values || read->count == in->capacity) {
         in->capacity = 2 * in->capacity + 64;
         int64_t *grown = realloc(read->values, (size_t)in->capacity * sizeof *grown);
         if (!grown) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "its integers do not fit in memory");

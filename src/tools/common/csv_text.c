@@ -10,6 +10,11 @@
 
 /* Bytes to text */
 
+static topkgen_status too_large(void) {
+    tkg_fail(TOPKGEN_OUT_OF_MEMORY, "it does not fit in memory");
+    return TOPKGEN_OUT_OF_MEMORY;
+}
+
 static bool is_utf16(const char *bytes, size_t size) {
     return size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0);
 }
@@ -20,7 +25,7 @@ static topkgen_status read_bytes(FILE *file, char **bytes, size_t *size) {
     do {
         capacity = 2 * capacity + 4096;
         char *grown = realloc(*bytes, capacity + 1);
-        if (!grown) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "it does not fit in memory");
+        if (!grown) return too_large();
         *bytes = grown;
         *size += fread(grown + *size, 1, capacity - *size, file);
         TKG_REFUSE_IF(ferror(file), "%s", strerror(errno));
@@ -35,7 +40,7 @@ static topkgen_status decode_utf16(char **text, size_t *size) {
     char *decoded = malloc(room + 1), *from = *text, *to = decoded;
     const bool whole = decoded && iconv(decoder, &from, size, &to, &room) != (size_t)-1;
     iconv_close(decoder);
-    if (!decoded) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "it does not fit in memory");
+    if (!decoded) return too_large();
     free(*text);
     *text = decoded;
     *size = (size_t)(to - decoded);

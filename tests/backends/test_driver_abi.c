@@ -21,8 +21,12 @@ Test(driver, symbols_and_types_are_the_toolkits) {
 #define CHECK_SYMBOL(name, suffix, version, parameters)                                            \
     cr_expect(sizeof(suffix) == 1 || strcmp(#name suffix, EXPANDED(name)) == 0, #name);
     TKG_CUDA_FUNCTIONS(CHECK_SYMBOL)
+#else
+    cr_skip_test("needs the CUDA Toolkit: run ./configure --install-missing --arch=sm_90a");
 #endif
-    /* With no toolkit, this is what remains to check. */
+}
+
+Test(driver, a_launch_carries_its_cluster_and_pdl) {
     CUlaunchAttribute attributes[TKG_CUDA_ATTRIBUTES];
     const tkg_launch launch = {.grid_x = 3, .grid_y = 4, .threads = 256, .pdl = true};
     const CUlaunchConfig config = tkg_cuda_config(&launch, NULL, attributes);

@@ -1,6 +1,7 @@
 """`python gen STEP ARGUMENTS...` calls main(ARGUMENTS) in gen/STEP.py."""
 
 import importlib
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ def main() -> None:
         importlib.import_module(f"gen.{step}").main(sys.argv[2:])
     except (BuildError, OSError) as error:
         sys.exit(f"{step}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 if __name__ == "__main__":

@@ -54,12 +54,12 @@ TKG_DEVICE float score_tile(const tkg_wide_tile *tile, const tkg_query *query, u
     return add_quarters(partial);
 }
 
-/* Scores whole steps of the run, which make up `keys`. */
 /* On a later GPU, arithmetic may give a NaN other bits than the contract names. */
 TKG_DEVICE float as_written(float score) {
     return score == score ? score : simt_float(0x7FFFFFFFU);
 }
 
+/* Scores whole steps of the run, which make up `keys`. */
 TKG_DEVICE void score_steps(const tkg_index_params *params, const tkg_run *run, tkg_window keys,
                             u32 padded_heads, u32 *turn) {
     tkg_mma_shared *shared = (tkg_mma_shared *)simt_shared();

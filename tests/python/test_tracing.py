@@ -132,3 +132,10 @@ def test_a_compiled_call_takes_the_negative_bit_and_numpys_integers():
     compiled = torch.compile(lambda x, k: topkgen.topk(x, k), backend="aot_eager")
     for k in np.array([2, 3]):
         assert torch.equal(compiled(UNSEEN, k), topkgen.topk(UNSEEN, int(k)))
+
+
+@pytest.mark.parametrize("layer", LAYERS.values(), ids=LAYERS)
+def test_compiling_does_not_walk_the_list_of_modules(layer):
+    """Compiling also imports, and PyTorch 2.11 fails if the list grows while it is walked."""
+    guards = torch._dynamo.explain(layer)(SEEN).out_guards
+    assert guards and not [guard.name for guard in guards if "sys.modules" in guard.name]

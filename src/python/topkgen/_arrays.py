@@ -14,6 +14,8 @@ _IMMUTABLE = {"jax": "JAX", "jaxlib": "JAX", "tensorflow": "TensorFlow"}  # by t
 # tvm_ffi imports PyTorch wherever it is installed.
 torch: Any = sys.modules.get("torch")
 _NOT_INTEGERS = (float,) if torch is None else (float, torch.Tensor)
+# What NumPy's integers are to torch.compile, which must not read sys.modules: compiling changes it.
+TRACED_NUMBER: Any = getattr(sys.modules.get("numpy"), "ndarray", ())
 
 _captured_scratch: list[Any] = []
 

@@ -57,7 +57,7 @@ class Call:
                     f"{self.names[at]} must be an integer, but is a tensor, as is any size under "
                     "torch.jit.trace: convert it with int()"
                 )
-            if _arrays.library_of(args[at], "numpy"):  # as torch.compile sees NumPy's integers
+            if isinstance(args[at], _arrays.TRACED_NUMBER):
                 plain[at] = operator.index(args[at].item())
         return plain
 

@@ -23,7 +23,7 @@ TKG_DEVICE float limit_above(u32 key) {
     return number_of_key(key == TKG_MINUS_ZERO_KEY ? key - 1 : key);
 }
 
-/* A comparison cannot tell the zeros apart, so no limit stands for a cut at one of ordered ones. */
+/* Whether a key is one of two zeros that differ in the order, but not to a comparison. */
 TKG_DEVICE bool is_ordered_zero(u32 key, float zero) {
     return simt_bits(zero) != 0 && key - TKG_MINUS_ZERO_KEY <= 1;
 }

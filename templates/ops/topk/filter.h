@@ -21,28 +21,27 @@ TKG_DEVICE u32 limit_of_key(u32 key, u32 dtype, bool inverted) {
     return narrow_limits(limit, dtype == TKG_SCORES_BF16);
 }
 
-/* How a filter compares: with a limit of the scores' type, TKG_SCORES_*, or else like this. */
-enum { TKG_BY_KEYS = TKG_SCORES_F16 + 1 };
-
+/* A cut, with its key where no limit can stand for that, and else 0. */
 typedef struct tkg_filter {
     tkg_cut cut;
-    u32 form, key;
+    u32 extreme_key, zero_key;
+    u32 plain_from; /* lanes before this position take a second look at their mask */
 } tkg_filter;
 
-TKG_DEVICE tkg_filter filter_at(const tkg_params *params, u64 full) {
+TKG_DEVICE tkg_filter filter_at(const tkg_params *params, const tkg_slice *slice, u64 full) {
     const u32 dtype = params->dtype, key = (u32)(full >> 32);
     const bool inverted = nan_wins(params);
     const bool smallest = TKG_FULL && params->ranking.sign < 0;
     const bool is_extreme =
         key < TKG_LOWEST_KEY || key >= TKG_INFINITY_KEY ||
         (smallest && (key == TKG_LOWEST_KEY || params->ranking.dropped_key != 0));
-    /* No limit can stand for these. */
-    const bool is_odd = (TKG_FULL && is_extreme) || is_ordered_zero(key, params->zero);
+    const bool parts_zeros = is_ordered_zero(key, params->zero);
     const tkg_filter filter = {
         {limit_of_key(key - 1, dtype, inverted), limit_of_key(key, dtype, inverted), (u32)full,
          key == TKG_LOWEST_KEY ? UINT32_MAX : 0, inverted != smallest, inverted ? UINT32_MAX : 0},
-        is_odd ? TKG_BY_KEYS : dtype,
-        max_u32(key, 1)};
+        is_extreme ? max_u32(key, 1) : 0,
+        parts_zeros ? key : 0,
+        parts_zeros ? UINT32_MAX : slice->begin};
     return filter;
 }
 
@@ -74,17 +73,22 @@ TKG_DEVICE u32 survivor_mask(const tkg_params *params, const tkg_slice *slice,
     const bool keeps_ties = lane_keeps_ties(cut, position, params->tie_flip);
     const u32 limit = keeps_ties ? cut->with_ties : cut->without_ties;
     u32 mask = keeps_ties ? cut->ties_mask : 0;
-    if (__builtin_expect(filter->form == TKG_SCORES_F32, 1))
+    if (TKG_FULL && __builtin_expect(filter->extreme_key != 0, 0))
+        mask = mask_by_keys(params, mine, filter->extreme_key, keeps_ties);
+    else if (__builtin_expect(scores_are_wide(params->dtype), 1))
         mask |= cut->inverts ^ wide_mask(cut, mine, limit);
-    else if (filter->form == TKG_SCORES_BF16)
+    else if (params->dtype == TKG_SCORES_BF16)
         mask |= cut->inverts ^ narrow_mask(true, cut, mine, limit);
-    else if (filter->form == TKG_SCORES_F16)
-        mask |= cut->inverts ^ narrow_mask(false, cut, mine, limit);
     else
-        mask = mask_by_keys(params, mine, filter->key, keeps_ties);
-    if (__builtin_expect(position < slice->begin || position + TKG_LANE_SCORES > slice->end, 0))
+        mask |= cut->inverts ^ narrow_mask(false, cut, mine, limit);
+    if (__builtin_expect(position < filter->plain_from || position + TKG_LANE_SCORES > slice->end,
+                         0)) {
+        /* No limit lies between the zeros. */
+        if (filter->zero_key - keeps_ties == TKG_MINUS_ZERO_KEY)
+            mask = mask_by_keys(params, mine, filter->zero_key, keeps_ties);
         mask &= first_scores(minus_or_zero(slice->end, position)) &
                 ~first_scores(minus_or_zero(slice->begin, position));
+    }
     return mask;
 }
 

@@ -35,7 +35,7 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
         if (keeps_all)
             guess.cut = (u64)(TKG_FULL ? params->ranking.lowest_key : TKG_LOWEST_KEY) << 32;
         if (attempt == 0 || !is_team(block)) *range = guess.range;
-        const u32 kept = filter_slice(params, block, &slice, filter_at(params, guess.cut));
+        const u32 kept = filter_slice(params, block, &slice, filter_at(params, &slice, guess.cut));
         const bool too_many = kept > params->kept_capacity;
         const bool enough =
             (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);

@@ -66,6 +66,10 @@ static void add_special_values(tkg_case_list *list) {
                 .zeros = zeros, .dtype = (ties + 2 * zeros) % 3);
         }
     }
+    EACH(dtype, TOPKGEN_F32, TOPKGEN_BF16, TOPKGEN_F16) {
+        ADD(ZEROS, SIZE(1, 40000, 512), PATTERN(MINUS_ZEROS, 100), .ties = dtype % 2,
+            .zeros = TOPKGEN_ZEROS_ORDERED, .dtype = dtype);
+    }
 }
 
 static void add_lengths(tkg_case_list *list) {

@@ -53,6 +53,8 @@ static float chosen_score(const tkg_pattern *pattern, tkg_random *random, int32_
                                           (bits & ((1U << pattern->bit) - 1) & 15));
     case TKG_PATTERN_PLATEAU:
         return high_score;
+    case TKG_PATTERN_MINUS_ZEROS:
+        return 0;
     case TKG_PATTERN_INFINITIES:
         return INFINITY;
     case TKG_PATTERN_FLOOD:
@@ -78,6 +80,8 @@ static float other_score(const tkg_pattern *pattern, tkg_random *random, float b
         return 0;
     case TKG_PATTERN_SIGNED_ZEROS:
         return tkg_random_one_in(random, 2) ? 0.0F : -0.0F;
+    case TKG_PATTERN_MINUS_ZEROS:
+        return -0.0F;
     case TKG_PATTERN_FEW_FINITE:
         return -INFINITY;
     case TKG_PATTERN_FLOOD:

@@ -27,7 +27,8 @@
     X(SPRINKLED, "sprinkled")         /* N, with `count` of those */                               \
     X(LAST_WINS, "last-wins")         /* N, and the maximum comes last */                          \
     X(SAMPLED, "winners-sampled")     /* the scores that the first sample sees are raised */       \
-    X(UNSAMPLED, "winners-unsampled") /* they are lowered */
+    X(UNSAMPLED, "winners-unsampled") /* they are lowered */                                       \
+    X(MINUS_ZEROS, "minus-zeros")     /* `count` are +0, and the rest -0 */
 
 #define TKG_SHAPE_ID(id, name) TKG_PATTERN_##id,
 typedef enum tkg_pattern_shape {

@@ -5,6 +5,7 @@ Writes tables, with each part's timings beside them.
 
 import argparse
 import lzma
+import os
 import shutil
 import subprocess
 import tempfile
@@ -30,7 +31,10 @@ TIMINGS = {
 
 
 def _call_tuner(program: Path, *arguments: str | Path) -> None:
-    if subprocess.run([program.absolute(), "tune", *arguments], check=False).returncode != 0:
+    # The parts that are kept must be the folder's, not those of a user's own table.
+    environment = {name: value for name, value in os.environ.items() if name != "TOPKGEN_TABLE"}
+    command = [program.absolute(), "tune", *arguments]
+    if subprocess.run(command, env=environment, check=False).returncode != 0:
         raise BuildError("topkgen tune failed")
 
 

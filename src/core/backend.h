@@ -85,7 +85,7 @@ typedef struct tkg_partition {
 /* Memory, streams, events and graphs, which only the tools use. They act on the device that the
  * thread has entered. Each function that ends something accepts NULL. */
 typedef struct tkg_runtime {
-    int32_t (*count_devices)(void);
+    bool (*may_have_devices)(void); /* also if a driver is there, but cannot say */
     topkgen_status (*enter)(const tkg_device *device);
     void (*leave)(void);
 

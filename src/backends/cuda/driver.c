@@ -9,6 +9,7 @@
 
 tkg_driver tkg_cuda;
 
+static void *library;
 static char load_failure[TKG_MESSAGE_SIZE];
 
 static const struct {
@@ -22,7 +23,7 @@ static const struct {
 
 /* The driver stays open for the life of the process, as it does under the CUDA runtime. */
 static void open_driver(void) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         (void)snprintf(load_failure, sizeof load_failure, "no NVIDIA driver: %s", dlerror());
         return;
@@ -49,6 +50,11 @@ topkgen_status tkg_driver_load(void) {
         return tkg_fail(TOPKGEN_NO_DEVICE, "no usable GPU: %s", topkgen_last_error());
     }
     return TOPKGEN_OK;
+}
+
+bool tkg_driver_may_have_gpus(void) {
+    if (tkg_driver_load() == TOPKGEN_OK) return true;
+    return library && (load_failure[0] || tkg_cuda.cuInit(0) != CUDA_ERROR_NO_DEVICE);
 }
 
 topkgen_status tkg_cuda_status(CUresult result, const char *what) {

@@ -84,6 +84,9 @@ extern tkg_driver tkg_cuda;
 /* Opens and initialises the driver, once for all threads. Fails with TOPKGEN_NO_DEVICE. */
 topkgen_status tkg_driver_load(void);
 
+/* False only without a driver, or with one that says that it has no GPU. */
+bool tkg_driver_may_have_gpus(void);
+
 /* TOPKGEN_OK for CUDA_SUCCESS; otherwise records "`what` failed: ..." as the last error. */
 topkgen_status tkg_cuda_status(CUresult result, const char *what);
 

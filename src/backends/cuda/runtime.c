@@ -5,12 +5,6 @@ static CUdeviceptr address(const void *memory) {
     return (CUdeviceptr)(uintptr_t)memory;
 }
 
-static int32_t count_devices(void) {
-    int count = 0;
-    if (tkg_driver_load() == TOPKGEN_OK) tkg_cuda.cuDeviceGetCount(&count);
-    return count;
-}
-
 static topkgen_status enter(const tkg_device *device) {
     return TKG_CUDA(cuCtxPushCurrent, tkg_gpu_of(device)->context);
 }
@@ -140,7 +134,7 @@ static void destroy_graph(void *graph) {
 }
 
 const tkg_runtime tkg_cuda_runtime = {
-    .count_devices = count_devices,
+    .may_have_devices = tkg_driver_may_have_gpus,
     .enter = enter,
     .leave = leave,
     .allocate = allocate,

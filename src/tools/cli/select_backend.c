@@ -46,8 +46,8 @@ bool tkg_backend_open(tkg_selector *backend, const tkg_select_request *request,
         /* Having no GPU is no news unless asked for, but having one that goes unused is. */
         char cause[512];
         snprintf(cause, sizeof cause, "%s", topkgen_last_error());
-        const int32_t gpus = tkg_targets[TOPKGEN_BACKEND_CUDA].backend->runtime->count_devices();
-        if (gpus > 0 || request->device > 0 || request->verbose)
+        const tkg_runtime *cuda = tkg_targets[TOPKGEN_BACKEND_CUDA].backend->runtime;
+        if (cuda->may_have_devices() || request->device > 0 || request->verbose)
             tkg_cli_notice("using the CPU: %s", cause);
         tkg_backend_close(backend);
     }

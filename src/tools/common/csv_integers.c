@@ -18,6 +18,7 @@ typedef struct reader {
     int column;     /* the one that the header chose */
     char separator; /* the header's, if it chose one */
     int header_fields;
+    bool skips_index; /* a table's first column */
 } reader;
 
 /* Where there are semicolons or tabs, a comma belongs to a number. */
@@ -39,16 +40,23 @@ static bool is_called(tkg_span cell, const char *name) {
            tkg_is_called(cell, name, length - (name[length - 1] == 's'));
 }
 
-/* Takes a line without numbers for a title or a header. pandas leaves its index's column unnamed,
- * and calls a column without a name 0. */
+/* pandas leaves its index's column unnamed, and numbers other columns without a name from 0. */
+static bool numbers_columns(const char *line, const char *next_line) {
+    long count = 0;
+    for (char *end; *line == ',' && isdigit((unsigned char)line[1]); line = end)
+        if (strtol(line + 1, &end, 10) != count++) return false;
+    return count > 0 && !*line && isdigit((unsigned char)*next_line);
+}
+
+/* Takes a line without numbers for a title or a header. */
 static bool take_header(reader *in, tkg_span line, const char *next_line) {
     char separator = separator_of(line);
     if (!separator) separator = '\t';
-    const bool is_unnamed_series = strcmp(line.at, ",0") == 0 && isdigit((unsigned char)*next_line);
+    const bool is_numbered = numbers_columns(line.at, next_line);
     int column = EVERY_COLUMN, fields = 0, filled = 0;
     bool has_index = false;
     for (tkg_span cell; tkg_take_field(&line, separator, &cell); fields++) {
-        if (starts_number(cell) && !is_unnamed_series) return false;
+        if (starts_number(cell) && !is_numbered) return false;
         filled += cell.at < cell.end;
         has_index |= fields == 1 && filled == 1 && cell.at < cell.end;
         if (in->name && is_called(cell, in->name)) column = fields;
@@ -60,6 +68,7 @@ static bool take_header(reader *in, tkg_span line, const char *next_line) {
     if (filled == 1 && column == 0) in->column = EVERY_COLUMN; /* it may head a row */
     in->separator = separator;
     in->header_fields = fields;
+    in->skips_index = !in->name && has_index && filled == fields - 1;
     return true;
 }
 
@@ -101,6 +110,8 @@ static topkgen_status read_cells(reader *in, tkg_span line) {
     if (!separator) separator = ' ';
     const int64_t before = in->read->count;
     bool after_gap = false;
+    tkg_span index;
+    if (in->skips_index) tkg_take_field(&line, separator, &index);
     for (tkg_span cell; tkg_take_field(&line, separator, &cell);) {
         const bool follows_number = in->read->count > before;
         if (cell.at == cell.end) {
@@ -120,6 +131,9 @@ static topkgen_status read_line(reader *in, tkg_span line, const char *next_line
         return TOPKGEN_OK;
     TKG_TRY((in->column == EVERY_COLUMN ? read_cells : read_column)(in, line));
     const int64_t added = read->count - before;
+    TKG_REFUSE_IF(in->skips_index && added > 0 && added != in->header_fields - 1,
+                  "it has %" PRId64 " integers after its index, but the header has %d", added,
+                  in->header_fields - 1);
     if (before == 0) read->columns = added;
     if (before == 0 || added == 0) return TOPKGEN_OK;
     TKG_REFUSE_IF(!in->name && added != read->columns,

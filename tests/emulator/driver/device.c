@@ -73,6 +73,7 @@ CUresult cuInit(unsigned flags) {
         return fake_refuse(CUDA_ERROR_NO_DEVICE, "TKG_FAKE_SMS is over %d", FAKE_MOST_SMS);
     }
     if (strcmp(key, "none") == 0) return CUDA_ERROR_NO_DEVICE;
+    if (strcmp(key, "unusable") == 0) return CUDA_ERROR_OUT_OF_MEMORY; /* as under ulimit -v */
     return fake_refuse(CUDA_ERROR_NO_DEVICE, "TKG_FAKE_GPU=%s is not a known GPU", key);
 }
 

@@ -193,6 +193,11 @@ def test_verbose_says_why_it_took_the_cpu(emulated_cli):
     assert "using the CPU: no usable GPU" in said
 
 
+def test_a_driver_that_fails_is_news(emulated_cli):
+    said = emulated_cli("select", ROWS, "-k1", env={"TKG_FAKE_GPU": "unusable"}).stderr
+    assert "using the CPU: no usable GPU" in said and "OUT_OF_MEMORY" in said
+
+
 def test_help_and_version(cli):
     assert re.fullmatch(rb"topkgen \d+\.\d+\.\d+\n", cli("--version").stdout)
     commands = re.findall(r"^  ([a-z]+) ", cli("--help").stdout.decode(), re.MULTILINE)

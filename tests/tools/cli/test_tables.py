@@ -36,3 +36,12 @@ def test_a_refit_that_fails_midway_replaces_no_table(cli):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "b.csv.xz: " in done.stderr
     assert sorted(os.listdir()) == ["a.csv.xz", "b.csv.xz"]
+
+
+def test_a_users_table_lends_no_part_to_a_committed_one(monkeypatch):
+    tuner = Path("tuner")
+    tuner.write_text('#!/bin/sh\necho "table: ${TOPKGEN_TABLE-built in}"\n')
+    tuner.chmod(0o755)
+    monkeypatch.setenv("TOPKGEN_TABLE", str(TABLES[0]))
+    command = [sys.executable, ROOT / "gen", "tune", tuner, ".", "--operator", "indexer"]
+    assert subprocess.check_output(command, text=True) == "table: built in\n"

@@ -65,7 +65,14 @@ def test_one_file_holds_a_column_for_each_option(emulated_cli):
 
 def test_a_page_table_has_a_row_a_line(emulated_cli):
     table = np.array([[5, 2], [0, 9], [7, 7], [1, 3]])
-    for text in (by_savetxt(table), by_savetxt(table, fmt="%d", delimiter=";", header="pages")):
+    indexed = "0,5,2\n1,0,9\n2,7,7\n3,1,3\n"
+    for text in (
+        by_savetxt(table),
+        by_savetxt(table, fmt="%d", delimiter=";", header="pages"),
+        ",first,second\n" + indexed,
+        (",0,1\n" + indexed).replace("\n", "\r\n"),
+        ",first,second\n,5,2\n,0,9\n,7,7\n,1,3\n",
+    ):
         Path("table.txt").write_text(text)
         out = emulated_cli.select(RAMPS[:, :8], 1, "--page-table", "table.txt", "--page-size", 4)
         assert out.ravel().tolist() == [11, 39, 31, 15]
@@ -100,6 +107,8 @@ def test_numbers_beyond_int32_are_clamped_or_refused_as_in_a_npy_file(emulated_c
         ("--page-table", "1 2\n3 4\n5\n6 7\n", "line 3: it has 1 integers, but"),
         ("--page-table", "[[1, 2], [3, 4]]\n", "'[[1'"),
         ("--page-table", "l,2\n3,4\n5,6\n7,8\n9,9\n", "line 1: a cell is 'l'"),
+        ("--page-table", ",pages\n1,2,3\n", "line 2: it has 2 integers after its index"),
+        ("--lengths", ",0,1\n0,5,6\n1,7,8\n", "calls none of them 'lengths'"),
         ("--page-table", "1 2 3 4\n", "(1, 4) does not match"),
     ],
 )

@@ -17,6 +17,7 @@ typedef struct tkg_limits {
     int32_t shared_reserved; /* what the driver takes from shared_per_sm for each block */
     int64_t l2_bytes;
     bool pdl;
+    bool poses_as_older; /* a mask took its clusters, and so whatever came with them */
     /* Clusters of each size that fit at once with one block an SM, as the driver says. 0 where
      * that size cannot run; clusters[1] is sm_count. */
     int32_t clusters[TKG_LARGEST_CLUSTER + 1];
@@ -129,8 +130,8 @@ struct tkg_backend {
                            const char *arch, tkg_device **device);
     void (*close)(tkg_device *device);
 
-    /* These allocate nothing on a GPU, and may be called in a capture. A back end without contexts
-     * has only `launch`. */
+    /* These may be called in a capture. They allocate nothing on a GPU, but for kernels that the
+     * driver loads in a context's first call. A back end without contexts has only `launch`. */
 
     /* Fills in the rest of a place that has its stream. */
     topkgen_status (*locate)(const tkg_device *device, tkg_place *place);

@@ -5,6 +5,7 @@ enum { NEIGHBOUR_SMS = 64 };
 bool tkg_mask_limits(const tkg_mask *mask, tkg_limits *limits) {
     bool changed = mask->no_pdl && limits->pdl;
     limits->pdl = limits->pdl && !mask->no_pdl;
+    limits->poses_as_older |= mask->no_clusters;
     if (mask->shared_per_block > 0 && mask->shared_per_block < limits->shared_per_block) {
         limits->shared_per_sm -= limits->shared_per_block - mask->shared_per_block;
         limits->shared_per_block = mask->shared_per_block;

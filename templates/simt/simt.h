@@ -150,7 +150,7 @@ TKG_DEVICE float simt_float(u32 bits);
 TKG_DEVICE float simt_half(u32 bits);
 /* The bits of the largest fp16 that is not above `value`. */
 TKG_DEVICE u32 simt_half_below(float value);
-/* a * b + c, rounded once. The only NaN that it gives is 0x7FFFFFFF. */
+/* a * b + c, rounded once. */
 TKG_DEVICE float simt_fma(float a, float b, float c);
 /* Clamps to [0, 1]; NaN gives 0. */
 TKG_DEVICE float simt_saturate(float value);

@@ -113,9 +113,18 @@ def test_an_array_on_an_unknown_or_another_stream_is_named(function, name, strea
     given = converted(host, Array) | {name: Foreign(host[name])}
     with pytest.raises(ValueError, match=f"^{name} is a Foreign on a GPU, and its stream is unk"):
         function(**given)
-    with naming(stream.value), pytest.raises(ValueError, match=rf"\b{name} is .*on stream 0x"):
-        function(**given)
+    if name not in ("scores", "q") and (function, name) != (topkgen.plan, "out"):  # which lead
+        with naming(stream.value), pytest.raises(ValueError, match=f"^{name} is .*on stream 0x"):
+            function(**given)
     assert_same_arrays(host, arguments_with(function, name))
+
+
+def test_a_cupy_input_follows_the_stream_of_the_scores(stream):
+    out, lengths = np.zeros((3, 8), np.int32), np.array([9, 900, 90], np.int32)
+    with naming(stream.value):
+        topkgen.topk(Foreign(SCORES), 8, lengths=Array(lengths), out=Foreign(out))
+    call("cuStreamSynchronize", stream)
+    assert_array_equal(out, expect(SCORES, 8, lengths=lengths).out)
 
 
 def test_libraries_that_agree_on_the_stream_may_be_mixed(cupy, stream):

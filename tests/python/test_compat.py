@@ -225,6 +225,7 @@ def test_only_sglangs_flag_releases_a_dependent_early(b):
     ]
     assert releases_early(lambda: [call() for call in calls]) == [False] * len(calls)
     assert releases_early(lambda: decode(trigger_at_entry=True)) == [True]
+    assert releases_early(lambda: decode(trigger_at_entry=None)) == [False]
 
 
 def test_the_drop_ins_compile():

@@ -65,10 +65,6 @@ TRACERS = {
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_a_traced_call_follows_new_inputs(tracer, name):
     layer = LAYERS[name]
-    if (tracer, name) == ("jit.trace", "sglang"):  # whose k is the size of an output
-        with pytest.raises(TypeError, match=r"^k must be an integer.* under torch\.jit\.trace"):
-            TRACERS[tracer](layer)
-        return
     traced = TRACERS[tracer](layer)
     if name == "plan" and tracer != "func.grad":  # all zeros on the CPU, as new memory may be
         assert "plan_out" in str(traced.graph)

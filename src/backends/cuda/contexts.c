@@ -37,11 +37,13 @@ static topkgen_status context_of(const tkg_gpu *gpu, CUstream stream, CUcontext 
             *context = gpu->context;
         return TOPKGEN_OK;
     }
-    /* Before CUDA 13, cuStreamGetCtx() refuses a green context's stream. */
+    const CUresult result = tkg_cuda.cuStreamGetCtx(stream, context);
+    /* Before CUDA 13, that refuses a green context's stream. */
     CUgreenCtx green = NULL;
-    if (tkg_cuda.cuStreamGetGreenCtx(stream, &green) == CUDA_SUCCESS && green)
+    if (result != CUDA_SUCCESS && tkg_cuda.cuStreamGetGreenCtx(stream, &green) == CUDA_SUCCESS &&
+        green)
         return TKG_CUDA(cuCtxFromGreenCtx, context, green);
-    return TKG_CUDA(cuStreamGetCtx, stream, context);
+    return tkg_cuda_status(result, "cuStreamGetCtx");
 }
 
 topkgen_status tkg_locate_on_gpu(const tkg_device *device, tkg_place *place) {

@@ -31,13 +31,13 @@ static inline int32_t tkg_route_capacity(const tkg_route *route) {
 /* What selecting among held scores takes, with a kernel that is specialised for `kernel_k`. */
 tkg_geometry tkg_selection_geometry(const tkg_route *route, int32_t kernel_k);
 
-/* Appends room for a block's part of the page table. */
 enum { TKG_SHARED_GRAIN = 128 }; /* in which an SM hands out shared memory */
 
 static inline uint32_t tkg_whole_grains(uint32_t bytes) {
     return (bytes + TKG_SHARED_GRAIN - 1) / TKG_SHARED_GRAIN * TKG_SHARED_GRAIN;
 }
 
+/* Appends room for a block's part of the page table. */
 void tkg_add_pages(tkg_geometry *geometry, int32_t pages);
 
 /* Appends room for a full kernel's entries. */

@@ -1,4 +1,4 @@
-"""Finds the stream of a call: the one on which the libraries of all its arrays now work."""
+"""Finds the stream of a call, which is the current one of its first array's library."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,8 +40,10 @@ def shared_by(arrays: Iterator[tuple[str, Any, Any]]) -> int | None:
         return None
     stream = _stream_of(lead_name, lead, gpu)
     for name, array, exported in arrays:
-        # The binding names an array that is on another device.
-        if array is None or type(array) is type(lead) or _gpu_of(exported) != gpu:
+        # Users of these two order their streams themselves; other libraries hide theirs.
+        if array is None or _arrays.is_torch(array) or _arrays.library_of(array, "cupy"):
+            continue
+        if _gpu_of(exported) != gpu:  # the binding names it
             continue
         if (other := _stream_of(name, array, gpu)) != stream:
             raise ValueError(

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
+#include "core/limits.h"
 #include "ops/indexer/check/cases.h"
 #include "ops/indexer/operator.h"
 #include "tools/check/verify.h"
@@ -72,6 +73,16 @@ static void verify_without_warp_groups(const char *gpu, uint64_t seed, uint32_t 
                                       .kinds = kinds | KIND(RANDOM)});
     cr_expect_eq(report.kernels_run, report.kernels);
     cr_expect(runs_of(&tkg_indexer_wgmma) == 0 && runs_of(&tkg_indexer_mma) > 0);
+}
+
+Test(scorers, a_context_without_room_for_a_cluster_rounds_as_its_gpu_does) {
+    setenv("TKG_FAKE_GPU", "h100", 1);
+    topkgen_handle *handle = NULL;
+    cr_assert_eq(topkgen_create(NULL, &handle), TOPKGEN_OK);
+    tkg_limits narrowed = tkg_handle_device(handle)->limits;
+    tkg_mask_limits(&(tkg_mask){.sm_count = 1}, &narrowed);
+    cr_expect(narrowed.clusters[2] == 0 && tkg_indexer_mma.is_outranked(&narrowed));
+    topkgen_destroy(handle);
 }
 
 Test(scorers, ampere_takes_mma) {

@@ -13,8 +13,9 @@ enum {
                          TKG_QUERY_SLOTS * TKG_MOST_COLUMNS * TKG_HEAD_DIM
 };
 
+/* It decides a score's bits, so it asks nothing that differs between a GPU's contexts. */
 bool tkg_has_warp_groups(const tkg_limits *limits) {
-    return limits->clusters[2] > 0 && limits->shared_per_block >= LEAST_SHARED_BYTES &&
+    return !limits->poses_as_older && limits->shared_per_block >= LEAST_SHARED_BYTES &&
            tkg_level_kernel(&tkg_indexer_wgmma, limits);
 }
 

@@ -54,7 +54,7 @@ def _select_pools(
     row_to_batch: torch.Tensor | None = None,
     **options: Any,
 ) -> None:
-    tokens = out.shape[-1] - (0 if token_lens is None else pool_size - 1)
+    tokens = int(out.shape[-1]) - (0 if token_lens is None else pool_size - 1)
     table, row_to_batch = _unexpanded(table, row_to_batch)
     topkgen.topk(
         scores,
@@ -96,14 +96,14 @@ def topk_transform_paged_v2(
     """
     topkgen.topk(
         scores,
-        out_page_indices.shape[-1],
+        int(out_page_indices.shape[-1]),
         lengths=seq_lens,
         page_table=page_tables,
         page_size=None if page_tables is None else page_size,
         plan=metadata,
         out=out_page_indices,
         out_indices=out_raw_indices,
-        release_early=trigger_at_entry,
+        release_early=bool(trigger_at_entry),
     )
 
 
@@ -147,7 +147,7 @@ def topk_transform_ragged_v2(
     """Prefill: writes each index within its row's window, plus the row's offset."""
     topkgen.topk(
         scores,
-        out_indices.shape[-1],
+        int(out_indices.shape[-1]),
         lengths=seq_lens,
         row_starts=row_starts,
         offsets=out_offsets,
@@ -171,7 +171,7 @@ def topk_transform_packed_v2(
     table, row_to_batch = _unexpanded(page_tables, row_to_batch)
     topkgen.topk(
         scores,
-        out_page_indices.shape[-1],
+        int(out_page_indices.shape[-1]),
         lengths=seq_lens,
         row_starts=row_starts,
         page_table=table,

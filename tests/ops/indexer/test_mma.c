@@ -67,7 +67,7 @@ Test(mma, hopper_passes_it_over) {
     topkgen_destroy(create_on("h100", &tkg_indexer_wgmma));
 }
 
-Test(mma, hopper_takes_it_where_no_cluster_fits) {
+Test(mma, a_slice_of_hopper_without_clusters_passes_it_over_too) {
     setenv("TKG_FAKE_CLUSTERS", "0", 1);
-    topkgen_destroy(create_on("h100", &tkg_indexer_mma));
+    topkgen_destroy(create_on("h100", &tkg_indexer_wgmma));
 }

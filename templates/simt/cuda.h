@@ -349,6 +349,7 @@ TKG_DEVICE u32 simt_bytes_if_above(bool brain, bool negated, u32 first, u32 seco
     return bytes;
 }
 TKG_DEVICE u32 simt_mix_pairs(bool brain, u32 first, u32 second, u32 mixed) {
+    /* NOLINTNEXTLINE(bugprone-branch-clone): the instructions differ */
     if (brain)
         asm("fma.rn.bf16x2 %0, %1, %2, %0;" : "+r"(mixed) : "r"(first), "r"(second));
     else

@@ -41,7 +41,7 @@ static bool open_bytes(tkg_npy *npy, const uint8_t *data, size_t size, bool as_p
     if (as_pipe)
         file = fopencookie(file, "rb",
                            (cookie_io_functions_t){.read = read_pipe, .close = close_pipe});
-    assert(file);
+    assert(file); /* NOLINT(clang-analyzer-unix.Stream): close_pipe() closes the inner file */
     return tkg_npy_adopt(npy, file, "input");
 }
 

@@ -108,7 +108,8 @@ TKG_DEVICE void finish_floats(const tkg_params *params, u32 words, tkg_dealt *de
     TKG_UNROLL
     for (u32 at = 0; at < words; at++) {
         u32 *score = dealt_word(dealt, at);
-        if (simt_float(*score) != simt_float(*score)) *score = for_nan;
+        const float value = simt_float(*score);
+        if (value != value) *score = for_nan;
     }
 }
 

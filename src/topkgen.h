@@ -61,7 +61,8 @@ typedef struct topkgen_options {
     int32_t pdl;            /* TOPKGEN_PDL_*: programmatic dependent launch, where the GPU has it */
     const char *table_path; /* a tuning table; NULL means $TOPKGEN_TABLE, else the built-in one */
     /* TOPKGEN_SHARED_GPU_*: take only routes that can finish beside a kernel that holds up to 64
-     * SMs, or of at most 64, fewer than half. The default is $TOPKGEN_SHARED_GPU, else off. */
+     * SMs; where there are at most 64, fewer than half of them. The default is
+     * $TOPKGEN_SHARED_GPU, else off. */
     int64_t shared_gpu;
 } topkgen_options;
 

@@ -210,7 +210,8 @@ def configure(
         pdl: Whether to use programmatic dependent launch; None leaves it to the tuning table.
         table: A file from `topkgen tune`; None means $TOPKGEN_TABLE, else the built-in table.
         shared_gpu: Whether to take only routes that can finish beside a kernel that holds up to
-            64 SMs, or of at most 64, fewer than half; None means $TOPKGEN_SHARED_GPU, else off.
+            64 SMs; where there are at most 64, fewer than half of them. None means
+            $TOPKGEN_SHARED_GPU, else off.
     """
     if not isinstance(cpu_threads, int) or not 1 <= cpu_threads < 2**31:
         raise ValueError(f"cpu_threads is {cpu_threads!r}, but must be a positive integer")

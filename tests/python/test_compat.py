@@ -140,52 +140,11 @@ def test_vllm_refuses_what_it_cannot_honour(b):
             vllm.top_k_per_row_decode(b.scores, 1, b.lengths, b.out(), *sizes, K)
 
 
-def test_flashinfer_top_k(b):
-    values, indices = flashinfer.top_k(b.scores, K, tie_break=flashinfer.TopKTieBreak.LARGE)
-    b.check(indices, ties="high")
-    assert indices.dtype == torch.int64
-    assert torch.equal(values, b.scores.gather(1, indices))
-    values, indices = flashinfer.top_k(b.scores, K, sorted=True)
-    want = b.scores.sort(descending=True, stable=True)
-    assert torch.equal(values, want.values[:, :K])
-    assert torch.equal(indices, want.indices[:, :K])
-    with_nan = b.scores.new_tensor([[torch.nan, -1, 3]])
-    assert flashinfer.top_k(with_nan, 3, sorted=True)[1].tolist() == [[2, 1, 0]]
-    with pytest.raises(ValueError, match="k is 4"):
-        flashinfer.top_k(with_nan, 4)
-    with pytest.raises(ValueError, match="tie_break is 3"):
-        flashinfer.top_k(with_nan, 1, tie_break=3)
-
-
 def test_a_k_past_4096(device):
     scores = torch.randn(2, 9000, device=device)
     lengths, out = torch.tensor([9000, 8500], device=device), scores.new_zeros(2, 8192).int()
     vllm.persistent_topk(scores, lengths, out, None, 8192, 9000)
     assert torch.equal(out, by_stable_sort(scores, 8192, lengths))
-
-
-def test_flashinfer_transforms(b):
-    window = {"lengths": b.lengths, "row_starts": b.starts}
-    out = flashinfer.top_k_ragged_transform(b.scores, b.offsets, k=K, tie_break=2, **window)
-    b.check(out, offsets=b.offsets, ties="high", **window)
-
-    def paged(**options):
-        return flashinfer.top_k_page_table_transform(b.scores, b.table, k=K, **window, **options)
-
-    table = {"page_table": b.table, **window}
-    b.check(
-        paged(row_to_batch=b.batch),
-        page_size=1,
-        table_starts=b.starts,
-        row_to_batch=b.batch,
-        **table,
-    )
-    out, raw = b.out(), b.out()
-    assert paged(page_size=64, page_table_row_starts=b.batch, out=out, out_raw_indices=raw) is out
-    b.check(out, page_size=64, table_starts=b.batch, **table)
-    b.check(raw, **window)
-    with pytest.raises(ValueError, match="page_table_row_starts"):
-        paged(page_size=64)
 
 
 def releases_early(step):

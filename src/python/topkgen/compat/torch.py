@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 
 import topkgen
 from topkgen import _native, _tensors
+from topkgen._api import Ties
 
 __all__ = ["topk"]
 
@@ -194,29 +195,40 @@ def _any_topk(
         return torch.topk(input, k, dim, largest, sorted, out=out)
     if not isinstance(k, (int, torch.SymInt)):
         k = int(k)
-    values, indices = _select(input.detach(), k, int(dim), largest, sorted)
-    if _needs_gradient(input):
-        if _tensors.is_traced():  # a graph would lose the Function, or take its result for a view
-            values = input.gather(int(dim), indices)
-        elif not torch.is_inference_mode_enabled():
-            values = _WithGradient.apply(input, int(dim), (values, indices))
+    values, indices = _select_with_gradient(input, k, int(dim), largest, sorted)
     if out is not None:
         return _OutResult((_store(out[0], values), _store(out[1], indices)))
     return torch.return_types.topk((values, indices))
 
 
-def _select(input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool) -> _Pair:
+def _select_with_gradient(
+    input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool, ties: Ties = "low"
+) -> _Pair:
+    """Whichever index wins a tie, equal values are listed by ascending index."""
+    values, indices = _select(input.detach(), k, dim, largest, sorted, ties)
+    if _needs_gradient(input):
+        if _tensors.is_traced():  # a graph would lose the Function, or take its result for a view
+            values = input.gather(dim, indices)
+        elif not torch.is_inference_mode_enabled():
+            values = _WithGradient.apply(input, dim, (values, indices))
+    return values, indices
+
+
+def _select(
+    input: torch.Tensor, k: int, dim: int, largest: bool, sorted: bool, ties: Ties
+) -> _Pair:
     is_last = dim in (-1, input.dim() - 1)
     scores = input if is_last else input.transpose(dim, -1)
     size = (*scores.shape[:-1], k)
     values, indices = scores.new_empty(size), scores.new_empty(size, dtype=torch.int64)
-    sorts_later = sorted and scores.is_cuda and k > _MAX_SORTED_IN_LAUNCH
+    sorts_later = sorted and (ties == "high" or (scores.is_cuda and k > _MAX_SORTED_IN_LAUNCH))
     topkgen.topk(
         scores,
         k,
         order="score" if sorted and not sorts_later else "index",
         largest=largest,
         nan="high",
+        ties=ties,
         out=indices,
         out_values=values,
         release_early=False,

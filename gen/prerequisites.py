@@ -24,6 +24,7 @@ TEST_MODULES = {
     "pytest": "pytest",
     "numpy": "numpy",
     "tvm_ffi": "apache-tvm-ffi>=0.1.11,<0.2",
+    "wrapt": "wrapt>=1.15",
     "hatchling": "hatchling>=1.27",
 }
 # Tests that need one of these are skipped without it. .ci/install-pytorch installs them all.

@@ -37,7 +37,7 @@ def _add_failure(graph: Graph, target: str, missing: str) -> None:
 def sources(graph: Graph) -> None:
     wheel = ["wheel"] if _have_hatchling() else []
     graph.suite_extras["tests/python"].needs += ["python-fake", *wheel]
-    for folder in ("tests/python", "tests/tools/bench"):
+    for folder in ("tests/python", "tests/engines", "tests/tools/bench"):
         graph.suite_extras[folder].needs.append("python")
         graph.suite_extras[folder].environment["PYTHONPATH"] = str(graph.config.build_dir / STAGE)
 
@@ -53,7 +53,7 @@ def _package(graph: Graph, stage: str, library: list[Source], headers: Path) -> 
         needs=[exports],
     )
     files = [binding]
-    for path in (*graph.glob(SOURCES, "topkgen/**/*.py"), graph.src(f"{SOURCES}/topkgen/py.typed")):
+    for path in (*graph.glob(SOURCES, "**/*.py"), graph.src(f"{SOURCES}/topkgen/py.typed")):
         copy = graph.out(f"{stage}/{os.path.relpath(path, graph.src(SOURCES))}")
         files.append(graph.run(copy, ["cp", path, copy], [path], label=f"CP {copy}"))
     return files

@@ -193,6 +193,16 @@ def _open(array: Any) -> None:
         warnings.warn(f"topkgen: {warning}", RuntimeWarning, stacklevel=1)
 
 
+def share_gpu() -> bool:
+    """Turns `shared_gpu` on unless the user has set it either way, and says whether it did."""
+    with _handles_lock:
+        if _options[3] != _SETTINGS[None] or os.environ.get("TOPKGEN_SHARED_GPU"):
+            return False
+        _options[3] = _SETTINGS[True]
+        _binding["forget"]()
+    return True
+
+
 def configure(
     *,
     cpu_threads: int = 1,

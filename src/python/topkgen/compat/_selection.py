@@ -60,11 +60,18 @@ class DeferredLogits:
         options |= self.options
         if self.inputs is not None and not self.is_computed and self._can_fuse(options):
             if "row_starts" in self.inputs:
-                options["row_starts"] = options["lengths"] = options["row_ends"] = None
-            return topkgen.index_topk(k=k, **{**options, **self.inputs})
+                options = self._from_row_starts(options)
+            return topkgen.index_topk(k=k, **{**self.inputs, **options})
         if self._tensor is None:
             self._tensor = self._compute()
         return topkgen.topk(self._tensor, k, **options)
+
+    def _from_row_starts(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The selection's lengths count: an engine may leave a row of at most k unscored."""
+        options.pop("row_starts", None)
+        lengths, ends = options.pop("lengths", None), options.pop("row_ends", None)
+        lengths = ends if lengths is None else lengths
+        return options if lengths is None else {**options, "lengths": lengths, "row_ends": None}
 
     def _can_fuse(self, options: Mapping[str, Any]) -> bool:
         """`index_topk` has one `row_to_batch` for both tables, and one `next_n`."""

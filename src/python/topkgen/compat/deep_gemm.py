@@ -86,7 +86,7 @@ def fp8_paged_mqa_logits(
 def get_paged_mqa_logits_metadata(
     context_lens: torch.Tensor, block_kv: int, num_sms: int, indices: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """Returns zeros in DeepGEMM's shape, since topkgen needs no schedule. Never give it DeepGEMM."""
+    """Returns zeros in DeepGEMM's shape: topkgen needs no schedule. Never pass it to DeepGEMM."""
     if block_kv != 64:
         raise ValueError(f"block_kv is {block_kv}, but the indexer's pages hold 64 keys")
     return context_lens.new_zeros((num_sms + 1, 2), dtype=torch.int32)

@@ -10,18 +10,24 @@ from typing import Any
 import torch
 
 import topkgen
+from topkgen.compat._selection import select
 
 __all__ = [
     "fast_kpool_topk_transform_fused",
     "fast_topk",
+    "fast_topk_transform_fused",
+    "fast_topk_transform_ragged_fused",
     "fast_topk_v2",
+    "minimax_decode_topk",
     "plan_topk_v2",
     "topk_transform_512_v2",
     "topk_transform_bf16_small",
+    "topk_transform_candidates_v2",
     "topk_transform_kpool_ragged_v2",
     "topk_transform_kpool_v2",
     "topk_transform_packed_v2",
     "topk_transform_paged",
+    "topk_transform_paged_candidates_v2",
     "topk_transform_paged_v2",
     "topk_transform_ragged_v2",
 ]
@@ -56,7 +62,7 @@ def _select_pools(
 ) -> None:
     tokens = int(out.shape[-1]) - (0 if token_lens is None else pool_size - 1)
     table, row_to_batch = _unexpanded(table, row_to_batch)
-    topkgen.topk(
+    select(
         scores,
         _pools_in("out", tokens, pool_size),
         lengths=pool_lens,
@@ -66,7 +72,6 @@ def _select_pools(
         page_size=None if table is None else page_size,
         row_to_batch=row_to_batch,
         out=out,
-        release_early=False,
         **options,
     )
 
@@ -94,7 +99,7 @@ def topk_transform_paged_v2(
 
     `trigger_at_entry` lets a PDL dependent start at once: it must wait before it reads a result.
     """
-    topkgen.topk(
+    select(
         scores,
         int(out_page_indices.shape[-1]),
         lengths=seq_lens,
@@ -145,14 +150,13 @@ def topk_transform_ragged_v2(
     deterministic: bool = False,
 ) -> None:
     """Prefill: writes each index within its row's window, plus the row's offset."""
-    topkgen.topk(
+    select(
         scores,
         int(out_indices.shape[-1]),
         lengths=seq_lens,
         row_starts=row_starts,
         offsets=out_offsets,
         out=out_indices,
-        release_early=False,
     )
 
 
@@ -169,7 +173,7 @@ def topk_transform_packed_v2(
 ) -> None:
     """Prefill through a page table; `row_starts` moves only the score window."""
     table, row_to_batch = _unexpanded(page_tables, row_to_batch)
-    topkgen.topk(
+    select(
         scores,
         int(out_page_indices.shape[-1]),
         lengths=seq_lens,
@@ -178,7 +182,72 @@ def topk_transform_packed_v2(
         page_size=page_size,
         row_to_batch=row_to_batch,
         out=out_page_indices,
-        release_early=False,
+    )
+
+
+def topk_transform_paged_candidates_v2(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    *,
+    out_candidates: torch.Tensor,
+    world: int,
+    rank: int,
+    row_starts: torch.Tensor | None = None,
+    deterministic: bool = False,
+    cluster_floor: int | None = None,
+    page_bits: int = 0,
+    overflow_rows: torch.Tensor | None = None,
+    coarse_bits: int = 10,
+) -> None:
+    """Writes `[rows, k, 2]`: each winner's score bits and global position, and then (0, -1).
+
+    The whole row is dealt out to `world` ranks in pages of `2**page_bits`.
+    """
+    if not 0 <= rank < world:
+        raise ValueError(f"rank is {rank}, but there are {world} ranks")
+    if scores.dtype != torch.float32:
+        raise TypeError(f"scores is {scores.dtype}, but candidates hold the bits of float32")
+    rows, shape = scores.shape[0], tuple(out_candidates.shape)
+    if out_candidates.dtype != torch.int32 or len(shape) != 3 or shape[::2] != (rows, 2):
+        raise ValueError(
+            f"out_candidates is {out_candidates.dtype} {list(shape)}, not int32 [{rows}, k, 2]"
+        )
+    pages = (scores.shape[1] >> page_bits) + 1
+    own_pages = torch.arange(rank, pages * world, world, dtype=torch.int32, device=scores.device)
+    values = scores.new_empty(shape[:2])
+    positions = select(
+        scores,
+        shape[1],
+        lengths=seq_lens,
+        row_starts=row_starts,
+        page_table=own_pages.expand(rows, pages),
+        page_size=1 << page_bits,
+        out_values=values,
+    )
+    bits = values.view(torch.int32).masked_fill_(positions < 0, 0)
+    torch.stack((bits, positions), dim=2, out=out_candidates)
+
+
+def topk_transform_candidates_v2(
+    scores: torch.Tensor,
+    seq_lens: torch.Tensor,
+    *,
+    out_candidates: torch.Tensor,
+    dcp_size: int,
+    dcp_rank: int,
+    row_starts: torch.Tensor | None = None,
+    deterministic: bool = False,
+    cluster_size: int | None = None,
+    cluster_floor: int = 16384,
+) -> None:
+    """The same for a row that is dealt out token by token."""
+    topk_transform_paged_candidates_v2(
+        scores,
+        seq_lens,
+        out_candidates=out_candidates,
+        world=dcp_size,
+        rank=dcp_rank,
+        row_starts=row_starts,
     )
 
 
@@ -239,7 +308,7 @@ def fast_kpool_topk_transform_fused(
     if pool is None or topk is None or (kpool is not None and pool_size is not None):
         raise TypeError("give topk, and one of kpool and pool_size")
     page_table, row_to_batch = _unexpanded(page_table, page_table_row_index)
-    return topkgen.topk(
+    return select(
         score,
         _pools_in("topk", topk, pool),
         lengths=lengths,
@@ -250,7 +319,6 @@ def fast_kpool_topk_transform_fused(
         page_size=None if page_table is None else 1,
         row_to_batch=row_to_batch,
         offsets=topk_indices_offset,
-        release_early=False,
     )
 
 
@@ -258,7 +326,64 @@ def fast_topk_v2(
     score: torch.Tensor, lengths: torch.Tensor, topk: int, row_starts: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Returns the indices within each row's window."""
-    return topkgen.topk(score, topk, lengths=lengths, row_starts=row_starts, release_early=False)
+    return select(score, topk, lengths=lengths, row_starts=row_starts)
 
 
 fast_topk = fast_topk_v2  # in sglang.kernels.ops.attention.fast_topk
+
+
+def fast_topk_transform_fused(
+    score: torch.Tensor,
+    lengths: torch.Tensor,
+    page_table_size_1: torch.Tensor,
+    cu_seqlens_q: torch.Tensor,
+    topk: int,
+    row_starts: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Returns the winners' slots. Table row `b` serves the rows from `cu_seqlens_q[b]` on."""
+    rows, requests = score.shape[0], cu_seqlens_q.shape[0] - 1
+    if page_table_size_1.shape[0] != requests:
+        raise ValueError(
+            f"page_table_size_1 has {page_table_size_1.shape[0]} rows, but cu_seqlens_q "
+            f"describes {requests} requests"
+        )
+    row_to_batch = None
+    if row_starts is not None or requests != rows:  # otherwise SGLang takes it for a decode
+        each_row = torch.arange(rows, dtype=cu_seqlens_q.dtype, device=score.device)
+        row_to_batch = torch.searchsorted(cu_seqlens_q[1:], each_row, right=True, out_int32=True)
+    return select(
+        score,
+        topk,
+        lengths=lengths,
+        row_starts=row_starts,
+        page_table=page_table_size_1,
+        page_size=1,
+        row_to_batch=row_to_batch,
+    )
+
+
+def fast_topk_transform_ragged_fused(
+    score: torch.Tensor,
+    lengths: torch.Tensor,
+    topk_indices_offset: torch.Tensor,
+    topk: int,
+    row_starts: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Returns each index within its row's window, plus the row's offset."""
+    return select(score, topk, lengths=lengths, row_starts=row_starts, offsets=topk_indices_offset)
+
+
+def minimax_decode_topk(
+    score: torch.Tensor,
+    seq_lens: torch.Tensor,
+    block_size: int,
+    topk: int,
+    out: torch.Tensor | None = None,
+    early_release: bool = False,
+) -> torch.Tensor:
+    """Returns the best blocks of `[heads, requests, blocks]`. A last, incomplete block counts."""
+    if score.dim() != 3:
+        raise ValueError(f"score has {score.dim()} dimensions, but needs 3")
+    rounded_up = score.new_empty(score.shape[:2], dtype=torch.int32)
+    torch.add(seq_lens.expand(score.shape[:2]), block_size - 1, out=rounded_up)
+    return select(score, topk, seq_lens=rounded_up, compress_ratio=block_size, out=out)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from topkgen.plugins import _source
 
-_OF_INTEREST = re.compile(r"top_?k|mqa_logits|deep_select")
+_OF_INTEREST = re.compile(r"top_?k|mqa_logits|deep_select|select_candidate")
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,36 @@ class Call:
         return self.name.rpartition(".")[2]
 
     def matches(self, pattern: str) -> bool:
-        words = (*self.path.parts, *self.callers, self.last_name)
+        words = (*self.path.parts[1:], *self.callers, self.name, *self.name.split("."))
         return any(fnmatchcase(word, pattern) for word in words)
 
 
 def _is_kernel(definition: _source.Definition) -> bool:
+    """Or a function that builds one."""
+    if definition.name.startswith("_jit_") or definition.name.endswith("_kernel"):
+        return True
     marks = (ast.unparse(mark).partition("(")[0] for mark in definition.decorator_list)
     return any(mark.endswith(("jit", "kernel")) for mark in marks)
 
 
 class _File(ast.NodeVisitor):
-    def __init__(self, path: PurePath, tree: ast.Module) -> None:
+    def __init__(self, path: PurePath, text: str) -> None:
+        lines = enumerate(text.split("\n"), start=1)
+        self.lines_of_interest = {number for number, line in lines if _OF_INTEREST.search(line)}
         self.path, self.callers = path, list[str]()
         self.calls: list[Call] = []
         self.functions: set[str] = set()  # plain Python, whose own calls are found in turn
         self.variables: set[str] = set()
         self.imports: dict[str, str] = {}
-        self.visit(tree)
+        self.visit(ast.parse(text, str(path)))
+
+    def visit(self, node: ast.AST) -> None:
+        """Engines wait for this at start-up, so it skips the expressions that name nothing."""
+        if isinstance(node, ast.expr):
+            lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+            if self.lines_of_interest.isdisjoint(lines):
+                return
+        super().visit(node)
 
     def _note(self, node: ast.expr | ast.stmt, name: str) -> None:
         if _OF_INTEREST.search(name.rpartition(".")[2]):
@@ -62,6 +75,9 @@ class _File(ast.NodeVisitor):
         if _is_kernel(node):
             return  # what it calls is part of it
         self.functions.add(node.name)
+        if isinstance(node, ast.ClassDef):
+            methods = _source.definitions_in(node)
+            self.functions.update(f".{each.name}" for each in methods if not _is_kernel(each))
         self.callers.append(node.name)
         self.generic_visit(node)
         self.callers.pop()
@@ -78,6 +94,8 @@ class _File(ast.NodeVisitor):
         for alias in node.names:
             name = ".".join(filter(None, (*above, node.module, alias.name)))
             self.imports[alias.asname or alias.name] = name
+            if alias.asname and not _OF_INTEREST.search(alias.asname):
+                self._note(node, name)
 
     def visit_arg(self, node: ast.arg) -> None:
         self.variables.add(node.arg)
@@ -106,14 +124,12 @@ class _File(ast.NodeVisitor):
 def calls_in(folder: Path, globs: Sequence[str]) -> Iterator[tuple[Call, bool]]:
     """Each call, and whether it only reaches a plain function of these files."""
     paths = sorted({path for pattern in globs for path in folder.glob(pattern)})
-    files = [
-        _File(path.relative_to(folder.parent), _source.tree_of(path))
-        for path in paths
-        if _OF_INTEREST.search(_source.text_of(path))
-    ]
+    texts = {path.relative_to(folder.parent): _source.text_of(path) for path in paths}
+    files = [_File(path, text) for path, text in texts.items() if _OF_INTEREST.search(text)]
     functions = {name for file in files for name in file.functions}
     for call in (call for file in files for call in file.calls):
         owner = call.name.partition(".")[0]
-        is_foreign = "." in call.name and owner not in ("", folder.name)
-        is_of_a_tensor = call.name == ".topk"
-        yield call, call.last_name in functions and not (is_foreign or is_of_a_tensor)
+        if owner == "":  # a method, which may be a tensor's
+            yield call, call.name in functions and call.name != ".topk"
+        else:
+            yield call, call.last_name in functions and owner in (call.name, folder.name)

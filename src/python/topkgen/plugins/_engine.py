@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from inspect import Parameter
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Literal
 
 from topkgen.plugins import _source
@@ -64,6 +64,7 @@ class Hook:
         setattr(owner, name, staticmethod(new) if is_static else new)
         if not classes:
             _rebind(original, new)
+            _rebind_defaults(module, original, new)
 
 
 def _bound(function: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,6 +82,12 @@ def _rebind(original: object, new: object) -> None:
             # A lazy module would be loaded by any ordinary look-up.
             names = object.__getattribute__(module, "__dict__")
             names.update({name: new for name, value in list(names.items()) if value is original})
+
+
+def _rebind_defaults(module: ModuleType, original: object, new: object) -> None:
+    for each in vars(module).values():
+        if type(each) is FunctionType and (defaults := each.__defaults__):
+            each.__defaults__ = tuple(new if old is original else old for old in defaults)
 
 
 def _differences(theirs: ast.arguments, ours: Sequence[Parameter]) -> Iterator[str]:
@@ -120,14 +127,14 @@ def _differs(theirs: ast.expr, ours: object) -> bool:
 
 @dataclass(frozen=True)
 class Engine:
-    """A pattern below matches a call by its name, its caller's, or any one name in its file's path.
+    """A pattern below matches a call by any one part of its name, its callers' or its path.
 
     Attributes:
         companions: Packages whose hooks count only where they are installed.
         sparse_code: Globs of the files whose top-k and logits calls must all be known.
         left_alone: For each reason, the patterns of calls that stay the engine's.
         unrelated: Patterns of calls that neither select nor score, despite their names.
-        confined: For a word that names something of ours, such as a plan, all files that have it.
+        confined: For a word that names something of ours, such as a plan, globs of its files.
         allow_list: The variable by which a user may limit the engine's plugins.
     """
 

@@ -80,6 +80,8 @@ def deferred_paged(
     )
 
 
-def already_scored(logits: torch.Tensor) -> DeferredLogits:
+def already_scored(logits: torch.Tensor) -> Any:
     """So that edits of the logits can still become options of the selection."""
+    if torch.compiler.is_compiling() or logits.dtype != DeferredLogits.dtype:
+        return logits
     return DeferredLogits(logits.shape, logits.device, lambda: logits, None)

@@ -31,7 +31,7 @@ def text_of(path: Path) -> str:
 
 
 @functools.lru_cache(maxsize=4)
-def tree_of(path: Path) -> ast.Module:
+def _tree_of(path: Path) -> ast.Module:
     return ast.parse(text_of(path), str(path))
 
 
@@ -46,7 +46,7 @@ def definitions_in(node: ast.AST) -> Iterator[Definition]:
 
 def definition_of(path: Path, name: str) -> Definition | None:
     """`name` is "function" or "Class.method". The last counts, as it would after overloads."""
-    scope: ast.AST = tree_of(path)
+    scope: ast.AST = _tree_of(path)
     found = None
     for part in name.split("."):
         found = {each.name: each for each in definitions_in(scope)}.get(part)
@@ -57,7 +57,7 @@ def definition_of(path: Path, name: str) -> Definition | None:
 
 
 def digest_of(path: Path, definition: Definition) -> str:
-    """Of its text, which unlike its tree is the same in every Python. Comment lines do not count."""
+    """Of its text without comment lines. Its tree would differ from Python to Python."""
     lines = text_of(path).split("\n")[definition.lineno - 1 : definition.end_lineno]
     code = [line.rstrip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
     return hashlib.sha256(textwrap.dedent("\n".join(code)).encode()).hexdigest()[:12]

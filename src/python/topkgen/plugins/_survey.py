@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 import torch
@@ -49,7 +50,7 @@ def _strays(engine: Engine, folder: Path) -> Iterator[str]:
     for path in sorted(folder.rglob("*.py")) if engine.confined else ():
         text, name = path.read_bytes(), path.relative_to(folder).as_posix()
         for word, known in engine.confined.items():
-            if word.encode() in text and name not in known:
+            if word.encode() in text and not any(fnmatchcase(name, each) for each in known):
                 yield f"{folder.name}/{name} is new among the files that use `{word}`"
 
 
@@ -66,6 +67,7 @@ def survey(engine: Engine, *, scoring: bool) -> Survey:
         found.mismatches += hook.mismatches()
     found.mismatches += _strays(engine, folder)
 
+    named = {pattern for patterns in engine.left_alone.values() for pattern in patterns}
     for call, is_plain in calls_in(folder, engine.sparse_code):
         if any(_never_runs(call, hook) for hook in hooks):
             continue
@@ -74,7 +76,7 @@ def survey(engine: Engine, *, scoring: bool) -> Survey:
             found.replaced.append(call)
         elif any(_reaches(call, hook) for hook in engine.hooks):
             found.left_alone.setdefault("scoring, with TOPKGEN_PLUGIN=topk", []).append(call)
-        elif is_plain or _matches(call, engine.unrelated):
+        elif _matches(call, engine.unrelated) or (is_plain and call.last_name not in named):
             continue
         elif reasons:
             found.left_alone.setdefault(reasons[0], []).append(call)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+transformers = pytest.importorskip("transformers", minversion="5.27")
 
 import topkgen  # noqa: E402
 from topkgen.compat.transformers import TESTED_VERSION, disable, enable, models  # noqa: E402

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +14,7 @@ from topkgen.plugins import _scoring
 from topkgen.plugins._engine import Hook
 
 _Original = Callable[..., Any]
+_drafts = ContextVar("drafts", default=1)  # rows of each request, which share a table
 
 
 def _dense_scores(
@@ -56,6 +58,27 @@ class _DeepGemmHook(Hook):
             super().apply(module)
 
 
+def _decode_step(
+    original: _Original,
+    self: Any,
+    forward_batch: Any,
+    layer_id: int,
+    q_fp8: torch.Tensor,
+    weights: torch.Tensor,
+    metadata: Any,
+) -> Any:
+    """On Hopper, SGLang verifies each draft token as a request of its own."""
+    args = (self, forward_batch, layer_id, q_fp8, weights, metadata)
+    if torch.compiler.is_compiling() or not forward_batch.forward_mode.is_target_verify():
+        return original(*args)
+    counts = set(metadata.get_dsa_extend_len_cpu())
+    token = _drafts.set(counts.pop() if len(counts) == 1 else 1)
+    try:
+        return original(*args)
+    finally:
+        _drafts.reset(token)
+
+
 def _paged(original: _Original, fp8_paged_mqa_logits_fn: _Original, *args: Any, **more: Any) -> Any:
     """SGLang's own way scores a large batch in chunks, and then copies them together."""
 
@@ -70,6 +93,8 @@ def _paged(original: _Original, fp8_paged_mqa_logits_fn: _Original, *args: Any, 
         clean_logits: bool,
     ) -> Any:
         if _scoring.takes_paged(q, cache, weights, width):
+            if q.shape[1] == 1 and (drafts := _drafts.get()) > 1:  # so as to read their keys once
+                q, table = q.view(-1, drafts, *q.shape[2:]), table[::drafts]
             return _scoring.deferred_paged(q, cache, weights, lengths, table, width)
         inputs = (q, cache, weights, lengths, table, schedule, width)
         return _scoring.already_scored(fp8_paged_mqa_logits_fn(*inputs, clean_logits=clean_logits))
@@ -151,7 +176,7 @@ HOOKS = (
     _wrap(_DSA, "Indexer._mask_init_and_local_tokens", _keep_ends, digest="91ea65538fc8"),
     _wrap(_V4, "C4IndexerBackendMixin._nonpaged_mqa_logits", _compressed, digest="5aaf6eed240c"),
     # These hold the deferred logits, and change no input of theirs before the selection.
-    _rely_on(_DSA, "Indexer._get_topk_paged", digest="df3b9df2d0f3"),
+    _wrap(_DSA, "Indexer._get_topk_paged", _decode_step, digest="df3b9df2d0f3"),
     _rely_on(_DSA, "Indexer._get_topk_ragged", digest="2b54ab3f280a"),
     _rely_on(_V4, "C4IndexerBackendMixin.forward_c4_indexer", digest="e881dcf3abf7"),
 )

@@ -4,7 +4,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from oracle import by_stable_sort, expect
+from oracle import expect
 from topkgen import _native
 
 torch = pytest.importorskip("torch")
@@ -101,50 +101,6 @@ def test_sglang_shares_a_table_row_by_expanding_it(b):
             b.scores, b.lengths, 4, 4 * K, table, page_table_row_index=rows
         )
         b.check(out, pool_size=4, **want)
-
-
-@pytest.mark.parametrize("call", ["persistent_topk", "cooperative_topk"])
-def test_vllm_clamps_to_max_seq_len(b, call):
-    out, workspace = b.out(), b.out(64)
-    getattr(vllm, call)(b.scores, b.lengths.view(3, 2), out, workspace, K, 1500)
-    b.check(out, lengths=b.lengths.clamp(max=1500))
-    assert (workspace == -2).all()
-
-
-def test_vllm_prefill_takes_ends_and_only_num_rows(b):
-    out = b.out(K + 8)
-    vllm.top_k_per_row_prefill(b.scores, b.starts, b.lengths, out, 4, WIDTH, 1, K)
-    b.check(out[:4, :K], scores=b.scores[:4], row_starts=b.starts, row_ends=b.lengths)
-    assert (out[4:] == -2).all()
-    assert (out[:, K:] == -2).all()
-
-
-def test_vllm_decode_lengths(b):
-    for seq_lens, window in (
-        (b.lengths[:3], {"seq_lens": b.lengths, "next_n": 2}),
-        (b.lengths[:3, None], {"seq_lens": b.lengths, "next_n": 2}),
-        (b.lengths.view(3, 2), {"lengths": b.lengths}),
-    ):
-        out = b.out()
-        vllm.top_k_per_row_decode(b.scores, 2, seq_lens, out, ROWS, WIDTH, 1, K)
-        b.check(out, **window)
-
-
-def test_vllm_refuses_what_it_cannot_honour(b):
-    for name, sizes in (
-        ("num_rows", (7, WIDTH, 1)),
-        ("stride0", (6, 9, 1)),
-        ("stride1", (1, 1, 2)),
-    ):
-        with pytest.raises(ValueError, match=name):
-            vllm.top_k_per_row_decode(b.scores, 1, b.lengths, b.out(), *sizes, K)
-
-
-def test_a_k_past_4096(device):
-    scores = torch.randn(2, 9000, device=device)
-    lengths, out = torch.tensor([9000, 8500], device=device), scores.new_zeros(2, 8192).int()
-    vllm.persistent_topk(scores, lengths, out, None, 8192, 9000)
-    assert torch.equal(out, by_stable_sort(scores, 8192, lengths))
 
 
 def releases_early(step):

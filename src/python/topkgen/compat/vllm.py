@@ -1,13 +1,20 @@
 """vLLM's top-k calls. Results are always exact, ascending and repeatable.
 
-Like vLLM's own, none releases a PDL dependent early.
+As in vLLM's own ops, NaN ranks above +inf, and no PDL dependent is released early.
 """
 
 import torch
 
-import topkgen
+from topkgen.compat import deep_select
+from topkgen.compat._selection import select
 
-__all__ = ["cooperative_topk", "persistent_topk", "top_k_per_row_decode", "top_k_per_row_prefill"]
+__all__ = [
+    "cooperative_topk",
+    "deep_select_topk",
+    "persistent_topk",
+    "top_k_per_row_decode",
+    "top_k_per_row_prefill",
+]
 
 
 def _first(count: int, array: torch.Tensor) -> torch.Tensor:
@@ -26,9 +33,25 @@ def _rows(logits: torch.Tensor, num_rows: int, stride0: int, stride1: int) -> to
         raise ValueError(f"num_rows is {num_rows}, but logits has {logits.shape[0]} rows")
     if num_rows > 1 and stride0 != logits.stride(0):
         raise ValueError(f"stride0 is {stride0}, but logits has stride {logits.stride(0)}")
-    if logits.shape[1] > 1 and stride1 != 1:
-        raise ValueError(f"stride1 is {stride1}, but must be 1: pass contiguous rows")
+    if logits.shape[1] > 1 and stride1 not in (1, logits.stride(1)):
+        raise ValueError(f"stride1 is {stride1}, but logits has stride {logits.stride(1)}")
     return _first(num_rows, logits)
+
+
+def cooperative_topk(
+    logits: torch.Tensor,
+    lengths: torch.Tensor,
+    output: torch.Tensor,
+    workspace: torch.Tensor | None,
+    k: int,
+    max_seq_len: int,
+) -> None:
+    """Decode, with one length a row in a 1-D or 2-D array. `max_seq_len` has no effect.
+
+    `workspace` is not touched, because vLLM's own kernels keep state in it.
+    """
+    rows = logits.shape[0]
+    select(logits, k, lengths=_flat_first(rows, lengths), nan="high", out=_first(rows, output))
 
 
 def persistent_topk(
@@ -39,23 +62,11 @@ def persistent_topk(
     k: int,
     max_seq_len: int,
 ) -> None:
-    """Decode, with one length a row in a 1-D or 2-D array, each clamped to `max_seq_len`.
-
-    `workspace` is not touched, because vLLM's own kernels keep state in it.
-    """
+    """As `cooperative_topk`, but lengths are clamped to `max_seq_len`."""
     if max_seq_len < 0:
         raise ValueError(f"max_seq_len is {max_seq_len}, but cannot be negative")
-    rows = logits.shape[0]
-    topkgen.topk(
-        logits[:, :max_seq_len] if max_seq_len < logits.shape[-1] else logits,
-        k,
-        lengths=_flat_first(rows, lengths),
-        out=_first(rows, output),
-        release_early=False,
-    )
-
-
-cooperative_topk = persistent_topk
+    live = logits[:, :max_seq_len] if max_seq_len < logits.shape[-1] else logits
+    cooperative_topk(live, lengths, output, workspace, k, max_seq_len)
 
 
 def top_k_per_row_prefill(
@@ -69,13 +80,13 @@ def top_k_per_row_prefill(
     topk_tokens: int,
 ) -> None:
     """Prefill: row `r` is `logits[r, ks[r]:ke[r]]`, and indices are relative to `ks[r]`."""
-    topkgen.topk(
+    select(
         _rows(logits, num_rows, stride0, stride1),
         topk_tokens,
         row_starts=_first(num_rows, cu_seqlen_ks),
         row_ends=_first(num_rows, cu_seqlen_ke),
+        nan="high",
         out=_first(num_rows, raw_topk_indices),
-        release_early=False,
     )
 
 
@@ -89,21 +100,38 @@ def top_k_per_row_decode(
     stride1: int,
     topk_tokens: int,
 ) -> None:
-    """Decode: `seq_lens` has one entry a row if `[requests, next_n]`, and else one a request."""
+    """Decode: `seq_lens` has one entry a row if it is 2-D and has enough, else one a request."""
     if next_n < 1:
         raise ValueError(f"next_n is {next_n}, but must be positive")
     scores = _rows(logits, num_rows, stride0, stride1)
     out = _first(num_rows, raw_topk_indices)
-    if seq_lens.dim() == 2 and seq_lens.shape[1] > 1:
-        topkgen.topk(
-            scores,
-            topk_tokens,
-            lengths=_flat_first(num_rows, seq_lens),
-            out=out,
-            release_early=False,
-        )
+    if seq_lens.dim() == 2 and (seq_lens.shape[1] > 1 or seq_lens.shape[0] >= num_rows):
+        select(scores, topk_tokens, lengths=_flat_first(num_rows, seq_lens), nan="high", out=out)
     else:
         requests = _first(num_rows // next_n, seq_lens)
-        topkgen.topk(
-            scores, topk_tokens, seq_lens=requests, next_n=next_n, out=out, release_early=False
-        )
+        select(scores, topk_tokens, seq_lens=requests, next_n=next_n, nan="high", out=out)
+
+
+def deep_select_topk(
+    input: torch.Tensor,
+    topk: int,
+    end: torch.Tensor | None = None,
+    output_idx: torch.Tensor | None = None,
+    indices_dtype: torch.dtype = torch.int32,
+    mask_out_of_range: bool = False,
+) -> torch.Tensor:
+    """Returns the indices, and then -1. DeepSelect gives up on a NaN; here it counts as -inf.
+
+    So no index reaches `end`, and `mask_out_of_range` has nothing to mask.
+    """
+    if output_idx is not None and output_idx.dtype != indices_dtype:
+        raise ValueError(f"output_idx is {output_idx.dtype}, but indices_dtype is {indices_dtype}")
+    _, indices = deep_select.topk(
+        input,
+        topk,
+        end=end,
+        indices_type=indices_dtype,
+        output_idx=None if output_idx is None else _first(input.shape[0], output_idx),
+        idx_oob_fill_value=-1,
+    )
+    return indices if output_idx is None else output_idx

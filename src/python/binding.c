@@ -157,11 +157,6 @@ static bool call_plan(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
     return tkg_wrote_out(topkgen_plan(handle, &args, out.data, stream), "plan");
 }
 
-static bool answer_text(TVMFFIAny *result, const char *text) {
-    const TVMFFIAny view = {.type_index = kTVMFFIRawStr, .v_c_str = text};
-    return TVMFFIAnyViewToOwnedAny(&view, result) == 0;
-}
-
 /* open(array, cpu_threads, pdl, table, shared_gpu) opens the array's device, and returns any
  * warning. */
 static bool call_open(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -180,7 +175,7 @@ static bool call_open(const TVMFFIAny *values, int32_t count, TVMFFIAny *result)
     options.shared_gpu = shared_gpu;
     return tkg_find_handle(array.device) ||
            (tkg_succeeded(tkg_open_handle(array.device, options)) &&
-            answer_text(result, topkgen_warning(tkg_find_handle(array.device))));
+            tkg_answer_text(result, topkgen_warning(tkg_find_handle(array.device))));
 }
 
 static bool call_forget(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
@@ -191,7 +186,7 @@ static bool call_forget(const TVMFFIAny *values, int32_t count, TVMFFIAny *resul
 
 static bool call_version(const TVMFFIAny *values, int32_t count, TVMFFIAny *result) {
     (void)values, (void)count;
-    return answer_text(result, topkgen_version());
+    return tkg_answer_text(result, topkgen_version());
 }
 
 /* declare(window_only) gives the options of select, or of plan. */
@@ -199,7 +194,7 @@ static bool call_declare(const TVMFFIAny *values, int32_t count, TVMFFIAny *resu
     (void)count;
     char text[TKG_SCHEMA_SIZE];
     tkg_declare_options(values[0].v_int64 ? TKG_WINDOW_GROUPS : TKG_ALL_GROUPS, text);
-    return answer_text(result, text);
+    return tkg_answer_text(result, text);
 }
 
 TKG_EXPORT(select, SELECT_COUNT)

@@ -27,6 +27,11 @@ static inline bool tkg_answer(TVMFFIAny *result, int64_t value) {
     return true;
 }
 
+static inline bool tkg_answer_text(TVMFFIAny *result, const char *text) {
+    const TVMFFIAny view = {.type_index = kTVMFFIRawStr, .v_c_str = text};
+    return TVMFFIAnyViewToOwnedAny(&view, result) == 0;
+}
+
 /* Asks for a packed copy of the parameter at this position, in int32 if it holds integers. */
 static inline bool tkg_ask_for_copy(TVMFFIAny *result, int position) {
     return tkg_answer(result, TKG_NEEDS_COPY - position);

@@ -4,6 +4,7 @@ import os
 import traceback
 
 VARIABLE = "TOPKGEN_PLUGIN"
+ENGINES = ("sglang", "vllm")
 _OFF, _ON = ("", "0", "off", "false", "no"), ("1", "on", "true", "yes")
 
 

@@ -22,6 +22,8 @@ _handles_lock = threading.Lock()
 _options: list[object] = [1, _SETTINGS[None], None, _SETTINGS[None]]
 
 version: Callable[[], str] = _binding["version"]
+describe: Callable[[int], str] = _binding["describe"]
+HAS_ANY_K = bool(_binding["has_any_k"]())
 select_usual: Callable[..., int | None] = _binding["select_usual"]
 select_pairs: Callable[..., int | None] = _binding["select_pairs"]
 

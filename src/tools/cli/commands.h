@@ -10,5 +10,6 @@ int tkg_command_verify(int argc, char **argv);
 int tkg_command_bench(int argc, char **argv);
 int tkg_command_tune(int argc, char **argv);
 int tkg_command_info(int argc, char **argv);
+int tkg_command_doctor(int argc, char **argv);
 
 #endif

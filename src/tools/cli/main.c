@@ -21,6 +21,7 @@ static const command commands[] = {
     {"bench", tkg_command_bench, "time the GPU kernels against the floor"},
     {"tune", tkg_command_tune, "write a tuning table for this GPU, or check the one in use"},
     {"info", tkg_command_info, "show the build, the GPU, its table and a shape's route"},
+    {"doctor", tkg_command_doctor, "say what would be replaced in SGLang, vLLM and transformers"},
     {NULL, NULL, NULL},
 };
 

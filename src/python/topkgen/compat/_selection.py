@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 import topkgen
+from topkgen._native import HAS_ANY_K
 
 _ROW_ALIGNMENT = 256  # DeepGEMM's, on which engines' asserts rely
 
@@ -115,6 +116,8 @@ class DeferredLogits:
 
 def select(scores: Any, k: int, *, release_early: bool = False, **options: Any) -> torch.Tensor:
     """`topkgen.topk`, but like the engines' kernels it holds a PDL dependent back by default."""
+    if not HAS_ANY_K and scores.is_cuda:
+        options.pop("nan", None)  # only the kernels for any k rank it high
     if type(scores) is DeferredLogits:
         return scores.select(k, {**options, "release_early": release_early})
     return topkgen.topk(scores, k, release_early=release_early, **options)

@@ -12,9 +12,10 @@ from typing import Any
 
 import torch
 
-import topkgen
 from topkgen._api import Ties
-from topkgen.compat.torch import _select_with_gradient
+from topkgen._native import HAS_ANY_K
+from topkgen.compat._selection import select
+from topkgen.compat.torch import _best_first, _select_with_gradient
 
 __all__ = [
     "TopKTieBreak",
@@ -53,7 +54,11 @@ def top_k(
     """Returns values and int64 indices: by ascending index, or by descending value if `sorted`."""
     if not 1 <= k <= input.shape[-1]:
         raise ValueError(f"k is {k}, but input has {input.shape[-1]} columns")
-    return _select_with_gradient(input, k, -1, True, sorted, _ties(tie_break))
+    if HAS_ANY_K or not input.is_cuda:
+        return _select_with_gradient(input, k, -1, True, sorted, _ties(tie_break))
+    indices = select(input, k, ties=_ties(tie_break)).long()
+    values = input.gather(-1, indices)
+    return _best_first(values, indices, largest=True) if sorted else (values, indices)
 
 
 topk = top_k
@@ -80,7 +85,7 @@ def top_k_page_table_transform(
         raise ValueError(
             "page_table_row_starts must be given with row_starts if page_size is not 1"
         )
-    return topkgen.topk(
+    return select(
         input,
         k,
         lengths=lengths,
@@ -93,7 +98,6 @@ def top_k_page_table_transform(
         ties=_ties(tie_break),
         out=out,
         out_indices=out_raw_indices,
-        release_early=False,
     )
 
 
@@ -108,7 +112,7 @@ def top_k_ragged_transform(
     row_starts: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Returns each index within its row's window, plus the row's offset."""
-    return topkgen.topk(
+    return select(
         input,
         k,
         lengths=lengths,
@@ -116,7 +120,6 @@ def top_k_ragged_transform(
         offsets=offsets,
         nan="high",
         ties=_ties(tie_break),
-        release_early=False,
     )
 
 
@@ -189,7 +192,7 @@ def top_k_varlen(
         out_values = _as_rows("out_values", out_values, rows, top_k, logits.dtype)
     else:
         out_values = logits.new_empty((rows, max(top_k, 0)))  # the call words a bad top_k
-    indices = topkgen.topk(
+    indices = select(
         logits,
         top_k,
         row_starts=row_starts,
@@ -203,7 +206,6 @@ def top_k_varlen(
         nan="high",
         out=out_indices,
         out_values=out_values,
-        release_early=False,
     )
     return indices, out_values
 

@@ -16,7 +16,6 @@ from topkgen.plugins._engine import Engine, Hook
 from topkgen.plugins._running import say
 from topkgen.plugins._survey import survey
 
-ENGINES = ("sglang", "vllm")
 _installed: set[str] = set()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 import torch
 
+from topkgen import _native
 from topkgen.plugins import _source
 from topkgen.plugins._calls import Call, calls_in
 from topkgen.plugins._engine import Engine, Hook
@@ -63,6 +64,8 @@ def survey(engine: Engine, *, scoring: bool) -> Survey:
     found = Survey([hook for hook in hooks if _package(hook.module) not in absent])
     if torch.version.hip is not None:
         found.mismatches.append("PyTorch is built for ROCm, but topkgen's kernels are CUDA's")
+    if not _native.HAS_ANY_K:
+        found.mismatches.append("this topkgen was built without k=any, which the default build has")
     for hook in found.hooks:
         found.mismatches += hook.mismatches()
     found.mismatches += _strays(engine, folder)

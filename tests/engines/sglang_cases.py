@@ -85,7 +85,11 @@ def small_integers(*shape, device):
 
 
 def step_of(phase, lengths, **more):
-    step = Step(Case("", phase, lengths, **{"width": 4096, "heads": 32, "k": K, **more}), DEVICE, small_integers)
+    step = Step(
+        Case(phase, lengths, **{"width": 4096, "heads": 32, "k": K, **more}),
+        DEVICE,
+        small_integers,
+    )
     if DEVICE == "cpu":
         step.q = step.q.as_subclass(OnDeviceZero)
     return step
@@ -211,7 +215,9 @@ def test_pools_in_prefill(pools):
     chosen = kpool_fp8_index.topk_from_pooled_history_logits(
         scores, ints(lengths), 4, K, topk_offsets=ints([0, 10, 20]), row_starts=ints(starts)
     )
-    best_pools = [best(row[s : s + n], K // 4) for row, s, n in zip(scores, starts, lengths, strict=True)]
+    best_pools = [
+        best(row[s : s + n], K // 4) for row, s, n in zip(scores, starts, lengths, strict=True)
+    ]
     tokens = [(4 * row[:, None] + ints([0, 1, 2, 3])).flatten() for row in best_pools]
     assert torch.equal(chosen, padded([row + 10 * at for at, row in enumerate(tokens)], K))
 
@@ -249,7 +255,10 @@ def test_deepseek_v41(backend, dtype, calls):
     selector.sparse(scores, ints(lengths), [(blocks, out.zero_())])
     assert torch.equal(out, slots)
     paged = SimpleNamespace(
-        compressed_seq_lens=ints(lengths), page_table=blocks, compressed_page_size=8, use_topk_v2=False
+        compressed_seq_lens=ints(lengths),
+        page_table=blocks,
+        compressed_page_size=8,
+        use_topk_v2=False,
     )
     selector.paged_from_metadata(scores, paged, out.zero_())
     assert torch.equal(out, slots)
@@ -303,7 +312,9 @@ def test_a_graph_follows_its_lengths(name):
         ({"enable_two_batch_overlap": True}, "0", False),
     ],
 )
-def test_overlap_takes_the_routes_for_a_shared_gpu(arguments, variable, is_shared, monkeypatch, capsys):
+def test_overlap_takes_the_routes_for_a_shared_gpu(
+    arguments, variable, is_shared, monkeypatch, capsys
+):
     monkeypatch.setenv("TOPKGEN_SHARED_GPU", variable)
     try:
         runtime_context.publish(ServerArgs(model_path="dummy", **arguments), role="scheduler")

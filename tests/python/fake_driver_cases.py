@@ -5,6 +5,8 @@ The fake driver runs kernels on host memory, and holds a stream's work until it 
 
 import contextlib
 import ctypes
+import os
+import subprocess
 import sys
 import weakref
 from types import SimpleNamespace
@@ -298,3 +300,25 @@ def test_a_damaged_table_is_refused_until_it_is_withdrawn(tmp_path):
         topkgen.topk(Array(SCORES), 8)
     topkgen.configure()
     assert_array_equal(topkgen.topk(Array(SCORES), 8).host, expect(SCORES, 8).out)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "status", "lines"),
+    [
+        ("h100", 0, ["built: yes, it runs sm_90a", "tuned: yes, by built-in"]),
+        ("l40", 0, ["built: yes, it runs sm_8", "tuned: no"]),
+        ("none", 1, ["GPU 0: cannot be used: "]),
+    ],
+)
+def test_the_doctor_says_whether_the_gpu_is_built_for_and_tuned(gpu, status, lines):
+    main = (
+        "import sys; sys.modules['torch'] = None; from topkgen.__main__ import main; exit(main())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", main, "doctor"],
+        env={**os.environ, "TKG_FAKE_GPU": gpu},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert all(line in done.stdout for line in lines), done.stdout

@@ -38,10 +38,10 @@ class Inputs:
         return torch.full((ROWS, columns), -7, dtype=torch.int32, device="cuda")
 
 
-def assert_same(peer_module, call):
+def assert_same(peer_module, call, drop_in=None):
     """Peers return each row in any order. `call` returns one tensor or a tuple of them."""
     peer = pytest.importorskip(peer_module)
-    compat = importlib.import_module(f"topkgen.compat.{peer_module.split('.')[0]}")
+    compat = importlib.import_module(f"topkgen.compat.{drop_in or peer_module.split('.')[0]}")
     results = [call(module, Inputs()) for module in (compat, peer)]
     ours, theirs = (each if isinstance(each, tuple) else (each,) for each in results)
     for own, other in zip(ours, theirs, strict=True):
@@ -130,6 +130,90 @@ def test_cuda_sglang_fast_topk(k):
     assert_same(
         f"{SGLANG}.fast_topk", lambda module, x: module.fast_topk(x.scores, x.lengths, k, x.starts)
     )
+
+
+@pytest.mark.parametrize("page_bits", [None, 6])
+def test_cuda_sglang_candidates(page_bits):
+    def call(module, x):
+        out = x.out(2 * 2048).view(ROWS, 2048, 2)
+        if page_bits is None:
+            module.topk_transform_candidates_v2(
+                x.scores, x.lengths, out_candidates=out, dcp_size=4, dcp_rank=3, row_starts=x.starts
+            )
+        else:
+            module.topk_transform_paged_candidates_v2(
+                x.scores, x.lengths, out_candidates=out, world=4, rank=3, page_bits=page_bits
+            )
+        return out.view(torch.int64)[..., 0]
+
+    assert_same(f"{SGLANG}.dsv4.topk", call)
+
+
+@pytest.mark.parametrize("kind", ["decode", "prefill", "ragged"])
+def test_cuda_sgl_kernel_fused(kind):
+    def call(module, x):
+        if kind == "ragged":
+            return module.fast_topk_transform_ragged_fused(
+                x.scores, x.lengths, x.offsets, 2048, x.starts
+            )
+        ends, starts = (range(ROWS + 1), None) if kind == "decode" else ([0, 3, 3, ROWS], x.starts)
+        table = x.table(WIDTH)[: len(ends) - 1]
+        return module.fast_topk_transform_fused(
+            x.scores, x.lengths, table, ints(ends), 2048, starts
+        )
+
+    assert_same("sgl_kernel", call, "sglang")
+
+
+def test_cuda_sglang_minimax():
+    def call(module, x):
+        scores = x.scores[:, :1024].reshape(2, ROWS, 512)
+        return module.minimax_decode_topk(scores, x.lengths, 128, 16)
+
+    assert_same(f"{SGLANG}.minimax_decode_topk", call)
+
+
+def test_cuda_deep_select():
+    def call(module, x):
+        values, indices = module.topk(
+            x.scores, 512, end=x.lengths, output_idx_offset=x.offsets, return_value=True
+        )
+        table = x.table(WIDTH // PAGE_SIZE)
+        paging = {"page_table": table, "page_size": PAGE_SIZE}
+        return values, indices, module.topk_page_transform(x.scores, 512, end=x.lengths, **paging)
+
+    assert_same(f"{SGLANG}.deep_select", call, "deep_select")
+
+
+@pytest.mark.parametrize("kind", ["dense", "clean", "compressed", "paged"])
+def test_cuda_deep_gemm(kind):
+    def call(module, x):
+        q = torch.randn(ROWS, 64, 128, device="cuda").to(torch.float8_e4m3fn)
+        keys = torch.randn(WIDTH, 128, device="cuda").to(torch.float8_e4m3fn)
+        scales, weights = x.scores[0].abs(), x.scores[:, :64].contiguous()
+        columns = torch.arange(WIDTH, device="cuda")
+        is_live = columns < x.lengths[:, None]
+        if kind == "paged":
+            pages = (keys.view(torch.uint8).view(-1, 8192), scales.view(torch.uint8).view(-1, 256))
+            lengths, table = x.lengths.view(-1, 2), x.table(1024)[::2] % 1024
+            sms = torch.cuda.get_device_properties(0).multi_processor_count
+            logits = module.fp8_paged_mqa_logits(
+                *(q.view(-1, 2, 64, 128), torch.cat(pages, 1).view(-1, 64, 1, 132), weights),
+                *(lengths, table, module.get_paged_mqa_logits_metadata(lengths, 64, sms), WIDTH),
+            )
+        else:
+            window = (x.starts, x.starts + x.lengths)
+            most = WIDTH if kind == "compressed" else 0
+            logits = module.fp8_mqa_logits(
+                q, (keys, scales), weights, *window, kind == "clean", most
+            )
+            if kind != "compressed":
+                is_live = (columns >= window[0][:, None]) & (columns < window[1][:, None])
+        return logits.where(is_live | (kind == "clean"), 0)[..., None]  # no order to undo
+
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a GPU: Hopper")
+    assert_same("deep_gemm", call)
 
 
 @either_k

@@ -50,11 +50,11 @@ def run(*command, cwd, succeeds=True, **variables):
 
 @pytest.fixture
 def environment(tmp_path):
-    """It holds links to this interpreter's NumPy and tvm-ffi, and nothing else."""
+    """It holds links to this interpreter's NumPy and the package's needs, and nothing else."""
     folder = tmp_path / "environment"
     venv.create(folder, symlinks=True)
     (site,) = folder.glob("lib/python*/site-packages")
-    for name in ("numpy", "apache-tvm-ffi", "typing_extensions"):
+    for name in ("numpy", "apache-tvm-ffi", "typing_extensions", "wrapt"):
         package = importlib.metadata.distribution(name)
         for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
             (site / top).symlink_to(package.locate_file(top))
@@ -101,6 +101,9 @@ def check_installed(environment, package_under):
     assert version == topkgen.__version__
     assert Path(file).is_relative_to(package_under)
     assert version in run(programs / "topkgen", "--version", cwd=environment)
+    # Without a GPU its status is 1. Only the environment's own Python has the package.
+    doctor = f"'{programs}/topkgen' doctor --device 1000; test $? = 1"
+    assert "vllm: not installed" in run("sh", "-c", doctor, cwd=environment)
 
 
 def test_the_wheel_runs_in_a_fresh_environment(wheel, environment):
@@ -113,12 +116,17 @@ def test_the_wheel_holds_the_package_and_the_command_alone(wheel, tmp_path):
         archive.extractall(tmp_path)
         held = {name for name in archive.namelist() if not re.search(r"\.dist-info/|/$", name)}
     sources = ROOT / "src/python"
-    modules = {str(path.relative_to(sources)) for path in sources.glob("topkgen/**/*.py")}
+    modules = {str(path.relative_to(sources)) for path in sources.glob("**/*.py")}
     binaries = {"topkgen/_binding.so", f"{NAME}.data/scripts/topkgen"}
     assert held == {*modules, "topkgen/py.typed", *binaries}
     assert "Root-Is-Purelib: false" in (tmp_path / f"{NAME}.dist-info/WHEEL").read_text()
     (package,) = importlib.metadata.distributions(path=[str(tmp_path)])
-    assert [re.match(r"[\w-]+", needed)[0] for needed in package.requires] == ["apache-tvm-ffi"]
+    needs = [re.match(r"[\w-]+", needed)[0] for needed in package.requires]
+    assert needs == ["apache-tvm-ffi", "wrapt"]
+    assert {(point.group, point.name, point.value) for point in package.entry_points} == {
+        ("sglang.srt.plugins", "topkgen", "topkgen_plugin:sglang"),
+        ("vllm.general_plugins", "topkgen", "topkgen_plugin:vllm"),
+    }
     if "manylinux" in wheel.name:
         assert not re.search("R(UN)?PATH", run("objdump", "-p", *binaries, cwd=tmp_path))
 

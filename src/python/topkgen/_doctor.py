@@ -56,7 +56,8 @@ def _engine(package: str, mode: str | None, lists_calls: bool) -> bool:
     if not importlib.metadata.entry_points(value=f"topkgen_plugin:{package}"):
         problems.append("topkgen's entry point is missing: install topkgen with pip")
     allowed = os.environ.get(engine.allow_list)
-    if allowed and "topkgen" not in map(str.strip, allowed.split(",")):
+    is_limited = bool(allowed) or (allowed == "" and package == "vllm")  # which then loads none
+    if is_limited and "topkgen" not in map(str.strip, (allowed or "").split(",")):
         problems.append(f"${engine.allow_list} leaves topkgen out: add it")
     if problems:
         print(f"{engine}: cannot be switched; the plugin was tested with {engine.tested}")

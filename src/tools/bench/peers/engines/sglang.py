@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 PAGE = 64
+DECODE_LAYERS, PREFILL_LAYERS = 16, 2
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class Case:
         chunk_bytes: What a prefill's logits may take at once.
     """
 
-    name: str
     phase: str
     lengths: Sequence[int]
     new: int = 1
@@ -42,21 +42,21 @@ class Case:
 
 
 K = 1024
-CASES = (
-    Case("decode 1 x 128K", "decode", [128 * K]),
-    Case("decode 8 x 32K", "decode", [32 * K] * 8),
-    Case("decode 32 unequal", "decode", [4 * K * (row + 1) for row in range(32)]),
-    Case("decode 64 x 2000", "decode", [2000] * 64),
-    Case("decode 64 x 64K", "decode", [64 * K] * 64),
-    Case("decode 256 x 8K", "decode", [8 * K] * 256),
-    Case("decode 8 x 32K with kept ends", "decode", [32 * K] * 8, kept=(16, 128)),
-    Case("decode 8 x 128K in pools", "decode", [128 * K] * 8, heads=32, pool=4),
-    Case("verify 4 of 16 x 32K", "verify", [32 * K] * 16, new=4),
-    Case("prefill 4096 x 8K", "prefill", [8 * K], new=4 * K, ragged=True),
-    Case("prefill 4096 x 64K", "prefill", [64 * K], new=4 * K, ragged=True),
-    Case("prefill 4 x 1024 x 16K", "prefill", [16 * K] * 4, new=K),
-    Case("prefill 4096 x 64K on 1 of 4 ranks", "prefill", [64 * K], new=4 * K, ranks=4),
-)
+CASES = {
+    "decode 1 x 128K": Case("decode", [128 * K]),
+    "decode 8 x 32K": Case("decode", [32 * K] * 8),
+    "decode 32 unequal": Case("decode", [4 * K * (row + 1) for row in range(32)]),
+    "decode 64 x 2000": Case("decode", [2000] * 64),
+    "decode 64 x 64K": Case("decode", [64 * K] * 64),
+    "decode 256 x 8K": Case("decode", [8 * K] * 256),
+    "decode 8 x 32K with kept ends": Case("decode", [32 * K] * 8, kept=(16, 128)),
+    "decode 8 x 128K in pools": Case("decode", [128 * K] * 8, heads=32, pool=4),
+    "verify 4 of 16 x 32K": Case("verify", [32 * K] * 16, new=4),
+    "prefill 4096 x 8K": Case("prefill", [8 * K], new=4 * K, ragged=True),
+    "prefill 4096 x 64K": Case("prefill", [64 * K], new=4 * K, ragged=True),
+    "prefill 4 x 1024 x 16K": Case("prefill", [16 * K] * 4, new=K),
+    "prefill 4096 x 64K on 1 of 4 ranks": Case("prefill", [64 * K], new=4 * K, ranks=4),
+}
 
 
 @functools.cache
@@ -217,3 +217,11 @@ class Step:
         self.module.get_token_to_kv_pool = lambda: self.pool
         name = "_get_topk_ragged" if self.case.phase == "prefill" else "_get_topk_paged"
         return getattr(self.indexer, name)(self.batch, 0, self.q, self.weights, self.metadata)
+
+
+def layers_for(name: str) -> tuple[Callable[[], torch.Tensor], int]:
+    """A pass over layers that each have their own keys, which gives the last one's slots."""
+    case = CASES[name]
+    count = PREFILL_LAYERS if case.phase == "prefill" else DECODE_LAYERS
+    steps = [Step(case, "cuda") for _ in range(count)]
+    return lambda: [step() for step in steps][-1], count

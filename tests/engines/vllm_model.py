@@ -75,7 +75,7 @@ class Model(vllm_step.Model):
     """With small whole numbers, whose scores are the same in any order of adding."""
 
     def __init__(self, layers=1, **options):
-        super().__init__(DEVICE, layers, 64, **{"width": WIDTH, "k": K, "heads": 32, **options})
+        super().__init__(DEVICE, layers, 128, **{"width": WIDTH, "k": K, "heads": 32, **options})
         for name, _ in self.names:
             keys, scales = self.layers[name].kv_cache.flatten(1).split(64 * 128, 1)
             for part, dtype, low in ((keys, torch.float8_e4m3fn, -2), (scales, torch.float32, 1)):
@@ -118,3 +118,13 @@ def best(scores, k):
 
 def padded(rows, k):
     return [row + [-1] * (k - len(row)) for row in rows]
+
+
+def decoding(ran, lengths=(900, 100, 513), queries=(1, 1, 1), **options):
+    """A model that has made its first step, and has another batch."""
+    model = Model(**options)
+    model.schedule(lengths, queries)
+    model.step()
+    model.schedule(lengths, queries)
+    ran()
+    return model

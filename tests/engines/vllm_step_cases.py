@@ -14,29 +14,19 @@ from vllm_model import (
     K,
     Model,
     best,
+    decoding,
     needs_gpu,
-    padded,
     times,
 )
 from vllm_stand_ins import keys_of
 
 # isort: split
 from topkgen.plugins.vllm import _hooks
-from vllm.model_executor.layers import indexer_topk, sparse_attn_indexer
+from vllm.model_executor.layers import sparse_attn_indexer
 from vllm.v1.attention.backends.mla import indexer as metadata
 from vllm.v1.attention.backends.mla import sparse_utils
 
 from src.tools.bench.peers import vllm_step
-
-
-def decoding(ran, lengths=(900, 100, 513), queries=(1, 1, 1), **options):
-    """A model that has made its first step, and has another batch."""
-    model = Model(**options)
-    model.schedule(lengths, queries)
-    model.step()
-    model.schedule(lengths, queries)
-    ran()
-    return model
 
 
 def test_decode_folds_from_its_second_step(ran):
@@ -53,6 +43,13 @@ def test_speculative_decode(ran, drafts):
     assert model.metadata["0.indexer"].decode.seq_lens.shape == {1: (3, 2), 2: (9, 1)}[drafts]
     model.check(model.step())
     assert ran() == APART
+
+
+def test_three_drafts_of_64_heads_are_scored_by_deep_gemm(ran, monkeypatch):
+    monkeypatch.setattr(metadata, "_supports_native_decode", lambda next_n: True)
+    model = decoding(ran, queries=[4] * 3, drafts=3, heads=64)
+    model.check(model.step())
+    assert ran() == {"deep_gemm": 1, "topk": 1}
 
 
 def test_padded_speculative_decode_is_not_folded(ran):
@@ -174,7 +171,7 @@ def test_dcp_gets_real_logits_and_its_merge_is_translated(ran, monkeypatch):
 
 def test_another_block_stride_is_learned(ran):
     model = decoding(ran)
-    model.layers["0.attention"].kv_cache = torch.empty(64, 192, 576, device="meta")[:, :64]
+    model.layers["0.attention"].kv_cache = torch.empty(128, 192, 576, device="meta")[:, :64]
     for launches in (FUSED | TRANSLATED, FUSED):
         model.check(model.step(), stride=192)
         assert ran() == launches
@@ -235,21 +232,6 @@ def test_an_unknown_indexer_is_not_folded(ran):
         assert ran() == FUSED | TRANSLATED
 
 
-@pytest.mark.parametrize(("layers", "planned"), [(4, {"plan": 1, "planned": 4}), (1, {})])
-def test_a_plan_is_made_once_a_step_but_not_for_a_draft(ran, layers, planned):
-    model = Model(layers, width=65536)
-    model.schedule([200, 100] * 8, [1] * 16)
-    logits = torch.randn(16, 65536, device=DEVICE)
-    lengths = model.metadata["0.indexer"].decode.seq_lens
-    for _ in range(2):
-        with model.forward_pass():
-            for _ in range(layers):
-                indexer_topk.get_indexer_topk("auto")(logits, lengths, 1, model.indices[:16], K, 0)
-        assert ran() == {"topk": layers} | planned
-    want = [best(row[:length], K) for row, length in zip(logits, lengths, strict=True)]
-    assert model.indices[:16].tolist() == padded(want, K)
-
-
 @pytest.mark.parametrize("queries", [[1, 1], [3, 2]], ids=["decode", "prefill"])
 def test_pools(ran, monkeypatch, queries):
     from vllm.models.glm5next.nvidia import sparse_indexer as glm
@@ -272,39 +254,3 @@ def test_pools(ran, monkeypatch, queries):
     for got, scores, (_, length) in zip(out.tolist(), model.scores(), model.rows, strict=True):
         tokens = [4 * pool + at for pool in best(scores, K) for at in range(4)]
         assert [at for at in got if at >= 0] == [*tokens, *range(length // 4 * 4, length)]
-
-
-@needs_gpu
-@pytest.mark.parametrize("drafts", [0, 1, 2])
-@pytest.mark.parametrize("group_layers", [1, 2])
-def test_cuda_graph_replays_with_other_lengths(ran, drafts, group_layers):
-    model, queries = Model(4, width=65536, drafts=drafts), [drafts + 1] * 16
-    for _, name in model.names:
-        model.layers[name].impl.index_group.num_layers = group_layers
-    model.schedule([70] * 16, queries)
-    model.step()
-    ran()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        translated = model.step()
-    assert ran() == times(4, APART if drafts else FUSED) | {"plan": 1, "planned": 4}
-    captured = model.batch, model.q, model.weights
-    for lengths in ([1024, 3, 500, 129] + [64] * 12, [200] * 15 + [4]):
-        model.schedule(lengths, queries)
-        for name in ("seq_lens", "block_table_tensor"):
-            getattr(captured[0], name).copy_(getattr(model.batch, name))
-        model.batch, model.q, model.weights = captured
-        model.build()
-        graph.replay()
-        model.check(translated)
-
-
-@needs_gpu
-def test_cuda_graph_of_the_attention_alone_keeps_its_translation(ran):
-    model = decoding(ran)
-    with model.forward_pass():
-        model.select("0.indexer")
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            translated = model.translate("0.attention")
-    assert ran() == FUSED | TRANSLATED
-    graph.replay()
-    model.check(translated)

@@ -127,18 +127,21 @@ ENGINE = Engine(
     ),
     left_alone={
         "for other vendors' hardware, or for vLLM's CPU build": ("*rocm*", "xpu_*", "*_cpu"),
-        "DCP's merge of the ranks' candidates, which is fused with their exchange": (
+        "DCP's merge of the ranks' candidates, which is packed for their exchange": (
             "_merge_dcp_topk_global",
-            "dcp_topk_merge",
+            "dcp_topk_pack",
+            "dcp_topk_select",
+            "dcp_topk_merge_rows",
         ),
-        "selection that is fused with scoring, on Blackwell": (
+        "Blackwell's selection that is fused with scoring or pooling": (
             "fused_mqa_topk_prefill",
             "top_k_from_candidates",
+            "decode_topk",
         ),
         "MiniMax-M3's own kernels, which also derive each row's length": ("minimax_m3",),
-        "logits of candidate blocks on Blackwell, or from FlashInfer": (
-            "*_sparse_mqa_logits",
-            "flashinfer_sparse.py",
+        "logits of candidate blocks, or from a model's own kernel or FlashInfer's": (
+            *("*_sparse_mqa_logits", "candidate_mqa_logits", "mqa_logits", "paged_mqa_logits"),
+            *("paged_mqa_logits_sm90", "flashinfer_sparse.py"),
         ),
         "DeepGEMM's schedule, which other kernels read too": ("get_*mqa_logits_metadata",),
     },

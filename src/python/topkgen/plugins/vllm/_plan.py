@@ -10,8 +10,8 @@ import torch
 import topkgen
 from topkgen.plugins.vllm._step import Step, is_captured
 
-_ROWS = range(2, 1025)
-_LEAST_WIDTH = 32768
+# Where a plan paid on an H100: elsewhere it cost equal rows more than unequal ones gained.
+_ROWS, _LEAST_WIDTH = range(64, 257), 131072
 _LEAST_LAYERS = 4  # a draft has fewer, and would not earn the launch back
 
 

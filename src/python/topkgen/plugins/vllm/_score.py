@@ -62,6 +62,7 @@ def paged(
     if not (
         (scales is None and logits_dtype == torch.float32)
         and rows == context_lens.numel() == weights.shape[0]
+        and not (queries.shape[1] == 4 and queries.shape[2] > 32)  # vLLM's DeepGEMM is faster
         and _scoring.takes_paged(queries, kv_cache, weights, max_model_len)
     ):
         arrays = (q, kv_cache, weights, context_lens, block_tables, schedule_metadata)

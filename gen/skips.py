@@ -46,6 +46,8 @@ def _with_remedy(skip: Skip) -> str:
     module = skip.missing_module
     if module in prerequisites.OPTIONAL_TEST_MODULES:
         return f"needs {module}: run .ci/install-pytorch, or install it for {sys.executable}"
+    if module and "tests/engines/" in skip.test:
+        return f"needs {module}: run .ci/install-engines"
     if module:
         return f"needs {module}: install it for the Python that has PyTorch"
     if skip.needs_gpu:

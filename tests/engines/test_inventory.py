@@ -59,7 +59,7 @@ def test_the_doctor_lists_them(installed):
     report = doctor(installed(VLLM_PLUGINS="lora_filesystem_resolver"))
     assert "SGLang 1.0.1: with TOPKGEN_PLUGIN=1, would be switched" in report
     assert re.search(r"replaced on Hopper: .*fp8_paged_mqa_logits", report)
-    assert re.search(r"left alone, as .*exchange.*: .*dcp_fused_topk", report)
+    assert re.search(r"left alone \(.*exchange.*\): .*dcp_fused_topk", report)
     assert re.search(
         r"vLLM 0.35.0: cannot be switched.*\n  \$VLLM_PLUGINS leaves topkgen out", report
     )
@@ -68,4 +68,4 @@ def test_the_doctor_lists_them(installed):
     report = doctor(installed(TOPKGEN_PLUGIN="topk"), "--calls")
     assert "vLLM 0.35.0: is switched" in report
     assert re.search(r"dsa_topk_backend.py:\d+: sgl_kernel.fast_topk_transform_fused", report)
-    assert "left alone, as scoring, with TOPKGEN_PLUGIN=topk" in report
+    assert "left alone (scoring, with TOPKGEN_PLUGIN=topk)" in report

@@ -212,7 +212,7 @@ def test_cuda_deep_gemm(kind):
         return logits.where(is_live | (kind == "clean"), 0)[..., None]  # no order to undo
 
     if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("needs a GPU: Hopper")
+        pytest.skip("needs a Hopper GPU")
     assert_same("deep_gemm", call)
 
 

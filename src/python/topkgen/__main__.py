@@ -1,6 +1,7 @@
 """`python -m topkgen doctor`. The other commands are those of the `topkgen` program."""
 
 import argparse
+import signal
 import sys
 
 from topkgen._doctor import examine
@@ -16,6 +17,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.device < 0:
         doctor.error(f"--device is {options.device}, but cannot be negative")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `| head`
     return 0 if examine(options.device, lists_calls=options.calls) else 1
 
 

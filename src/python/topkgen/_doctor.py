@@ -20,9 +20,8 @@ def _is_installed(package: str) -> bool:
 
 
 def _list(heading: str, names: Iterable[str]) -> None:
-    text = f"{heading}: {', '.join(sorted(set(names)))}"
-    indents = {"initial_indent": "  ", "subsequent_indent": "      "}
-    print(textwrap.fill(text, 100, break_long_words=False, **indents))  # type: ignore[arg-type]
+    text = f"  {heading}: {', '.join(sorted(set(names)))}"
+    print(textwrap.fill(text, 100, subsequent_indent=" " * 6))
 
 
 def _list_calls(heading: str, calls: "list[Call]", *, one_by_one: bool) -> None:
@@ -71,7 +70,7 @@ def _engine(package: str, mode: str | None, lists_calls: bool) -> bool:
         if scoring := [call.last_name for call in found.replaced if "logits" in call.last_name]:
             _list("replaced on Hopper", scoring)
     for reason, calls in found.left_alone.items():
-        _list_calls(f"left alone, as {reason}", calls, one_by_one=lists_calls)
+        _list_calls(f"left alone ({reason})", calls, one_by_one=lists_calls)
     return True
 
 

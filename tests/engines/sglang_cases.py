@@ -1,8 +1,9 @@
-"""SGLang's own loader and indexers under the plugin. test_sglang.py runs this once for each mode."""
+"""SGLang's own loader and indexers under the plugin. test_sglang.py runs this for each mode."""
 
 # ruff: noqa: E402
 
 import os
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -53,13 +54,13 @@ def calls(monkeypatch):
     """The names of topkgen's calls, with their arguments."""
     torch.manual_seed(0)
     made = []
+
+    def spy(name, real, *args, **options):
+        made.append((name, options))
+        return real(*args, **options)
+
     for name in ("topk", "index_scores", "index_topk"):
-
-        def spy(*args, _name=name, _real=getattr(topkgen, name), **options):
-            made.append((_name, options))
-            return _real(*args, **options)
-
-        monkeypatch.setattr(topkgen, name, spy)
+        monkeypatch.setattr(topkgen, name, partial(spy, name, getattr(topkgen, name)))
     monkeypatch.setattr(mqa_logits_utils, "MQA_LOGITS_STATIC_SKIP_ELEMS", 0)
     if DEVICE == "cpu":
         monkeypatch.setattr(dsa_indexer, "_is_cuda", True)

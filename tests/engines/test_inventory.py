@@ -11,9 +11,9 @@ import topkgen_plugin
 
 pytest.importorskip("torch")
 
-from topkgen import plugins  # noqa: E402
-from topkgen.plugins import _calls, _source  # noqa: E402
-from topkgen.plugins._survey import survey  # noqa: E402
+from topkgen import plugins
+from topkgen.plugins import _calls, _source
+from topkgen.plugins._survey import survey
 
 DOCS = (Path(__file__).resolve().parents[2] / "docs/engines.md").read_text()
 

@@ -53,7 +53,7 @@ assert not {"topkgen", "torch", "wrapt"} & set(sys.modules)
 def test_a_broken_install_stops_the_engine(monkeypatch):
     monkeypatch.setenv("TOPKGEN_PLUGIN", "1")
     monkeypatch.setitem(sys.modules, "topkgen", None)
-    with pytest.raises(SystemExit, match="the plugin could not start: .*topkgen"):
+    with pytest.raises(SystemExit, match=r"the plugin could not start: .*topkgen"):
         topkgen_plugin.vllm()
 
 
@@ -177,5 +177,5 @@ def test_the_selection_alone_does_not_rely_on_the_scoring(toy):
 def test_a_failure_at_import_is_not_swallowed(toy):
     toy.write("kernels.py", KERNELS + "\ndel fast_topk\n")
     toy.install()
-    with pytest.raises(SystemExit, match="cannot switch Toy:\n  toy.kernels: AttributeError"):
+    with pytest.raises(SystemExit, match=r"cannot switch Toy:\n  toy\.kernels: AttributeError"):
         toy.module("kernels")

@@ -16,7 +16,7 @@ from vllm.config.kernel import SparseIndexerTopkBackend
 from vllm.model_executor.layers import indexer_topk
 from vllm.v1.worker.worker_base import WorkerBase
 
-from src.tools.bench.peers.vllm_step import bare
+from src.tools.bench.peers.engines.vllm import bare
 
 LENGTHS = [699, 700, 99, 100]
 

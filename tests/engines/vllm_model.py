@@ -8,7 +8,7 @@ import torch
 import vllm_stand_ins as stand_ins
 from vllm.plugins import load_general_plugins
 
-from src.tools.bench.peers import vllm_step
+from src.tools.bench.peers.engines.vllm import Model as BenchedModel
 
 # In a worker, some of vLLM's modules are imported before the plugins are loaded, and some after.
 stand_ins.install()
@@ -71,7 +71,7 @@ def whole_numbers(like, low, high):
     return torch.randint(low, high, like.shape, device=like.device).float().to(like.dtype)
 
 
-class Model(vllm_step.Model):
+class Model(BenchedModel):
     """With small whole numbers, whose scores are the same in any order of adding."""
 
     def __init__(self, layers=1, **options):

@@ -26,7 +26,7 @@ from vllm.model_executor.layers import sparse_attn_indexer
 from vllm.v1.attention.backends.mla import indexer as metadata
 from vllm.v1.attention.backends.mla import sparse_utils
 
-from src.tools.bench.peers import vllm_step
+from src.tools.bench.peers.engines.vllm import bare
 
 
 def test_decode_folds_from_its_second_step(ran):
@@ -182,7 +182,7 @@ def test_layers_that_reuse_the_indices(ran):
     model = Model()
     leader = model.layers["0.attention"]
     leader.impl.index_group.num_layers = 2
-    impl = vllm_step.bare(type(leader.impl), **vars(leader.impl) | {"index_group_index": 1})
+    impl = bare(type(leader.impl), **vars(leader.impl) | {"index_group_index": 1})
     model.layers["reuser"] = SimpleNamespace(impl=impl, kv_cache=leader.kv_cache)
     for launches in (FUSED | TRANSLATED, FUSED):
         model.schedule([900, 100], [1, 1])

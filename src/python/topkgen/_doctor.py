@@ -7,8 +7,9 @@ import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import topkgen
 import topkgen_plugin
+
+import topkgen
 from topkgen import _native
 
 if TYPE_CHECKING:

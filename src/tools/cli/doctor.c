@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,8 +12,8 @@
 
 /* pip puts this program beside its environment's Python, which need not be the first on $PATH. */
 static const char *find_python(char path[PATH_MAX]) {
-    char self[PATH_MAX] = "";
-    const bool is_beside = readlink("/proc/self/exe", self, sizeof self - 1) > 0 &&
+    char self[PATH_MAX];
+    const bool is_beside = realpath("/proc/self/exe", self) &&
                            snprintf(path, PATH_MAX, "%s/python3", dirname(self)) < PATH_MAX &&
                            access(path, X_OK) == 0;
     return is_beside ? path : "python3";

@@ -1,1 +1,1 @@
-"""Top-k calls under their own names and arguments: `torch`, `sglang`, `vllm` and `flashinfer`."""
+"""Other libraries' top-k and logits calls, under their own names and arguments: a module each."""

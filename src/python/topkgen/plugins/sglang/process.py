@@ -24,7 +24,9 @@ def _plan(
     return make(seq_lens, static_threshold, out=out)
 
 
-def _bind_megakernel(original: Callable[..., None], /, self: Any, *args: Any, **kwargs: Any) -> None:
+def _bind_megakernel(
+    original: Callable[..., None], /, self: Any, *args: Any, **kwargs: Any
+) -> None:
     """A megakernel, which is installed as its model loads, may read the plan by itself."""
     global _has_foreign_kernels
     if not _has_foreign_kernels:

@@ -75,7 +75,7 @@ def _in_own_process(setting: str, arguments: Sequence[str]) -> list[Result]:
         return [Result(*result) for result in torch.load(file.name)]
 
 
-def most_swapped(ours: torch.Tensor, theirs: torch.Tensor) -> int:
+def _most_swapped(ours: torch.Tensor, theirs: torch.Tensor) -> int:
     """The most slots of one sorted row that the other lacks."""
     at = torch.searchsorted(theirs, ours).clamp_(max=theirs.shape[1] - 1)
     return int((theirs.gather(1, at) != ours).sum(1).max())
@@ -107,10 +107,10 @@ def main() -> int:
             times = [f"{us:.1f}" for us in (*graph_us, *eager_us)]
             write([torch.cuda.get_device_name(), options.engine, case, *times])
             print(case, *times, sep="\t")
-            swapped = most_swapped(topk, stock)  # an engine leaves a tie at the cut open
+            swapped = _most_swapped(topk, stock)  # an engine leaves a tie at the cut open
             if swapped > 1 or not torch.equal(topk, plugin):
                 print(
-                    f"  differs: {swapped} slots from stock, {most_swapped(topk, plugin)} by mode"
+                    f"  differs: {swapped} slots from stock, {_most_swapped(topk, plugin)} by mode"
                 )
                 status = 1
     return status

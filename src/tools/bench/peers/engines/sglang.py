@@ -9,8 +9,7 @@ from typing import Any
 
 import torch
 
-PAGE = 64
-DECODE_LAYERS, PREFILL_LAYERS = 16, 2
+from . import DECODE_LAYERS, PAGE, PREFILL_LAYERS
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ K = 1024
 CASES = {
     "decode 1 x 128K": Case("decode", [128 * K]),
     "decode 8 x 32K": Case("decode", [32 * K] * 8),
-    "decode 32 unequal": Case("decode", [4 * K * (row + 1) for row in range(32)]),
+    "decode 32 x 4K to 128K": Case("decode", [4 * K * (row + 1) for row in range(32)]),
     "decode 64 x 2000": Case("decode", [2000] * 64),
     "decode 64 x 64K": Case("decode", [64 * K] * 64),
     "decode 256 x 8K": Case("decode", [8 * K] * 256),
@@ -220,7 +219,6 @@ class Step:
 
 
 def layers_for(name: str) -> tuple[Callable[[], torch.Tensor], int]:
-    """A pass over layers that each have their own keys, which gives the last one's slots."""
     case = CASES[name]
     count = PREFILL_LAYERS if case.phase == "prefill" else DECODE_LAYERS
     steps = [Step(case, "cuda") for _ in range(count)]

@@ -1,30 +1,20 @@
-"""Times a layer's indexer step through vLLM's own Python, without the plugin and with it.
+"""Drives vLLM's own indexer over a made-up batch, with no model or server around it.
 
-A step is `sparse_attn_indexer`, and then sparse MLA's translation of the indices, as Hopper's
-default back end asks for it. Projections and the attention itself are left out, and a decode's plan
-is shared by 16 layers. vLLM and topkgen must both be installed.
+A layer's step is `sparse_attn_indexer`, and then sparse MLA's translation of the indices, as
+Hopper's default back end asks for it.
 """
 
-import argparse
-import csv
 import importlib
 import itertools
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
 
-PAGE, HEAD_SIZE, LATENT = 64, 128, 576
-MODES = {"stock": "0", "topk": "topk", "plugin": "1"}
-DECODE_LAYERS, PREFILL_LAYERS, REPEATS = 16, 2, 15
+from . import DECODE_LAYERS, PAGE, PREFILL_LAYERS
+
+HEAD_SIZE, LATENT = 128, 576
 
 
 class Case(NamedTuple):
@@ -46,11 +36,11 @@ CASES = {
     "decode 32 x 2K to 128K": Case(_unequal(32)),
     "decode 128 x 2K to 128K": Case(_unequal(128)),
     "decode 64 x 2000": Case([2000] * 64),
-    "decode 16 x 32K next_n 2": Case([32768] * 16, 2, 1),
-    "decode 16 x 32K next_n 4": Case([32768] * 16, 4, 3),
-    "prefill 4096 of 8K": Case([8192], 4096),
-    "prefill 2048 of 64K": Case([65536], 2048),
-    "prefill 4 x 1024 of 8K": Case([8192] * 4, 1024),
+    "verify 2 of 16 x 32K": Case([32768] * 16, 2, 1),
+    "verify 4 of 16 x 32K": Case([32768] * 16, 4, 3),
+    "prefill 4096 x 8K": Case([8192], 4096),
+    "prefill 2048 x 64K": Case([65536], 2048),
+    "prefill 4 x 1024 x 8K": Case([8192] * 4, 1024),
 }
 
 
@@ -211,91 +201,21 @@ class Model:
         return translated
 
 
-def _median_us(run: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        run()
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1e6 * statistics.median(times)
-
-
-def measure(case: Case) -> tuple[float, float, torch.Tensor]:
-    """A layer's time in a graph and eagerly, and the sorted slots."""
-    torch.manual_seed(0)
-    layers = DECODE_LAYERS if case.queries == case.drafts + 1 else PREFILL_LAYERS
-    pages = sum(-(-length // PAGE) for length in case.lengths)
-    model = Model("cuda", layers, pages, drafts=case.drafts)
-    model.schedule(case.lengths, [case.queries] * len(case.lengths))
-    model.step()
-    eager_us = _median_us(model.step)
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        slots, _ = model.step()
-    slots.fill_(-2)
-    # Back to back, so that the launch of a graph and the wait do not count.
-    graph_us = _median_us(lambda: [graph.replay() for _ in range(8)]) / 8
-    return graph_us / layers, eager_us / layers, slots.sort().values.cpu()
-
-
-def _measure_all(names: Sequence[str], path: Path) -> None:
+def start() -> None:
+    """What vLLM's worker does first."""
     from vllm.plugins import load_general_plugins
 
     load_general_plugins()
-    if os.environ["TOPKGEN_PLUGIN"] != "0" and "topkgen.plugins.vllm" not in sys.modules:
-        raise SystemExit("vLLM did not load the plugin: install topkgen, and check VLLM_PLUGINS")
     importlib.import_module("vllm.model_executor.layers.sparse_attn_indexer")
     from vllm.v1.worker.workspace import init_workspace_manager
 
     init_workspace_manager(torch.device("cuda", 0))
-    with torch.inference_mode():
-        torch.save({name: measure(CASES[name]) for name in names}, path)
 
 
-def _most_swapped(ours: torch.Tensor, theirs: torch.Tensor) -> int:
-    at = torch.searchsorted(theirs, ours).clamp_(max=theirs.shape[1] - 1)
-    return int((theirs.gather(1, at) != ours).sum(1).max())
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--csv", type=argparse.FileType("w"), default=sys.stdout)
-    parser.add_argument("--case", default="", help="only those with this in their name")
-    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if not (names := [name for name in CASES if options.case in name]):
-        parser.error(f"no case has {options.case!r} in its name")
-    if options.child:
-        _measure_all(names, options.child)
-        return
-    if not torch.cuda.is_available():
-        parser.error("this needs a GPU")
-
-    runs = []
-    with tempfile.TemporaryDirectory() as folder:
-        for mode, setting in MODES.items():  # a plugin lasts as long as its process
-            path = Path(folder, mode)
-            command = [
-                sys.executable,
-                "-m",
-                __spec__.name,
-                "--case",
-                options.case,
-                f"--child={path}",
-            ]
-            subprocess.run(command, env=os.environ | {"TOPKGEN_PLUGIN": setting}, check=True)
-            runs.append(torch.load(path))
-    print(torch.cuda.get_device_name(), file=sys.stderr)
-    table = csv.writer(options.csv, lineterminator="\n")
-    table.writerow(["engine", "case", *(f"{m}{how}_us" for how in ("", "_eager") for m in MODES)])
-    for name in names:
-        graph_us, eager_us, slots = zip(*(run[name] for run in runs), strict=True)
-        # vLLM leaves a tie at the cut open.
-        if not torch.equal(slots[1], slots[2]) or _most_swapped(slots[1], slots[0]) > 1:
-            raise SystemExit(f"{name}: the selections differ")
-        table.writerow(["vllm", name, *(f"{us:.1f}" for us in (*graph_us, *eager_us))])
-
-
-if __name__ == "__main__":
-    main()
+def layers_for(name: str) -> tuple[Callable[[], torch.Tensor], int]:
+    case = CASES[name]
+    layers = DECODE_LAYERS if case.queries == case.drafts + 1 else PREFILL_LAYERS
+    pages = sum(-(-length // PAGE) for length in case.lengths)
+    model = Model("cuda", layers, pages, drafts=case.drafts)
+    model.schedule(case.lengths, [case.queries] * len(case.lengths))
+    return lambda: model.step()[0], layers

@@ -5,6 +5,7 @@ import traceback
 
 VARIABLE = "TOPKGEN_PLUGIN"
 ENGINES = ("sglang", "vllm")
+_RAY_PREFIXES = "VLLM_RAY_EXTRA_ENV_VAR_PREFIXES_TO_COPY"
 _OFF, _ON = ("", "0", "off", "false", "no"), ("1", "on", "true", "yes")
 
 
@@ -36,3 +37,7 @@ def sglang() -> None:
 
 def vllm() -> None:
     _load("vllm")
+    # Ray's actors get only the variables that vLLM knows of.
+    copied = os.environ.get(_RAY_PREFIXES, "").split(",")
+    if setting() is not None and "TOPKGEN_" not in copied:
+        os.environ[_RAY_PREFIXES] = ",".join(filter(None, (*copied, "TOPKGEN_")))

@@ -326,6 +326,14 @@ def test_overlap_takes_the_routes_for_a_shared_gpu(
         runtime_context.publish(ServerArgs(model_path="dummy"), role="scheduler")
 
 
+def test_ray_is_refused_since_its_schedulers_would_stay_stock():
+    try:
+        with pytest.raises(SystemExit, match="drop --use-ray"):
+            runtime_context.publish(ServerArgs(model_path="dummy", use_ray=True), role="tokenizer")
+    finally:
+        runtime_context.publish(ServerArgs(model_path="dummy"), role="scheduler")
+
+
 def test_a_megakernel_never_gets_our_plan(monkeypatch):
     from sglang.srt.kernel_plugins.nvidia import binding
 

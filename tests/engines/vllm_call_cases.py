@@ -97,3 +97,9 @@ def test_a_worker_shares_the_gpu(monkeypatch, settings, domains, reasons):
     parallel = bare(ParallelConfig, **vars(ParallelConfig()) | settings)
     worker = WorkerBase(mock.MagicMock(parallel_config=parallel), 0, 3, "")
     assert (worker.rank, given) == (3, reasons)
+
+
+def test_rays_actors_get_the_variable():
+    from vllm.ray.ray_env import get_env_vars_to_copy
+
+    assert "TOPKGEN_PLUGIN" in get_env_vars_to_copy()

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from topkgen.plugins import _source
 
-_OF_INTEREST = re.compile(r"top_?k|mqa_logits|deep_select|select_candidate")
+_OF_INTEREST = re.compile(r"top_?k|mqa_logits|deep_select|select_candidate|Top[Kk]|IndexerSelect")
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,17 @@ class Call:
         return any(fnmatchcase(word, pattern) for word in words)
 
 
-def _is_kernel(definition: _source.Definition) -> bool:
-    """Or a function that builds one."""
-    if definition.name.startswith("_jit_") or definition.name.endswith("_kernel"):
-        return True
+def _is_compiled(definition: _source.Definition) -> bool:
     marks = (ast.unparse(mark).partition("(")[0] for mark in definition.decorator_list)
     return any(mark.endswith(("jit", "kernel")) for mark in marks)
+
+
+def _is_kernel(definition: _source.Definition) -> bool:
+    """Or a function that builds one, or a class that holds one."""
+    if isinstance(definition, ast.ClassDef):
+        return any(map(_is_compiled, _source.definitions_in(definition)))
+    name = definition.name
+    return name.startswith("_jit_") or name.endswith("_kernel") or _is_compiled(definition)
 
 
 class _File(ast.NodeVisitor):

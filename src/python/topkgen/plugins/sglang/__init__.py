@@ -66,7 +66,12 @@ ENGINE = Engine(
         *logits.HOOKS,
     ),
     companions=("sgl_kernel", "flashinfer", "deep_gemm"),
-    sparse_code=("srt/layers/attention/**/*.py", "kernels/ops/attention/**/*.py"),
+    sparse_code=(
+        "srt/layers/attention/**/*.py",
+        "kernels/ops/attention/**/*.py",
+        "srt/mem_cache/sparsity/**/*.py",
+        "srt/models/hunyuan_v4_flash.py",
+    ),
     left_alone={
         "for other vendors' hardware": (
             *("*_hip.py", "*gfx950*", "aiter"),
@@ -89,6 +94,7 @@ ENGINE = Engine(
             "flash_with_topk_idx.py",
             "minimax_decode_topk_page_table",
         ),
+        "the choice of pages in the sparse KV cache": ("sparsity",),
         "logits in fp4 or bf16, or from TileLang or CuTe DSL": (
             "fp8_fp4_*",
             "tilelang_kernel.py",
@@ -102,6 +108,7 @@ ENGINE = Engine(
         *("_merge_topk_attn_out_kernel", "_topk_valid_counts", "q8kv8_topk_length_*"),
         *("topk_page_table.py", "gather_dequant_*", "maybe_capture_indexer_topk"),
         *("get_dsa_index_topk", "topk_v2_plan_is_written"),
+        "HYV4FlashMoE",  # routes tokens to experts
         # They lead to, or lie within, a function that is replaced.
         *("flashinfer_topk_transform", "_launch_topk_impl", "plan_topk_v2", "dense"),
     ),

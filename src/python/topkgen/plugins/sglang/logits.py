@@ -71,8 +71,9 @@ def _decode_step(
     args = (self, forward_batch, layer_id, q_fp8, weights, metadata)
     if torch.compiler.is_compiling() or not forward_batch.forward_mode.is_target_verify():
         return original(*args)
-    counts = set(metadata.get_dsa_extend_len_cpu())
-    token = _drafts.set(counts.pop() if len(counts) == 1 else 1)
+    requests = metadata.get_seqlens_int32().shape[0]
+    drafts, uneven = divmod(sum(metadata.get_dsa_extend_len_cpu()), requests or 1)
+    token = _drafts.set(1 if uneven else drafts)
     try:
         return original(*args)
     finally:

@@ -36,9 +36,14 @@ def _bind_megakernel(
 
 
 def _publish(original: Callable[..., Any], server_args: Any, *, role: str, **more: Any) -> Any:
-    """Each of these runs communication kernels, which wait, beside the indexer."""
     context = original(server_args, role=role, **more)
+    if role == "tokenizer" and context.config_bag("device").use_ray:
+        raise SystemExit(
+            "topkgen: SGLang's Ray schedulers load no plugins: drop --use-ray, or unset "
+            "TOPKGEN_PLUGIN"
+        )
     if role == "scheduler":
+        # Each of these runs communication kernels, which wait, beside the indexer.
         overlap, parallel = context.config_bag("exec").overlap, context.parallel
         reasons = {
             "--enable-two-batch-overlap": overlap.enable_two_batch_overlap,

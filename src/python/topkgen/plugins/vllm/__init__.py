@@ -133,10 +133,12 @@ ENGINE = Engine(
             "dcp_topk_select",
             "dcp_topk_merge_rows",
         ),
-        "Blackwell's selection that is fused with scoring or pooling": (
+        "selection that is fused with scoring, pooling or a map of candidates": (
             "fused_mqa_topk_prefill",
             "top_k_from_candidates",
             "decode_topk",
+            "IndexerLocalTopk",
+            "IndexerSelect",
         ),
         "MiniMax-M3's own kernels, which also derive each row's length": ("minimax_m3",),
         "logits of candidate blocks, or from a model's own kernel or FlashInfer's": (
@@ -151,7 +153,8 @@ ENGINE = Engine(
         # They read, fill or rearrange indices, and choose none.
         *("_scatter_topk_*", "_sparse_topk_remap_kernel", "_pack_topk_indices", "pp_topk_buffers"),
         *("_compute_global_topk_*", "fill_short_context_topk_indices", "_merge_topk_attn_out_*"),
-        "_stable_topk_regions",
+        *("_stable_topk_regions", "PackDCPTopk*", "ComputeGlobalTopk*", "CombineTopkSwa*"),
+        "BuildC128ATopkMetadataKernel",
         # They are settings.
         *(
             "has_flashinfer_*",

@@ -195,7 +195,7 @@ class Step:
             cu_seqlens_k=ints(self.starts),
             page_table_1=slots,
             real_page_table=table,
-            dsa_extend_seq_lens_list=counts,
+            dsa_extend_seq_lens_list=queries,
             dsa_seqlens_expanded=visible,
             **dict.fromkeys(unread),
             **more,

@@ -67,6 +67,10 @@ def start() -> None:
 
     load_plugins()
     runtime_context.publish(ServerArgs(model_path="dummy"), role="scheduler")
+    if torch.cuda.is_available():
+        import deep_gemm
+
+        deep_gemm.set_pdl(True)
 
 
 def _normal(*shape: int, device: str) -> torch.Tensor:

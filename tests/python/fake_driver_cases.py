@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,6 +24,7 @@ from oracle import check_call, expect
 from topkgen import _arrays
 
 DL_CUDA, DL_ROCM = 2, 10
+H100_TABLE = next(Path(__file__).resolve().parents[2].glob("autotune/tables/*h100*.txt"))
 SCORES = np.random.default_rng(0).standard_normal((3, 3000), np.float32)
 
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -303,20 +305,20 @@ def test_a_damaged_table_is_refused_until_it_is_withdrawn(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "status", "lines"),
+    ("variables", "status", "lines"),
     [
-        ("h100", 0, ["built: yes, it runs sm_90a", "tuned: yes, by built-in"]),
-        ("l40", 0, ["built: yes, it runs sm_8", "tuned: no"]),
-        ("none", 1, ["GPU 0: cannot be used: "]),
+        ({"TOPKGEN_TABLE": str(H100_TABLE)}, 0, ["it runs sm_90a", f"tuned: yes, by {H100_TABLE}"]),
+        ({"TKG_FAKE_GPU": "l40"}, 0, ["built: yes, it runs sm_8", "tuned: no"]),
+        ({"TKG_FAKE_GPU": "none"}, 1, ["GPU 0: cannot be used: "]),
     ],
 )
-def test_the_doctor_says_whether_the_gpu_is_built_for_and_tuned(gpu, status, lines):
+def test_the_doctor_says_whether_the_gpu_is_built_for_and_tuned(variables, status, lines):
     main = (
         "import sys; sys.modules['torch'] = None; from topkgen.__main__ import main; exit(main())"
     )
     done = subprocess.run(
         [sys.executable, "-B", "-c", main, "doctor"],
-        env={**os.environ, "TKG_FAKE_GPU": gpu},
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 
+from topkgen._index import _MAX_WIDTH, _PAGE_KEYS
 from topkgen.compat import deep_gemm
 from topkgen.compat._selection import DeferredLogits
 
 _HOPPER = (9, 0)
-_MAX_HEADS, _HEAD_SIZE, _PAGE_SHAPE = 64, 128, (64, 1, 132)
-_MAX_WIDTH, _MAX_SCORES = 1 << 24, 1 << 37
+_MAX_HEADS, _HEAD_SIZE, _PAGE_SHAPE = 64, 128, (_PAGE_KEYS, 1, 132)
+_MAX_SCORES = 1 << 37
 
 
 @functools.cache

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 
 import topkgen
+from topkgen._index import _PAGE_KEYS
 from topkgen.compat._selection import DeferredLogits, row_pitch
 from topkgen.plugins import _scoring
 from topkgen.plugins.vllm import _step
 
 Scaled = tuple[torch.Tensor, torch.Tensor | None]
-_PAGE_KEYS = 64
 
 
 def _may_defer() -> bool:

@@ -28,14 +28,14 @@ typedef struct name {
 static name input_name(const tkg_bench_case *of) {
     const bool varies = of->variation != TKG_VARY_PLAIN;
     const bool is_narrow = of->dtype != TOPKGEN_F32;
-    const char *detail = is_narrow && of->scores == TKG_SCORES_NORMAL
-                             ? tkg_bench_dtype_names[of->dtype]
-                             : tkg_distribution_names[of->scores];
-    const bool has_detail = !varies || is_narrow || of->scores != TKG_SCORES_NORMAL;
+    const bool names_scores = of->scores != TKG_SCORES_NORMAL || (!varies && !is_narrow);
     name input;
-    snprintf(input.text, sizeof input.text, "%s%s%s",
-             varies ? tkg_variation_names[of->variation] : "", varies && has_detail ? " " : "",
-             has_detail ? detail : "");
+    snprintf(input.text, sizeof input.text, "%s%s%s%s%s",
+             varies ? tkg_variation_names[of->variation] : "",
+             varies && (is_narrow || names_scores) ? " " : "",
+             is_narrow ? tkg_bench_dtype_names[of->dtype] : "",
+             is_narrow && names_scores ? " " : "",
+             names_scores ? tkg_distribution_names[of->scores] : "");
     return input;
 }
 

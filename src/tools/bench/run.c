@@ -114,8 +114,8 @@ static topkgen_status run_routes(bench *run, tkg_result blank, bool floor, ancho
 
 static topkgen_status run_case(bench *run, const tkg_bench_list *list, const tkg_bench_case *of) {
     const tkg_bench_request *request = run->request;
-    for (int i = 0; i < (of->k ? 1 : request->k_count); i++) {
-        const int32_t k = of->k ? of->k : request->ks[i];
+    for (int i = 0; i < (of->k ? 1 : list->k_count); i++) {
+        const int32_t k = of->k ? of->k : list->ks[i];
         if (of->max_k && k > of->max_k) continue;
         const tkg_workload workload = tkg_bench_workload(of, k);
         TKG_TRY(tkg_timer_load(run->timer, &workload));

@@ -10,6 +10,8 @@ enum { TKG_MAX_BENCH_KS = 16, TKG_MAX_FORCED_ROUTES = 32 };
 typedef struct tkg_bench_list {
     const char *suite;
     bool floor;
+    int32_t ks[TKG_MAX_BENCH_KS]; /* for the cases that have no k of their own */
+    int k_count;
     tkg_bench_cases cases;
 } tkg_bench_list;
 

@@ -232,6 +232,53 @@ static void list_features(tkg_bench_cases *cases) {
                                                 .k = 512});
 }
 
+/* Each power of two, and then the least k that rounds up to it, and one between. */
+static void list_any_k(tkg_bench_cases *cases) {
+    const size shapes[] = {{8, 32 * K},   {8, 256 * K},   {16, M},
+                           {128, 64 * K}, {1024, 32 * K}, {64, 256 * K}};
+    const int32_t powers[] = {16, 128, 512, 1024, 2048, 4096, 8192, 16384};
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        const bool is_serving = i == COUNT(shapes) - 1;
+        for (const int32_t *power = powers; power < powers + COUNT(powers); power++) {
+            const int32_t ks[] = {*power, *power / 2 + 1, *power * 3000 / 4096, *power - 1};
+            for (size_t k = 0; k < COUNT(ks); k++) {
+                tkg_bench_case *added =
+                    add(cases, shapes[i], is_serving ? TKG_LENGTHS_SERVING : TKG_LENGTHS_FULL,
+                        TKG_SCORES_NORMAL);
+                added->comparison = k == 0 ? TKG_COMPARE_NOTHING : TKG_COMPARE_BASE;
+                added->k = ks[k];
+            }
+        }
+    }
+}
+
+static void list_plateaus(tkg_bench_cases *cases) {
+    const size shapes[] = {{8, 32 * K}, {16, M}, {1, 16 * M}, {128, 64 * K}, {1024, 32 * K}};
+    const tkg_distribution kinds[] = {
+        TKG_SCORES_NORMAL,        TKG_SCORES_RELU,   TKG_SCORES_TIES,
+        TKG_SCORES_EQUAL,         TKG_SCORES_SPARSE, TKG_SCORES_MASKED,
+        TKG_SCORES_MOSTLY_MASKED, TKG_SCORES_RAMP,   TKG_SCORES_DESCENDING};
+    for (size_t i = 0; i < COUNT(shapes); i++)
+        for (size_t dtype = 0; dtype < COUNT(tkg_bench_dtype_names); dtype++)
+            for (size_t kind = 0; kind < COUNT(kinds); kind++)
+                add_full(cases, shapes[i], kinds[kind],
+                         kind ? TKG_COMPARE_BASE : TKG_COMPARE_NOTHING)
+                    ->dtype = (int32_t)dtype;
+}
+
+static void list_model(tkg_bench_cases *cases) {
+    const size shapes[] = {{64, 8 * K},   {8, 32 * K},   {8, 128 * K},   {8, M},
+                           {128, 32 * K}, {64, 128 * K}, {1024, 32 * K}, {64, 256 * K}};
+    const tkg_distribution kinds[] = {TKG_SCORES_NORMAL, TKG_SCORES_RECENT, TKG_SCORES_ZEROS,
+                                      TKG_SCORES_RECENT_RUNS, TKG_SCORES_ZEROS_RUNS};
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        const bool is_serving = i == COUNT(shapes) - 1;
+        for (size_t kind = 0; kind < COUNT(kinds); kind++)
+            add(cases, shapes[i], is_serving ? TKG_LENGTHS_SERVING : TKG_LENGTHS_FULL, kinds[kind])
+                ->comparison = kind ? TKG_COMPARE_BASE : TKG_COMPARE_NOTHING;
+    }
+}
+
 const tkg_suite tkg_suites[] = {
     {"grid", list_grid, .standard = true, .floor = true},
     {"reported", list_reported, .standard = true, .floor = true},
@@ -247,6 +294,9 @@ const tkg_suite tkg_suites[] = {
     {"short", list_short, .floor = true},
     {"large-k", list_large_k, .floor = true},
     {"features", list_features, .floor = false},
+    {"any-k", list_any_k, .floor = false},
+    {"plateaus", list_plateaus, .ks = {20, 512, 2048, 3000, 4096, 16384}},
+    {"model", list_model, .floor = false},
 };
 
 /* What each variation sets. */

@@ -60,7 +60,7 @@ static inline bool tkg_wants_plan(tkg_length_pattern lengths) {
            lengths != TKG_LENGTHS_RAGGED;
 }
 
-enum { TKG_MAX_BENCH_CASES = 256, TKG_SUITE_COUNT = 14 };
+enum { TKG_MAX_BENCH_CASES = 256, TKG_MAX_SUITE_KS = 6, TKG_SUITE_COUNT = 17 };
 
 typedef struct tkg_bench_cases {
     tkg_bench_case at[TKG_MAX_BENCH_CASES];
@@ -72,6 +72,7 @@ typedef struct tkg_suite {
     void (*list)(tkg_bench_cases *cases); /* appends */
     bool standard;                        /* runs by default */
     bool floor;                           /* its cases are worth comparing with the floor */
+    int32_t ks[TKG_MAX_SUITE_KS];         /* in place of the usual ones; 0 ends them */
 } tkg_suite;
 
 extern const tkg_suite tkg_suites[TKG_SUITE_COUNT];

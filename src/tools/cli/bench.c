@@ -31,7 +31,7 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
         {"--suite", "NAMES",
          "comma-separated: grid, reported, serving, prefill, indexer, hard, or standard for "
          "those six (default); unplanned, options, scaling, adversarial, sorted, short, large-k, "
-         "features, or all for those fourteen; "
+         "features, any-k, plateaus, model, or all for those seventeen; "
          "the indexer's index-prefill, index-decode, index-mixed, or index for those three",
          .text = &cases->suites},
         {"-k", "LIST",
@@ -42,8 +42,9 @@ static bool parse(int argc, char **argv, arguments *given, int *status) {
         {"--cache", "both|warm|cold",
          "whether the inputs start in L2 (default both; for the indexer, cold)",
          .choice = &cases->cache},
-        {"--plan", "auto|on|off",
-         "pass a plan; auto does for unequal rows, except causal and ragged ones",
+        {"--plan", "auto|on|off|decode",
+         "pass a plan: decode does up to 1024 rows, as an engine would; auto (default) only for "
+         "unequal rows, except causal and ragged ones",
          .choice = &cases->plan},
         {"--rows", "LIST", "such as 8 or 1,8,64", .heading = "Your own shapes, in place of a suite",
          .text = &cases->rows},

@@ -9,7 +9,8 @@
 
 enum { MAX_LIST = 16 };
 enum { CACHE_BOTH, CACHE_WARM, CACHE_COLD };
-enum { PLAN_AUTO, PLAN_ON, PLAN_OFF };
+enum { PLAN_AUTO, PLAN_ON, PLAN_OFF, PLAN_DECODE };
+enum { MOST_DECODE_ROWS = 1024 };
 
 _Static_assert(MAX_LIST *MAX_LIST <= (int)TKG_MAX_BENCH_CASES && MAX_LIST <= (int)TKG_MAX_BENCH_KS,
                "every list fits a request");
@@ -60,6 +61,9 @@ static int choose_suites(const char *names, tkg_bench_request *request) {
         tkg_bench_list *list = &request->lists[request->list_count++];
         list->suite = tkg_suites[i].name;
         list->floor = tkg_suites[i].floor;
+        for (const int32_t *k = tkg_suites[i].ks; k < tkg_suites[i].ks + TKG_MAX_SUITE_KS && *k;
+             k++)
+            list->ks[list->k_count++] = *k;
         tkg_suites[i].list(&list->cases);
     }
     for (int i = 0; i < TKG_INDEX_SUITE_COUNT; i++) {
@@ -120,6 +124,7 @@ static int choose_for_topk(const tkg_bench_choice *given, tkg_bench_request *req
              each++) {
             if (each->dtype == TOPKGEN_F32) each->dtype = given->dtype;
             if (given->plan != PLAN_AUTO) each->planned = given->plan == PLAN_ON;
+            if (given->plan == PLAN_DECODE) each->planned = each->rows <= MOST_DECODE_ROWS;
         }
     }
     return status;
@@ -248,5 +253,11 @@ int tkg_choose_bench_cases(const tkg_bench_choice *given, tkg_bench_request *req
         return TKG_EXIT_USAGE;
     request->k_count = ks.count;
     memcpy(request->ks, ks.at, (size_t)ks.count * sizeof *ks.at);
+    for (tkg_bench_list *list = request->lists; list < request->lists + request->list_count;
+         list++) {
+        if (list->k_count && !given->ks) continue;
+        list->k_count = request->k_count;
+        memcpy(list->ks, request->ks, sizeof list->ks);
+    }
     return given->ks && !is_indexer ? filter_by_k(&ks, request) : TKG_EXIT_OK;
 }

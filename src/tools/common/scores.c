@@ -11,7 +11,7 @@ const char *const tkg_distribution_names[] = {TKG_DISTRIBUTIONS(NAME) NULL};
 const char *const tkg_length_pattern_names[] = {TKG_LENGTH_PATTERNS(NAME) NULL};
 #undef NAME
 
-enum { BURST_LENGTH = 8192, MIXED_LONG_ROW = 130800, SHORT_ROW = 2000 };
+enum { BURST_LENGTH = 8192, REPEATS = 16, MIXED_LONG_ROW = 130800, SHORT_ROW = 2000 };
 
 typedef struct draws {
     uint64_t state;
@@ -72,6 +72,32 @@ static void generate_indexer(draws *from, float *scores, int32_t length) {
     }
 }
 
+/* A normal draw that keeps `memory` of the one before. */
+static float drift(draws *from, float last, float memory) {
+    return (memory * last) + (sqrtf(1 - (memory * memory)) * draw_normal(from));
+}
+
+/* Fitted to sums of relu(q . k) over the heads of a language model: to their autocorrelation, their
+ * share of zeros, and where their winners lie. */
+static void generate_attention(draws *from, bool mostly_zeros, int32_t repeats, float *scores,
+                               int32_t length) {
+    const float dead = mostly_zeros ? 1.7F + (1.7F * draw_uniform(from)) : -0.55F;
+    const float rise = mostly_zeros ? 1.6F : 2.4F;
+    float word = 0;
+    float passage = 0;
+    float score = 0;
+    for (int32_t i = 0; i < length; i++) {
+        if (i % repeats == 0) {
+            word = drift(from, word, 0.6F);
+            passage = drift(from, passage, 0.99F);
+            const float place = (float)i / (float)length;
+            const float z = (0.3F * draw_normal(from)) + (0.75F * word) + (0.45F * passage);
+            score = 12 * fmaxf(z + (rise * place * place) - dead, 0) + (i == 0 ? 120.0F : 0.0F);
+        }
+        scores[i] = repeats > 1 ? score * fabsf(1 + (0.05F * draw_normal(from))) : score;
+    }
+}
+
 static float normal_or(draws *from, float other, float share_of_other) {
     return draw_uniform(from) < share_of_other ? other : draw_normal(from);
 }
@@ -106,6 +132,8 @@ static float draw_score(tkg_distribution distribution, draws *from, int32_t inde
         const uint64_t bits = draw_bits(from);
         return float_of(((uint32_t)bits & 0x807FFFFFU) | ((uint32_t)(bits >> 32) % 255 << 23));
     }
+    case TKG_SCORES_RELU:
+        return fmaxf(draw_normal(from), 0);
     case TKG_SCORES_SPARSE:
         return draw_uniform(from) < 0.001F ? 1 + draw_uniform(from) : 0;
     default:
@@ -119,6 +147,14 @@ void tkg_generate_scores(tkg_distribution distribution, uint64_t seed, float *sc
     from.state = draw_bits(&from);
     if (distribution == TKG_SCORES_INDEXER) {
         generate_indexer(&from, scores, length);
+        return;
+    }
+    const bool mostly_zeros =
+        distribution == TKG_SCORES_ZEROS || distribution == TKG_SCORES_ZEROS_RUNS;
+    const bool in_runs =
+        distribution == TKG_SCORES_RECENT_RUNS || distribution == TKG_SCORES_ZEROS_RUNS;
+    if (distribution == TKG_SCORES_RECENT || mostly_zeros || in_runs) {
+        generate_attention(&from, mostly_zeros, in_runs ? REPEATS : 1, scores, length);
         return;
     }
     for (int32_t i = 0; i < length; i++)

@@ -22,7 +22,12 @@
     X(NANS, "nan83")             /* N, with 83% NaN of both signs */                               \
     X(SPARSE, "sparse")          /* 0, with 0.1% positive */                                       \
     X(BURST, "burst")            /* N, with 8192 neighbours raised above the rest */               \
-    X(MOSTLY_MASKED, "neginf97") /* N, with 97% -inf */
+    X(MOSTLY_MASKED, "neginf97") /* N, with 97% -inf */                                            \
+    X(RELU, "relu")              /* N, or 0 if that is more */                                     \
+    X(RECENT, "recent") /* as in a model: neighbours alike, and winners bunched at the end */      \
+    X(ZEROS, "zeros")   /* the same, with 84% to 99.9% of ReLU's zeros */                          \
+    X(RECENT_RUNS, "recent16") /* each score 16 times, with 5% noise */                            \
+    X(ZEROS_RUNS, "zeros16")
 
 /* X(id, name) */
 #define TKG_LENGTH_PATTERNS(X)                                                                     \

@@ -1,4 +1,4 @@
-"""What the Python benchmarks load from C: `ninja peer-inputs` and `ninja bench-cpu`."""
+"""What the Python benchmarks load from C: `ninja peer-inputs`, and the CPU's benchmarks."""
 
 from gen.graph import Graph, Source
 
@@ -22,11 +22,12 @@ def targets(graph: Graph) -> None:
     rows = Source(graph.src("src/tools/bench/cpu/rows.c"), ("-O3",))
     # With the library inside, because the public API cannot choose an instruction set.
     helper = _shared_object(graph, "bench/cpu_rows.so", [rows, *graph.library, graph.registry])
-    script = graph.src("src/tools/bench/cpu/compare.py")
-    graph.run(
-        "bench-cpu",
-        [graph.config.python, script, "--build-dir", graph.out()],
-        [helper],
-        label="BENCH cpu",
-        console=True,
-    )
+    for target, script in (("bench-cpu", "compare"), ("bench-cpu-threads", "threads")):
+        path = graph.src(f"src/tools/bench/cpu/{script}.py")
+        graph.run(
+            target,
+            [graph.config.python, path, "--build-dir", graph.out()],
+            [helper],
+            label=f"BENCH {target.removeprefix('bench-')}",
+            console=True,
+        )

@@ -102,7 +102,8 @@ class Bench:
         self.library.tkg_args_bytes.restype = ctypes.c_size_t
         self.library.tkg_fill_row.restype = ctypes.c_bool
         self.handle = ctypes.c_void_p()
-        opened = self.library.tkg_open_isa(isa.encode() if isa else None, ctypes.byref(self.handle))
+        wanted = isa.encode() if isa else None
+        opened = self.library.tkg_open_isa(wanted, 1, ctypes.byref(self.handle))
         if not opened:
             sys.exit(self.library.topkgen_last_error().decode())
         self.isa: str = opened.decode()

@@ -1,4 +1,4 @@
-/* What compare.py needs from C: its handle and calls, its input rows, and the floor of reading. */
+/* What the scripts here need from C: handles and calls, input rows, and the floor of reading. */
 #include <stdbool.h>
 #include <string.h>
 
@@ -7,19 +7,23 @@
 #include "tools/common/scores.h"
 #include "topkgen.h"
 
-TOPKGEN_API const char *tkg_open_isa(const char *isa, topkgen_handle **handle);
+TOPKGEN_API const char *tkg_open_isa(const char *isa, int32_t threads, topkgen_handle **handle);
 TOPKGEN_API size_t tkg_args_bytes(void);
 TOPKGEN_API void tkg_describe_call(topkgen_args *args, const float *scores, int32_t rows,
                                    int32_t width, int32_t k, void *out, float *values);
+TOPKGEN_API size_t tkg_index_args_bytes(void);
+TOPKGEN_API void tkg_describe_scoring(topkgen_index_args *args, const void *q, const float *weights,
+                                      int32_t heads, const void *keys, const float *key_scales,
+                                      int32_t width, float *scores);
 TOPKGEN_API const char *tkg_row_name(int index);
 TOPKGEN_API bool tkg_fill_row(const char *name, uint64_t seed, float *row, int32_t length,
                               int32_t k);
 TOPKGEN_API uint32_t tkg_read_row(const uint32_t *row, int32_t length);
 
 /* Makes a handle for `isa`, or for NULL the best one. Returns its name, or NULL after a failure. */
-const char *tkg_open_isa(const char *isa, topkgen_handle **handle) {
-    return tkg_create_for_cpu(isa, 1, handle) == TOPKGEN_OK ? tkg_handle_device(*handle)->name
-                                                            : NULL;
+const char *tkg_open_isa(const char *isa, int32_t threads, topkgen_handle **handle) {
+    if (tkg_create_for_cpu(isa, threads, handle) != TOPKGEN_OK) return NULL;
+    return tkg_handle_device(*handle)->name;
 }
 
 size_t tkg_args_bytes(void) {
@@ -39,6 +43,25 @@ void tkg_describe_call(topkgen_args *args, const float *scores, int32_t rows, in
     args->out_values = values;
     args->order = TOPKGEN_ORDER_SCORE;
     args->nan = TOPKGEN_NAN_HIGH;
+}
+
+size_t tkg_index_args_bytes(void) {
+    return sizeof(topkgen_index_args);
+}
+
+/* One row against dense keys. */
+void tkg_describe_scoring(topkgen_index_args *args, const void *q, const float *weights,
+                          int32_t heads, const void *keys, const float *key_scales, int32_t width,
+                          float *scores) {
+    *args = (topkgen_index_args){.size = sizeof *args,
+                                 .q = q,
+                                 .rows = 1,
+                                 .heads = heads,
+                                 .weights = weights,
+                                 .keys = keys,
+                                 .key_scales = key_scales,
+                                 .width = width};
+    args->scores = scores;
 }
 
 static const char sample_high[] = "sample-high", sample_low[] = "sample-low";

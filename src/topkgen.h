@@ -197,7 +197,9 @@ typedef struct topkgen_index_args {
  * device 0. A handle serves any number of threads and streams at once. */
 TOPKGEN_API topkgen_status topkgen_create(const topkgen_options *options, topkgen_handle **handle);
 
-/* Accepts NULL. Launches and captured graphs must not outlive their handle. */
+/* Accepts NULL. Calls, launches and captured graphs must not outlive their handle. It joins the
+ * threads that a CPU handle keeps between calls. After fork(), both processes may use and destroy
+ * a CPU handle. */
 TOPKGEN_API void topkgen_destroy(topkgen_handle *handle);
 
 /* Selects. On a GPU it only enqueues on `stream` (a cudaStream_t or CUstream): it allocates

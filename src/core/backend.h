@@ -27,7 +27,7 @@ typedef struct tkg_limits {
     int32_t kernel_count;
 } tkg_limits;
 
-/* A back end's own state starts with this. Nothing in it changes while it is in use. */
+/* A back end's own state starts with this. Nothing here changes while it is in use. */
 typedef struct tkg_device {
     const tkg_backend *backend;
     const tkg_arch *arch; /* the built one that it runs */

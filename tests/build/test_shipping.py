@@ -144,6 +144,10 @@ def test_the_soname_is_fixed(prefix):
     assert dynamic_entries(prefix / "lib/libtopkgen.so", "SONAME") == ["libtopkgen.so.0"]
 
 
+def test_dlclose_leaves_the_code_of_a_handles_threads(prefix):
+    assert "NODELETE" in run("readelf", "--dynamic", prefix / "lib/libtopkgen.so")
+
+
 @pytest.mark.parametrize("file", ["lib/libtopkgen.so", "bin/topkgen"])
 def test_only_the_c_library_is_needed(prefix, file):
     needed = dynamic_entries(prefix / file, "NEEDED")

@@ -1,10 +1,12 @@
 /* The CPU back end: a kernel is a function, and threads share a launch's blocks. */
+#include "backends/cpu/cpu.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/backend.h"
+#include "backends/cpu/pool.h"
 #include "core/error.h"
 #include "core/threads.h"
 
@@ -12,14 +14,24 @@
 enum { CLAIMS_PER_THREAD = 16 };
 enum { CACHE_LINE = 64 };
 
+typedef struct cpu_device {
+    tkg_device base;
+    tkg_pool pool; /* calls change it, and it guards itself */
+} cpu_device;
+
+static tkg_pool *pool_of(const tkg_device *device) {
+    return &((cpu_device *)device)->pool;
+}
+
 static topkgen_status open_cpu(const tkg_target *target, const topkgen_options *options,
                                const char *wanted, tkg_device **device) {
     const tkg_arch *arch = NULL;
     for (const tkg_arch *built = target->built; built->name; built++)
         if (built->runs_here() && (!wanted || strcmp(wanted, built->name) == 0)) arch = built;
     if (!arch) return tkg_fail(TOPKGEN_NOT_BUILT, "this CPU cannot run %s code", wanted);
-    *device = malloc(sizeof **device);
-    if (!*device) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for a handle");
+    cpu_device *made = calloc(1, sizeof *made);
+    if (!made) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for a handle");
+    *device = &made->base;
     const int32_t threads =
         options->cpu_threads < TKG_MAX_THREADS ? options->cpu_threads : TKG_MAX_THREADS;
     **device = (tkg_device){.backend = target->backend,
@@ -33,7 +45,12 @@ static topkgen_status open_cpu(const tkg_target *target, const topkgen_options *
 }
 
 static void close_cpu(tkg_device *device) {
+    tkg_pool_free(pool_of(device));
     free(device);
+}
+
+void tkg_cpu_retire(const tkg_device *device) {
+    tkg_pool_retire(pool_of(device));
 }
 
 typedef struct job {
@@ -84,7 +101,7 @@ static topkgen_status launch_on_cpu(const tkg_device *device, tkg_launch *launch
         job todo = {.launch = launch,
                     .blocks_per_claim = 1 + launch->grid_x / (threads * CLAIMS_PER_THREAD)};
         if (launch->shared_bytes) TKG_TRY(allocate_shares(&todo, threads));
-        tkg_threads_run((int)threads, run_blocks, &todo);
+        tkg_pool_run(pool_of(device), (int)threads, run_blocks, &todo);
         if (todo.memory) free(todo.memory);
     }
     return TOPKGEN_OK;

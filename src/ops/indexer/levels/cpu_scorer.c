@@ -5,10 +5,10 @@
 #include "templates/ops/indexer/cpu/blocks.h"
 #include "templates/ops/indexer/window.h"
 
-/* Work is counted in dot products. Starting a thread takes about as long as this many. */
+/* Work is counted in dot products. With fewer, waking a thread may cost more than it saves. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-/* No more threads than the windows can keep busy for longer than they take to start. */
+/* No more threads than the windows can keep busy for long enough to be worth waking. */
 static uint32_t useful_threads(const tkg_index_params *params, int32_t allowed) {
     if (allowed <= 1) return 1;
     const int64_t enough = (int64_t)allowed * WORK_PER_THREAD;

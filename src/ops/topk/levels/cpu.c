@@ -5,12 +5,12 @@
 #include "templates/ops/topk/cpu/window.h"
 
 enum {
-    /* Work is counted in scores read. Starting a thread takes about as long as this many. */
+    /* Work is counted in scores read. With fewer, waking a thread may cost more than it saves. */
     WORK_PER_THREAD = 1 << 18,
     WORK_PER_WINNER = 32,
 };
 
-/* No more threads than the live rows can keep busy for longer than they take to start. */
+/* No more threads than the live rows can keep busy for long enough to be worth waking. */
 static uint32_t useful_threads(const topkgen_args *args, int32_t allowed) {
     const int64_t most = tkg_cpu_limit(allowed, args->rows);
     if (most <= 1) return 1;

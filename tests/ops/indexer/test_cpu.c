@@ -171,7 +171,8 @@ static uint32_t threads_for(int64_t rows, int64_t width) {
 
 Test(cpu_scorer, one_long_row_takes_every_thread_and_a_small_call_none) {
     cr_assert_eq(threads_for(1, 32768), 8);
-    cr_assert_eq(threads_for(4, 128), 1);
+    cr_assert_eq(threads_for(4, 128), 2);
+    cr_assert_eq(threads_for(3, 128), 1);
 }
 
 /* Row r has the value r in one dimension, and key j the value j there. */

@@ -6,7 +6,7 @@
 #include "templates/ops/indexer/window.h"
 
 /* Work is counted in dot products. With fewer, waking a thread may cost more than it saves. */
-enum { WORK_PER_THREAD = 1 << 15 };
+enum { WORK_PER_THREAD = 1 << 14 };
 
 /* No more threads than the windows can keep busy for long enough to be worth waking. */
 static uint32_t useful_threads(const tkg_index_params *params, int32_t allowed) {

@@ -48,9 +48,9 @@ def products(graph: Graph, folder: str, registry: Source, registry_with_tools: S
     shared, *links, static, program = paths
     objects = graph.objects([*graph.library, registry])
     needs = [tables.checked(graph)]
-    # nodelete: dlclose() must not unmap the code of an open handle's threads.
-    flags = ["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs", "-Wl,-z,nodelete"]
-    graph.link(shared, objects, flags=flags, needs=needs)
+    graph.link(
+        shared, objects, flags=["-shared", f"-Wl,-soname,{SONAME}", "-Wl,-z,defs"], needs=needs
+    )
     for link in links:
         graph.edge("symlink", link, [shared], variables={"target": SHARED_NAME})
     graph.edge(

@@ -49,8 +49,7 @@ def _package(graph: Graph, stage: str, library: list[Source], headers: Path) -> 
     binding = graph.link(
         graph.out(f"{stage}/{BINDING}"),
         graph.objects([*own, *library]),
-        # nodelete: the CPU's threads outlive the module, which may be unloaded as Python exits.
-        flags=["-shared", f"-Wl,--version-script={exports}", "-Wl,-z,nodelete"],
+        flags=["-shared", f"-Wl,--version-script={exports}"],
         needs=[exports],
     )
     files = [binding]

@@ -4,10 +4,6 @@
 
 void tkg_threads_start(tkg_threads *threads, int count, tkg_work *work, void *shared) {
     threads->count = 0;
-    tkg_threads_grow(threads, count, work, shared);
-}
-
-void tkg_threads_grow(tkg_threads *threads, int count, tkg_work *work, void *shared) {
     while (threads->count < count && threads->count < TKG_MAX_THREADS &&
            pthread_create(&threads->ids[threads->count], NULL, work, shared) == 0)
         threads->count++;

@@ -15,8 +15,6 @@ typedef struct tkg_threads {
 } tkg_threads;
 
 void tkg_threads_start(tkg_threads *threads, int count, tkg_work *work, void *shared);
-/* Starts more, until there are `count`. */
-void tkg_threads_grow(tkg_threads *threads, int count, tkg_work *work, void *shared);
 void tkg_threads_join(tkg_threads *threads);
 
 /* On up to `count` threads, of which the caller's is always one; returns when all are done. */

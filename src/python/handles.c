@@ -4,9 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
 #include "core/error.h"
-#include "core/handle.h"
 #include "python/values.h"
 
 enum { MAX_GPUS = 128, CAPTURE_MODE_RELAXED = 2 };
@@ -61,11 +59,7 @@ topkgen_status tkg_open_handle(int32_t device, topkgen_options options) {
 }
 
 void tkg_forget_handles(void) {
-    const topkgen_handle *host = tkg_find_handle(TKG_HOST);
     for (size_t i = 0; i < sizeof handles / sizeof *handles; i++) {
         atomic_store(&handles[i], NULL);
-    }
-    if (host) {
-        tkg_cpu_retire(tkg_handle_device(host));
     }
 }

@@ -10,7 +10,7 @@ topkgen_handle *tkg_find_handle(int32_t device);
 /* Makes the device's handle, even while a graph is being captured. Not for two threads at once. */
 topkgen_status tkg_open_handle(int32_t device, topkgen_options options);
 
-/* Makes every device need opening again, and ends the CPU's threads. */
+/* Makes every device need opening again. */
 void tkg_forget_handles(void);
 
 #endif

@@ -1,10 +1,12 @@
-/* The threads that a CPU handle keeps: how long they live, overlapping calls, and fork(). */
+/* The threads that a CPU handle keeps: how long they live, overlapping calls, fork() and exit. */
 #include <criterion/criterion.h>
 #include <dirent.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "backends/cpu/pool.h"
@@ -150,24 +152,12 @@ Test(cpu_threads, a_cancelled_caller_finishes_its_call) {
     tkg_pool_free(&pool);
 }
 
-static void *retire(void *pool) {
-    tkg_pool_retire(pool);
-    return NULL;
-}
-
-Test(cpu_threads, a_pool_that_is_retired_in_a_call_goes_on_without_any) {
-    tkg_pool pool = {0};
-    meeting stuck;
-    const pthread_t caller = hold(&stuck, &pool);
-    const int others = count_threads() - THREADS;
-    pthread_t retirer;
-    cr_assert_eq(pthread_create(&retirer, NULL, retire, &pool), 0);
-    cr_assert(AWAIT(pool.retired));
-    release(&stuck, caller);
-    pthread_join(retirer, NULL);
-    cr_expect_eq(meet(&pool, 1), 0);
-    cr_expect(AWAIT(count_threads() == others));
-    tkg_pool_free(&pool);
+static void set_default_stack(size_t bytes) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    cr_assert_eq(pthread_attr_setstacksize(&attributes, bytes), 0);
+    cr_assert_eq(pthread_setattr_default_np(&attributes), 0);
+    pthread_attr_destroy(&attributes);
 }
 
 /* These run in a child, where an alarm ends a deadlock. */
@@ -262,6 +252,94 @@ Test(cpu_threads, fork_may_come_at_any_moment) {
     tkg_pool_free(&pool);
 }
 
+static size_t mapped_bytes(void) {
+    char pages[32] = "";
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    if (!sizes || !fgets(pages, sizeof pages, sizes)) abort();
+    (void)fclose(sizes);
+    return strtoul(pages, NULL, 10) * (size_t)getpagesize();
+}
+
+Test(cpu_threads, idle_ones_end_and_give_back_their_stacks_and_others_start) {
+    const size_t stack = (size_t)256 << 20; /* more than the C library keeps for reuse */
+    set_default_stack(stack);
+    const int others = count_threads();
+    tkg_pool used = {0}, forgotten = {0};
+    cr_assert(meet(&used, THREADS) == 0 && meet(&forgotten, THREADS) == 1);
+    const size_t with_four = mapped_bytes();
+    cr_assert(AWAIT(count_threads() == others));
+    cr_expect_lt(mapped_bytes(), with_four - 2 * stack - stack / 2);
+    expect_children_to_work(&used);
+    cr_expect_eq(meet(&used, THREADS), 1);
+    tkg_pool_free(&used);
+    tkg_pool_free(&forgotten);
+}
+
+static tkg_pool pool_at_exit;
+
+static void meet_at_exit(void) {
+    _exit(meet_and_free(&pool_at_exit));
+}
+
+static int end_last_thread(const void *unused) {
+    (void)unused;
+    /* Not an alarm, which workers block. */
+    struct sigevent kill_us = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    timer_t timer = NULL;
+    if (timer_create(CLOCK_MONOTONIC, &kill_us, &timer)) return 1;
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = PATIENCE_S}, NULL);
+    if (meet(&pool_at_exit, THREADS) < 0 || atexit(meet_at_exit)) return 1;
+    pthread_exit(NULL);
+}
+
+Test(cpu_threads, a_process_ends_after_its_last_thread_and_its_exit_handler_may_call) {
+    expect_in_child(end_last_thread, NULL);
+}
+
+static void *stay(void *came) {
+    ++*(_Atomic int *)came;
+    sleep(2 * PATIENCE_S);
+    return NULL;
+}
+
+static void *call_and_stay(void *came) {
+    tkg_pool_run(&pool_at_exit, THREADS, stay, came);
+    return NULL;
+}
+
+static int exit_beside_a_call(const void *unused) {
+    (void)unused;
+    alarm(PATIENCE_S);
+    static _Atomic int came;
+    pthread_t caller;
+    if (pthread_create(&caller, NULL, call_and_stay, (void *)&came)) return 1;
+    exit(!AWAIT(came == THREADS));
+}
+
+/* As from a signal handler that interrupts a call. */
+static int exit_holding_the_lock(const void *unused) {
+    (void)unused;
+    alarm(PATIENCE_S);
+    if (meet(&pool_at_exit, THREADS) < 0) return 1;
+    pool_at_exit.crew.wanted++;
+    pthread_mutex_lock(&pool_at_exit.crew.lock);
+    exit(0);
+}
+
+static int only_exit(const void *unused) {
+    (void)unused;
+    alarm(PATIENCE_S);
+    exit(0);
+}
+
+Test(cpu_threads, exit_waits_for_no_call_and_for_none_of_a_parents) {
+    cr_assert_eq(meet(&pool_at_exit, THREADS), 0);
+    expect_in_child(exit_beside_a_call, NULL);
+    expect_in_child(exit_holding_the_lock, NULL);
+    expect_in_child(only_exit, NULL);
+    tkg_pool_free(&pool_at_exit);
+}
+
 /* From here on, through the public calls. */
 
 static float scores[ROWS * WIDTH];
@@ -288,7 +366,7 @@ static topkgen_handle *open_handle(void) {
     return handle;
 }
 
-Test(cpu_threads, a_handle_has_them_from_its_first_large_call_until_it_is_destroyed) {
+Test(cpu_threads, a_large_call_starts_them_and_destroying_the_handle_ends_them) {
     const int others = count_threads();
     topkgen_handle *handle = open_handle();
     cr_assert(selects_rightly(handle, THREADS));
@@ -299,14 +377,6 @@ Test(cpu_threads, a_handle_has_them_from_its_first_large_call_until_it_is_destro
     }
     topkgen_destroy(handle);
     cr_assert(AWAIT(count_threads() == others)); /* a joined thread is listed a moment longer */
-}
-
-static void set_default_stack(size_t bytes) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    cr_assert_eq(pthread_attr_setstacksize(&attributes, bytes), 0);
-    cr_assert_eq(pthread_setattr_default_np(&attributes), 0);
-    pthread_attr_destroy(&attributes);
 }
 
 Test(cpu_threads, if_none_can_start_the_caller_does_all_and_the_next_call_tries_again) {

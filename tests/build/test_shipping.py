@@ -144,8 +144,14 @@ def test_the_soname_is_fixed(prefix):
     assert dynamic_entries(prefix / "lib/libtopkgen.so", "SONAME") == ["libtopkgen.so.0"]
 
 
-def test_dlclose_leaves_the_code_of_a_handles_threads(prefix):
-    assert "NODELETE" in run("readelf", "--dynamic", prefix / "lib/libtopkgen.so")
+@pytest.mark.parametrize("library", ["libtopkgen.a", "libtopkgen.so"])
+def test_dlclose_ends_the_workers_of_an_open_handle(prefix, tmp_path, library):
+    source = Path(__file__).with_name("unload.c")
+    flags = pkg_config(prefix, "--cflags", "--libs", "--static")
+    flags[flags.index("-ltopkgen")] = f"-l:{library}"
+    run("cc", "-DMODULE", "-shared", "-fPIC", source, *flags, "-o", "module.so", cwd=tmp_path)
+    run("cc", source, "-ldl", cwd=tmp_path)
+    run(tmp_path / "a.out", tmp_path / "module.so", LD_LIBRARY_PATH=str(prefix / "lib"))
 
 
 @pytest.mark.parametrize("file", ["lib/libtopkgen.so", "bin/topkgen"])

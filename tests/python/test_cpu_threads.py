@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 PRELUDE = """
-import os, signal, sys, threading, time
+import os, signal, sys, threading
 sys.modules["torch"] = None  # it takes seconds to import
 import numpy as np
 import topkgen
@@ -19,25 +19,20 @@ def select():
 
 def threads():
     return set(os.listdir("/proc/self/task"))
-
-def await_threads(expected):
-    while threads() != expected:
-        time.sleep(0.001)
 """
 
 
-def run(script):
-    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+def run(script, before=""):
+    command = [sys.executable, "-c", textwrap.dedent(before) + PRELUDE + textwrap.dedent(script)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
 
-def test_workers_stay_until_the_next_configure():
+def test_workers_stay_between_calls():
     run("""
-        others = threads()
         for count in (3, 2, 1, 3):
             topkgen.configure(cpu_threads=count)
-            await_threads(others)
+            others = threads()
             select()
             workers = threads() - others
             select()
@@ -69,3 +64,17 @@ def test_a_child_works_though_another_thread_calls_and_configures():
         done.set()
         caller.join()
     """)
+
+
+def test_a_fork_hook_from_before_the_import_may_configure():
+    hook = """
+        import os, signal
+        os.register_at_fork(after_in_child=lambda: (signal.alarm(20), topkgen.configure()))
+    """
+    script = """
+        if (child := os.fork()) == 0:
+            select()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run(script, before=hook)

@@ -1,12 +1,11 @@
 /* The CPU back end: a kernel is a function, and threads share a launch's blocks. */
-#include "backends/cpu/cpu.h"
-
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backends/cpu/pool.h"
+#include "core/backend.h"
 #include "core/error.h"
 #include "core/threads.h"
 
@@ -47,10 +46,6 @@ static topkgen_status open_cpu(const tkg_target *target, const topkgen_options *
 static void close_cpu(tkg_device *device) {
     tkg_pool_free(pool_of(device));
     free(device);
-}
-
-void tkg_cpu_retire(const tkg_device *device) {
-    tkg_pool_retire(pool_of(device));
 }
 
 typedef struct job {

@@ -1,22 +1,20 @@
-/* A handle's threads: a crew for each process that uses it, made when it is first needed. */
+/* A handle's threads: a crew that is safe across fork(), exit() and dlclose(). */
 #ifndef TKG_CPU_POOL_H
 #define TKG_CPU_POOL_H
 
-#include <stdbool.h>
+#include <stdint.h>
 
-#include "core/threads.h"
+#include "backends/cpu/crew.h"
 
 /* All zeros is a pool without threads. */
 typedef struct tkg_pool {
-    struct tkg_process_crew *_Atomic newest;
-    _Atomic bool retired;
+    _Atomic uint64_t process; /* in any other, the rest means nothing */
+    struct tkg_pool *next;
+    tkg_crew crew;
 } tkg_pool;
 
-/* As tkg_threads_run(), but the threads stay for later calls. Calls may overlap. */
+/* As tkg_threads_run(), but the threads stay a while for later calls. Calls may overlap. */
 void tkg_pool_run(tkg_pool *pool, int count, tkg_work *work, void *shared);
-
-/* Ends its threads for good. It may be in use, and still serves calls, on their callers alone. */
-void tkg_pool_retire(tkg_pool *pool);
 
 /* No call of this process may be under way. */
 void tkg_pool_free(tkg_pool *pool);

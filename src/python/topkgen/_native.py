@@ -19,13 +19,16 @@ _SETTINGS = {None: 0, False: 1, True: 2}  # TOPKGEN_PDL_* and TOPKGEN_SHARED_GPU
 
 _binding = tvm_ffi.load_module(os.path.join(os.path.dirname(__file__), "_binding.so"))
 _handles_lock = threading.Lock()
-# Or a child could inherit it locked, by a thread that the child does not have.
-os.register_at_fork(
-    before=_handles_lock.acquire,
-    after_in_parent=_handles_lock.release,
-    after_in_child=_handles_lock.release,
-)
 _options: list[object] = [1, _SETTINGS[None], None, _SETTINGS[None]]
+
+
+def _renew_lock() -> None:
+    """A child may inherit it locked, by a thread that the child does not have."""
+    global _handles_lock
+    _handles_lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 version: Callable[[], str] = _binding["version"]
 describe: Callable[[int], str] = _binding["describe"]
@@ -225,7 +228,7 @@ def configure(
 
     Args:
         cpu_threads: Threads that share the rows of a call on the CPU. They stay between calls,
-            until the next `configure`.
+            until they have had no work for a second.
         pdl: Whether to use programmatic dependent launch; None leaves it to the tuning table.
         table: A file from `topkgen tune`; None means $TOPKGEN_TABLE, else the built-in table.
         shared_gpu: Whether to take only routes that can finish beside a kernel that holds up to

@@ -12,6 +12,8 @@ static const struct {
     int32_t rows_above, rows; /* in percent of the SMs; 0 leaves it to the text */
     const char *text;
 } guesses[] = {
+    {"packed_4k", 0, 0, "max_rows=max"},
+    {"packed_8k", 0, 0, "max_rows=max"},
     {"resident_4k", 0, 0, "max_rows=max"},
     {"resident_8k", 0, 0, "max_rows=max max_scores=12M"},
     {"resident_16k", 33, 100, ""},
@@ -20,8 +22,9 @@ static const struct {
     {"cluster_8k", 0, 0, "max_rows=max max_load=200"},
     {"cluster_16k", 0, 0, "max_rows=max"},
     {"split", 0, 0, "max_rows=2 min_width=2M shape=384x1"},
-    {"pool_1", 12, 75, "min_scores=32M shape=256x2"},
-    {"pool_2", 75, 400, "min_scores=8M shape=256x2 min_blocks=2"},
+    {"pool_1", 12, 75, "min_scores=32M shape=256x2 evict_above=100"},
+    {"pool_2", 75, 400, "min_scores=8M shape=256x2 min_blocks=2 evict_above=100"},
+    {"balance_1", 40, 200, "min_width=128K shape=512x1 min_blocks=2 max_blocks=2 evict_above=100"},
     {"sieve_1", 0, 4, "shape=384x1"},
     {"sieve_2", 0, 50, "shape=256x2 long_slice=64K long_shape=384x1 min_fill=70"},
     {"sieve_3", 0, 59, "shape=256x2"},

@@ -135,7 +135,7 @@ topkgen_status tkg_fit_gate(tkg_search *search, int gate, tkg_thresholds *thresh
                      .version = 1};
     if (!field.stakes) return tkg_no_memory_to_fit();
     for (const tkg_sample *sample = samples.at; sample < samples.at + samples.count; sample++)
-        if ((sample->call.shape.planned || !field.gate->policy->level->needs_plan) &&
+        if ((sample->call.shape.planned || !field.gate->policy->needs_plan) &&
             tkg_gates_cost(sample, thresholds, 0, gate) == TKG_DECLINED)
             field.stakes[field.count++] =
                 (stake){sample, .otherwise = tkg_call_cost(sample, thresholds, gate + 1)};

@@ -28,19 +28,12 @@ static tkg_cell draw_cell(const tkg_track *track, const tkg_scope *scope, unsign
     return cell;
 }
 
-/* The best route for unequal rows depends on their lengths, which a table never sees. So a planned
- * shape is judged on every batch, and any other on full rows. */
-static const tkg_batch batches[] = {TKG_BATCH_UNEQUAL, TKG_BATCH_MEDIUM, TKG_BATCH_SHORT,
-                                    TKG_BATCH_FULL};
-enum { BATCH_COUNT = sizeof batches / sizeof *batches };
-
 /* The winner of many noisy timings looks better than it is, so the two are timed anew. */
-static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribution scores,
-                                 FILE *report, double *ratio) {
-    const int first = cell->calls.planned ? 0 : BATCH_COUNT - 1;
-    for (int i = first; i < BATCH_COUNT; i++) {
-        TKG_TRY(tkg_race_load(track, cell, batches[i], scores));
-        TKG_TRY(tkg_race(track, cell, batches[i]));
+static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, FILE *report, double *ratio) {
+    for (int turn = 0; turn < TKG_BATCH_COUNT; turn++) {
+        const tkg_batch batch = (tkg_main_batch(cell->calls) + turn) % TKG_BATCH_COUNT;
+        TKG_TRY(tkg_race_load(track, cell, batch));
+        TKG_TRY(tkg_race(track, cell, batch));
     }
     const tkg_entry *winner = tkg_best_entry(cell, true);
     const tkg_entry *taken = NULL;
@@ -50,10 +43,10 @@ static topkgen_status judge_cell(tkg_track *track, tkg_cell *cell, tkg_distribut
     if (!winner || !taken) return TOPKGEN_OK;
 
     tkg_entry pair[] = {*taken, *winner};
-    for (int i = BATCH_COUNT - 1; i >= first && taken != winner; i--) {
-        TKG_TRY(tkg_race_load(track, cell, batches[i], scores));
-        TKG_TRY(tkg_race_entry(track, cell, &pair[0], batches[i]));
-        TKG_TRY(tkg_race_entry(track, cell, &pair[1], batches[i]));
+    for (tkg_batch batch = 0; batch < TKG_BATCH_COUNT && taken != winner; batch++) {
+        TKG_TRY(tkg_race_load(track, cell, batch));
+        TKG_TRY(tkg_race_entry(track, cell, &pair[0], batch));
+        TKG_TRY(tkg_race_entry(track, cell, &pair[1], batch));
     }
     const double slower = exp(tkg_loss(cell, &pair[0]) - tkg_loss(cell, &pair[1]));
     *ratio = slower < 1 ? 1 : slower;
@@ -83,8 +76,7 @@ topkgen_status tkg_check_held_out(tkg_track *track, const tkg_scope *scope, FILE
         tkg_cell cell = draw_cell(track, scope, state);
         if (cell.width <= tkg_cell_shape(&cell).k) continue;
         double ratio = NAN;
-        const topkgen_status status = judge_cell(
-            track, &cell, i % 2 ? TKG_SCORES_NORMAL : TKG_SCORES_INDEXER, report, &ratio);
+        const topkgen_status status = judge_cell(track, &cell, report, &ratio);
         free(cell.entries);
         TKG_TRY(status);
         if (isfinite(ratio)) tkg_verdict_add(verdict, ratio);

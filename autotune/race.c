@@ -10,6 +10,7 @@
 enum {
     PDL_FLIPS = 3, /* leading routes that are also scouted without PDL */
     FINALISTS = 4,
+    FINALISTS_A_LEVEL = 2,
     MAX_PICKS = 2 * TKG_MAX_CANDIDATES,
 };
 
@@ -22,18 +23,17 @@ typedef struct picks {
     int count;
 } picks;
 
-tkg_batch tkg_main_batch(tkg_class calls) {
-    return calls.planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL;
-}
-
 bool tkg_batch_counts(tkg_batch batch, tkg_class calls) {
     for (int i = 0; i < TKG_HEAT_COUNT; i++)
         if (tkg_heats[i].batch == batch && tkg_heats[i].weight[calls.planned] > 0) return true;
     return false;
 }
 
-topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch,
-                             tkg_distribution scores) {
+topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch) {
+    static const tkg_distribution scores[] = {[TKG_BATCH_FULL] = TKG_SCORES_NORMAL,
+                                              [TKG_BATCH_UNEQUAL] = TKG_SCORES_RECENT,
+                                              [TKG_BATCH_MEDIUM] = TKG_SCORES_INDEXER,
+                                              [TKG_BATCH_SHORT] = TKG_SCORES_ZEROS};
     int32_t *lengths = malloc((size_t)cell->rows * sizeof *lengths);
     if (!lengths) return tkg_fail(TOPKGEN_OUT_OF_MEMORY, "no memory for the rows' lengths");
     tkg_draw_lengths(batch, cell->rows, cell->width, lengths);
@@ -42,7 +42,7 @@ topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch b
                                    .width = shape.width,
                                    .k = shape.k,
                                    .dtype = shape.dtype,
-                                   .scores = scores,
+                                   .scores = scores[batch],
                                    .row_lengths = lengths};
     const topkgen_status status = tkg_timer_load(track->timer, &workload);
     free(lengths);
@@ -79,9 +79,16 @@ static topkgen_status measure(tkg_track *track, const tkg_cell *cell, const tkg_
 
 topkgen_status tkg_race_entry(tkg_track *track, const tkg_cell *cell, tkg_entry *entry,
                               tkg_batch batch) {
-    for (int i = 0; i < TKG_HEAT_COUNT; i++)
-        if (tkg_heats[i].batch == batch && tkg_heats[i].weight[cell->calls.planned] > 0)
+    const tkg_entry *same = track->unplanned && !entry->route.level->takes_plan
+                                ? tkg_find_entry(track->unplanned, &entry->route)
+                                : NULL;
+    for (int i = 0; i < TKG_HEAT_COUNT; i++) {
+        if (tkg_heats[i].batch != batch || tkg_heats[i].weight[cell->calls.planned] == 0) continue;
+        if (same && same->us[i] > 0)
+            entry->us[i] = same->us[i];
+        else
             TKG_TRY(measure(track, cell, &entry->route, false, tkg_heats[i].cold, &entry->us[i]));
+    }
     return TOPKGEN_OK;
 }
 
@@ -145,6 +152,20 @@ static void pick_best(picks *chosen, const tkg_cell *cell, entry_score *score, i
         if (behind || taken[split] >= (split ? (places + 1) / 2 : places)) continue;
         taken[split]++;
         pick(chosen, cell, entry);
+    }
+}
+
+/* Levels differ most between batches, so each one's best stay in the race unless far behind. */
+static void pick_each_level(picks *chosen, const tkg_cell *cell, entry_score *score) {
+    const picks ranked = ranking(cell, score);
+    for (int i = 0; i < ranked.count; i++) {
+        const tkg_entry *entry = &cell->entries[ranked.at[i]];
+        int better = 0;
+        for (int j = 0; j < i; j++)
+            better += cell->entries[ranked.at[j]].route.level == entry->route.level;
+        if (better < FINALISTS_A_LEVEL &&
+            entry->scout_us < cell->entries[ranked.at[0]].scout_us * hopeless * hopeless)
+            pick(chosen, cell, entry);
     }
 }
 
@@ -224,8 +245,10 @@ topkgen_status tkg_race(tkg_track *track, tkg_cell *cell, tkg_batch batch) {
     if (batch == tkg_main_batch(cell->calls)) {
         TKG_TRY(scout_candidates(track, cell));
         pick_best(&chosen, cell, scouted_time, finalists);
+        pick_each_level(&chosen, cell, scouted_time);
     } else {
-        pick_best(&chosen, cell, tkg_loss, cell->calls.planned ? finalists : finalists / 2);
+        pick_best(&chosen, cell, tkg_loss, finalists * 3 / 4);
+        pick_each_level(&chosen, cell, tkg_loss);
     }
     TKG_TRY(pick_previous(track, &chosen, cell));
     for (int i = 0; i < chosen.count; i++)

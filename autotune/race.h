@@ -11,18 +11,15 @@ typedef struct tkg_track {
     tkg_timer *timer;
     const tkg_table *previous; /* the table to beat, or NULL for the untuned routes */
     bool judging; /* only the winner is wanted, and it may be a route that no threshold gives */
+    const tkg_cell *unplanned; /* NULL, or the cell in the race as it was timed without a plan */
     FILE *notices;
     int64_t timed, wrong; /* measurements, and those whose output was wrong */
 } tkg_track;
 
-/* The batch that counts most for a class, on which its races start. */
-tkg_batch tkg_main_batch(tkg_class calls);
-
 bool tkg_batch_counts(tkg_batch batch, tkg_class calls);
 
 /* Loads a batch for the cell. Scores are kept from the last load if only k differs. */
-topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch,
-                             tkg_distribution scores);
+topkgen_status tkg_race_load(tkg_track *track, const tkg_cell *cell, tkg_batch batch);
 
 /* Runs the heats of the loaded batch. The main one comes first, and tries every candidate briefly;
  * the others are run among the leaders so far. */

@@ -12,24 +12,39 @@
 static const double untimed_regret = 0.3;
 static const double untimed_without_pdl = 0.04;
 
+/* For an entry that left the race before this heat: its scouted time, scaled, or else the mean of
+ * its level's, or the worst. 0 if nothing is known of it. */
+static double likely_us(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry *best,
+                        int heat) {
+    if (tkg_heats[heat].batch == tkg_main_batch(cell->calls))
+        return best->scout_us > 0 ? best->us[heat] * entry->scout_us / best->scout_us : 0;
+    double sum = 0;
+    double worst = 0;
+    int count = 0;
+    for (const tkg_entry *other = cell->entries; other < cell->entries + cell->count; other++) {
+        worst = fmax(worst, other->us[heat]);
+        if (other->us[heat] <= 0 || other->route.level != entry->route.level) continue;
+        sum += other->us[heat];
+        count++;
+    }
+    return count ? sum / count : worst;
+}
+
 double tkg_regret(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry *best) {
     double sum = 0;
     double weights = 0;
     bool finished = true;
     for (int heat = 0; heat < TKG_HEAT_COUNT; heat++) {
         const double weight = tkg_heats[heat].weight[cell->calls.planned];
-        if (best->us[heat] <= 0) continue;
+        if (best->us[heat] <= 0 || weight == 0) continue;
         finished &= entry->us[heat] > 0;
-        if (entry->us[heat] <= 0) continue;
-        sum += weight * log(entry->us[heat] / best->us[heat]);
+        const double us =
+            entry->us[heat] > 0 ? entry->us[heat] : likely_us(cell, entry, best, heat);
+        if (us <= 0) return untimed_regret;
+        sum += weight * log(us / best->us[heat]);
         weights += weight;
     }
-    if (weights > 0) return fmax(sum / weights, finished ? 0 : TKG_NOISE);
-    if (entry->scout_us <= 0 || best->scout_us <= 0) return untimed_regret;
-    const double scouted = log(entry->scout_us / best->scout_us);
-    /* Scouting sees one of a planned shape's four batches. This line is from routes that ran all.
-     */
-    return fmax(cell->calls.planned ? 0.04 + 0.65 * scouted : scouted, 2 * TKG_NOISE);
+    return fmax(sum / weights, finished ? 0 : 2 * TKG_NOISE);
 }
 
 /* The square makes one shape far behind worse than many a little behind. Engines pad widths to

@@ -12,8 +12,6 @@ enum {
     /* Between the grid's edges. A run goes on past the least for as long as it has time. */
     LEAST_SCATTERED_SHAPES = 700,
     MOST_SCATTERED_SHAPES = 10000,
-    /* Past this many scores an SM, a call without a plan is timed on full rows alone. */
-    MOST_SCORES_FOR_ALL_BATCHES = 1 << 17,
 };
 
 /* The kinds of call, the most important first. */
@@ -47,8 +45,11 @@ static topkgen_status run_batch(sweep *run, const job *next, tkg_batch batch) {
         if (!(next->ks >> index & 1) || !tkg_topk.is_tuned(&shape)) continue;
         tkg_cell *cell = NULL;
         TKG_TRY(tkg_add_cell(run->timings, wanted.calls, wanted.rows, wanted.width, &cell));
-        TKG_TRY(tkg_race_load(run->track, cell, batch,
-                              batch == TKG_BATCH_FULL ? TKG_SCORES_NORMAL : TKG_SCORES_INDEXER));
+        wanted.calls.planned = false;
+        run->track->unplanned = next->kind.planned ? tkg_find_cell(run->timings, wanted.calls,
+                                                                   wanted.rows, wanted.width)
+                                                   : NULL;
+        TKG_TRY(tkg_race_load(run->track, cell, batch));
         TKG_TRY(tkg_race(run->track, cell, batch));
     }
     return TOPKGEN_OK;
@@ -74,10 +75,6 @@ static topkgen_status run_job(sweep *run, const job *next) {
     run->counts->timed++;
     const tkg_batch main_batch = tkg_main_batch(next->kind);
     TKG_TRY(run_batch(run, next, main_batch));
-
-    const int64_t sms = tkg_handle_limits(run->track->handle)->sm_count;
-    const bool small = (int64_t)next->rows * next->width <= sms * MOST_SCORES_FOR_ALL_BATCHES;
-    if (!next->kind.planned && (next->kind.bits != 32 || !small)) return TOPKGEN_OK;
     for (tkg_batch batch = 0; batch < TKG_BATCH_COUNT; batch++)
         if (batch != main_batch && tkg_batch_counts(batch, next->kind))
             TKG_TRY(run_batch(run, next, batch));

@@ -93,7 +93,7 @@ static void write_section(const tkg_part *part, const tkg_section *section, FILE
 
 static bool plans_matter(const tkg_part *part) {
     for (const tkg_level *const *level = part->op->levels; *level; level++)
-        if ((*level)->needs_plan) return true;
+        if ((*level)->takes_plan) return true;
     return memcmp(&part->common[true], &part->common[false], sizeof *part->common) != 0;
 }
 

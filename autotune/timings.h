@@ -21,12 +21,12 @@ typedef enum tkg_batch {
 
 /* X(id, column, batch, cold, weight without a plan, weight with one) */
 #define TKG_HEATS(X)                                                                               \
-    X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 0.3)                                    \
-    X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 0)                                       \
-    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.15, 0.6)                        \
-    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 0.8)                            \
-    X(MEDIUM_WARM, "medium_warm_us", TKG_BATCH_MEDIUM, false, 0, 1)                                \
-    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.4)
+    X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 1)                                      \
+    X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 0.8)                                     \
+    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.25, 0.4)                        \
+    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 0.3)                            \
+    X(MEDIUM_WARM, "medium_warm_us", TKG_BATCH_MEDIUM, false, 0.4, 0.7)                            \
+    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.2)
 
 #define TKG_HEAT_ID(id, ...) TKG_HEAT_##id,
 enum { TKG_HEATS(TKG_HEAT_ID) TKG_HEAT_COUNT };
@@ -49,6 +49,11 @@ typedef struct tkg_entry {
     double scout_us; /* the rough first round, which only prunes */
     double us[TKG_HEAT_COUNT];
 } tkg_entry;
+
+/* The batch on which every candidate of a class is scouted. */
+static inline tkg_batch tkg_main_batch(tkg_class calls) {
+    return calls.planned ? TKG_BATCH_UNEQUAL : TKG_BATCH_FULL;
+}
 
 /* One shape of one class of calls. */
 typedef struct tkg_cell {

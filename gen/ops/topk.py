@@ -4,7 +4,7 @@ from gen.variants import Level, Operator, Pdl, shapes
 
 OPERATOR = Operator(
     "topk",
-    epoch=1,
+    epoch=2,
     ks=(512, 1024, 2048),
     max_k=4096,
     levels=(
@@ -16,6 +16,7 @@ OPERATOR = Operator(
             full=True,
         ),
         Level("resident", shapes((256, 4, 4), (512, 4, 2), (1024, 4, 1)), full=True),
+        Level("packed", shapes((256, 4, 6), (512, 4, 3))),
         Level(
             "cluster",
             shapes((256, 2, 4), (256, 4, 4), (512, 4, 2), (1024, 4, 1)),

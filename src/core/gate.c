@@ -29,11 +29,10 @@ static bool is_between(int64_t value, int32_t least, int32_t most) {
 }
 
 bool tkg_gate_admits(const tkg_gate *gate, const int32_t *at, const tkg_shape *shape) {
-    const tkg_level *level = gate->policy->level;
     return is_between(shape->rows, at[TKG_MIN_ROWS], at[TKG_MAX_ROWS]) &&
            is_between(shape->width, at[TKG_MIN_WIDTH], at[TKG_MAX_WIDTH]) &&
            is_between(shape->rows * shape->width, at[TKG_MIN_SCORES], at[TKG_MAX_SCORES]) &&
-           (shape->planned || !level || !level->needs_plan);
+           (shape->planned || !gate->policy->needs_plan);
 }
 
 bool tkg_gate_route(const tkg_gate *gate, const int32_t *at, const tkg_question *call,

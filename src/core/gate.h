@@ -55,6 +55,7 @@ typedef struct tkg_policy {
     bool (*route)(int32_t variant, const int32_t *at, const tkg_question *call, tkg_route *route);
     const tkg_threshold *own; /* those from TKG_FIRST_OWN_THRESHOLD on */
     int own_count;
+    bool needs_plan;
 } tkg_policy;
 
 /* Tables store these by name too. Never remove one, or change their order. */

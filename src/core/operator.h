@@ -30,7 +30,7 @@ typedef struct tkg_routed_call {
 struct tkg_level {
     const char *name;
     const tkg_operator *op;
-    bool needs_plan;
+    bool takes_plan;
 
     /* Whether the kernel serves the shape with this geometry. The fields are in range. */
     bool (*fits)(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
@@ -42,6 +42,8 @@ struct tkg_level {
 
     /* The rest is optional. */
 
+    /* Whether a rule's route that fits is also fast at this k, which it may not be timed for. */
+    bool (*suits_k)(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits);
     /* True on a device where a level that rounds differently runs too. So that no table can change
      * a result, only a forced route takes this one there. */
     bool (*is_outranked)(const tkg_limits *limits);

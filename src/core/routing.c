@@ -62,8 +62,8 @@ static bool fields_in_range(const tkg_route *route) {
 
 bool tkg_route_fits(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const tkg_level *level = route->level;
-    if (!level->fits || !fields_in_range(route) || (level->needs_plan && !shape->planned) ||
-        (route->pdl && !limits->pdl) || limits->clusters[tkg_route_blocks(route)] == 0 ||
+    if (!level->fits || !fields_in_range(route) || (route->pdl && !limits->pdl) ||
+        limits->clusters[tkg_route_blocks(route)] == 0 ||
         tkg_route_workspace(route, shape) > shape->workspace_bytes)
         return false;
     const tkg_kernel *kernel = tkg_route_kernel(route, shape, limits);

@@ -82,10 +82,18 @@ const tkg_section *tkg_find_section(const tkg_part *part, tkg_class calls) {
     return NULL;
 }
 
+/* A route for a larger k has room for a smaller one, and not the other way round. */
 static const tkg_section *section_for(const tkg_part *part, const tkg_shape *shape, bool planned) {
-    const int32_t bits = shape->dtype == TOPKGEN_F32 ? 32 : 16;
-    const tkg_section *own = tkg_find_section(part, (tkg_class){shape->k, bits, planned});
-    return own ? own : tkg_find_section(part, (tkg_class){TKG_ANY_K, bits, planned});
+    if (!part) return NULL;
+    const tkg_operator *op = part->op;
+    tkg_class calls = {shape->k, shape->dtype == TOPKGEN_F32 ? 32 : 16, planned};
+    const tkg_section *section = tkg_find_section(part, calls);
+    for (int at = 1; !section && at < op->k_count && shape->k > op->ks[0]; at++) {
+        calls.k = op->ks[at];
+        if (calls.k > shape->k) section = tkg_find_section(part, calls);
+    }
+    calls.k = TKG_ANY_K;
+    return section ? section : tkg_find_section(part, calls);
 }
 
 static int rules_in_section(const tkg_section *section, const tkg_shape *shape,
@@ -125,7 +133,9 @@ static bool tuned_route(const tkg_part *part, int32_t pdl, const tkg_shape *shap
     for (int i = 0; i < count; i++) {
         *route = rules[i].route;
         override_pdl(route, pdl, limits);
-        if (tkg_route_may_be_chosen(route, shape, limits)) return true;
+        if (tkg_route_may_be_chosen(route, shape, limits) &&
+            (!route->level->suits_k || route->level->suits_k(route, shape, limits)))
+            return true;
     }
     const tkg_operator *op = part->op;
     const tkg_thresholds *thresholds = tkg_thresholds_for(part, shape);

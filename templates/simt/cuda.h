@@ -89,6 +89,13 @@ TKG_DEVICE void simt_assume_global(const void *pointer) {
 TKG_DEVICE void simt_prefetch(const void *global) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
+TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
+#else
+    (void)global, (void)bytes;
+#endif
+}
 
 /* ---- Blocks and warps. */
 
@@ -168,25 +175,23 @@ TKG_DEVICE void simt_mailbox_expect(simt_mailbox *box, u32 bytes) {
 /* To shared::cta: on sm_120, a copy to shared::cluster is a call that reserves gigabytes. */
 TKG_DEVICE void simt_fetch(void *shared, const void *global, u32 bytes, simt_mailbox *box,
                            bool evict_first) {
-    const u32 lane = simt_thread() % SIMT_LANES;
 #if __CUDA_ARCH__ >= 900
-    if (lane != 0) return;
+    /* Only for an elected lane does ptxas know that no loop over the lanes is needed. */
+    u32 is_elected;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }"
+                 : "=r"(is_elected));
+    if (!is_elected) return;
+    u64 early, usual;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(early));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
     simt_mailbox_expect(box, bytes);
     if (bytes == 0) return;
-    if (!evict_first) {
-        asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes"
-                     " [%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
-                     "l"(global), "r"(bytes), "r"(shared_address(box))
-                     : "memory");
-        return;
-    }
-    u64 policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(shared)),
-                 "l"(global), "r"(bytes), "r"(shared_address(box)), "l"(policy)
+                 "l"(global), "r"(bytes), "r"(shared_address(box)), "l"(evict_first ? early : usual)
                  : "memory");
 #else
+    const u32 lane = simt_thread() % SIMT_LANES;
     (void)evict_first;
     for (u32 at = lane * 16; at < bytes; at += SIMT_LANES * 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared) + at),
@@ -256,6 +261,10 @@ TKG_DEVICE void simt_send_u32x4(u32 peer, u32x4 *to, u32x4 value, simt_mailbox *
 
 /* ---- Arithmetic. */
 
+TKG_DEVICE u32 simt_opaque(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
 TKG_DEVICE u32 simt_popcount(u32 bits) {
     return (u32)__popc(bits);
 }

@@ -38,9 +38,6 @@ TKG_DEVICE void simt_await_copies(void) {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
-}
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map));
 }

@@ -66,8 +66,6 @@ TKG_DEVICE void simt_copy_quad(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_copy_word(void *shared, const void *global, bool is_real);
 TKG_DEVICE void simt_await_copies(void);
 
-/* A hint to bring these bytes into L2. They are inside an array, and aligned to 16. */
-TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes);
 /* A hint that the map will be used. It may come before simt_await_producers(). */
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map);
 /* One thread starts to copy the tile whose first element is (x, y, z), anywhere inside the array or

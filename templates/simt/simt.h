@@ -72,6 +72,8 @@ TKG_DEVICE void simt_global_add(u32 *to, u32 value);
 TKG_DEVICE void simt_assume_global(const void *pointer);
 /* A hint to bring the address into L2. */
 TKG_DEVICE void simt_prefetch(const void *global);
+/* A hint to bring these bytes into L2. They are inside an array, and aligned to 16. */
+TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes);
 
 /* ---- Blocks and warps. All lanes of a warp must make the same call. */
 
@@ -128,6 +130,8 @@ TKG_DEVICE void simt_await_sends(simt_mailbox *box, u32 parity);
 
 /* ---- Arithmetic. Subnormals are never flushed. A NaN result may have any sign and payload. */
 
+/* The value itself. The compiler cannot move what follows from it out of a loop. */
+TKG_DEVICE u32 simt_opaque(u32 value);
 TKG_DEVICE u32 simt_popcount(u32 bits);
 /* The position of the highest set bit; `bits` is not 0. */
 TKG_DEVICE u32 simt_top_bit(u32 bits);

@@ -53,11 +53,6 @@ TKG_DEVICE void simt_await_copies(void) {
     emu_await_copies();
 }
 
-TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes) {
-    /* So that a range outside its array faults. */
-    (void)((const volatile u8 *)global)[0];
-    (void)((const volatile u8 *)global)[bytes - 1];
-}
 TKG_DEVICE void simt_prefetch_map(const simt_tile_map *map) {
     (void)map;
 }

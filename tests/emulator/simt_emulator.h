@@ -75,6 +75,11 @@ TKG_DEVICE void simt_assume_global(const void *pointer) {
 TKG_DEVICE void simt_prefetch(const void *global) {
     (void)global;
 }
+TKG_DEVICE void simt_prefetch_bytes(const void *global, u32 bytes) {
+    /* So that a range outside its array faults. */
+    (void)((const volatile u8 *)global)[0];
+    (void)((const volatile u8 *)global)[bytes - 1];
+}
 
 /* ---- Blocks and warps. */
 
@@ -162,6 +167,9 @@ TKG_DEVICE void simt_send_u32x4(u32 peer, u32x4 *to, u32x4 value, simt_mailbox *
 
 /* ---- Arithmetic, with the GPU's answers where the host's differ. */
 
+TKG_DEVICE u32 simt_opaque(u32 value) {
+    return value;
+}
 TKG_DEVICE u32 simt_popcount(u32 bits) {
     return (u32)__builtin_popcount(bits);
 }

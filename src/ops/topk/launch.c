@@ -134,5 +134,6 @@ tkg_params tkg_start_launch(const tkg_routed_call *call, const tkg_geometry *geo
     params.entries_offset = geometry->entries_offset;
     params.entries_capacity = geometry->entries_capacity;
     tkg_set_outputs(&params, args);
+    params.is_usual = args->dtype == TOPKGEN_F32 && params.regular && params.plain_output;
     return params;
 }

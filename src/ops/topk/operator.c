@@ -34,11 +34,10 @@ static tkg_shape shape_of(const void *checked) {
     return tkg_shape_of(checked);
 }
 
-/* A table's routes suit a full call too, up to the largest k that it was timed for. */
+/* A table's routes suit any call, up to the largest k that it was timed for. */
 static bool is_tuned(const tkg_shape *shape) {
     const int32_t most_timed_k = tkg_topk.ks[tkg_topk.k_count - 2];
-    return shape->width > shape->k && !tkg_has_short_rows(shape) &&
-           !(shape->full && shape->k > most_timed_k);
+    return shape->width > shape->k && !tkg_has_short_rows(shape) && shape->k <= most_timed_k;
 }
 
 #define FIELD(name, member, least, most, counts_scores)                                            \
@@ -47,6 +46,8 @@ static const tkg_route_field fields[] = {TKG_ROUTE_FIELDS(FIELD)};
 #undef FIELD
 
 static const tkg_gate gates[] = {
+    {"packed_4k", &tkg_packed_policy, 4 << 10},
+    {"packed_8k", &tkg_packed_policy, 8 << 10},
     {"resident_4k", &tkg_resident_policy, 4 << 10},
     {"resident_8k", &tkg_resident_policy, 8 << 10},
     {"resident_16k", &tkg_resident_policy, 16 << 10},
@@ -57,6 +58,8 @@ static const tkg_gate gates[] = {
     {"split", &tkg_split_policy, 0},
     {"pool_1", &tkg_pool_policy, 0},
     {"pool_2", &tkg_pool_policy, 0},
+    {"balance_1", &tkg_balance_policy, 0},
+    {"balance_2", &tkg_balance_policy, 0},
     {"sieve_1", &tkg_sieve_policy, 0},
     {"sieve_2", &tkg_sieve_policy, 0},
     {"sieve_3", &tkg_sieve_policy, 0},

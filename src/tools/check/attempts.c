@@ -45,7 +45,8 @@ static bool ask_for_workspace(const listing *list, tkg_attempt *attempt) {
 
 /* Lists the attempt if its route fits, and says whether it did. */
 static bool offer_forced(listing *list, tkg_attempt attempt) {
-    const tkg_shape shape = forced_shape(list);
+    tkg_shape shape = forced_shape(list);
+    shape.planned = attempt.plan != TKG_PLAN_NONE;
     if (!tkg_route_fits(&attempt.route, &shape, limits_of(list, attempt.view))) return false;
     attempt.forced = true;
     attempt.workspace_bytes = tkg_route_workspace(&attempt.route, &shape);
@@ -55,7 +56,10 @@ static bool offer_forced(listing *list, tkg_attempt attempt) {
 }
 
 static bool offer_route(listing *list, int32_t view, tkg_route route) {
-    const tkg_plan_kind plan = route.level->needs_plan ? any_plan(list->random) : TKG_PLAN_NONE;
+    if (route.level->takes_plan && tkg_random_one_in(list->random, 3) &&
+        offer_forced(list, (tkg_attempt){.view = view, .route = route}))
+        return true;
+    const tkg_plan_kind plan = route.level->takes_plan ? any_plan(list->random) : TKG_PLAN_NONE;
     return offer_forced(list, (tkg_attempt){.view = view, .route = route, .plan = plan});
 }
 
@@ -128,9 +132,9 @@ static void offer_every_kernel(listing *list) {
 }
 
 static void offer_chosen_route(listing *list, const tkg_route *route) {
-    const bool planned = route->level->needs_plan;
+    const bool planned = route->level->takes_plan;
     for (int32_t view = 0; view < list->session->view_count; view++)
-        for (int plan = planned; plan < (planned ? TKG_PLAN_KIND_COUNT : 1); plan++)
+        for (int plan = 0; plan < (planned ? TKG_PLAN_KIND_COUNT : 1); plan++)
             for (int in_graph = 0; in_graph <= 1; in_graph++)
                 offer_forced(
                     list, (tkg_attempt){
@@ -146,7 +150,7 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
         return list.count;
     }
     if (of->has_route && offer_route(&list, 0, of->route) && of->fresh_plan &&
-        of->route.level->needs_plan)
+        of->route.level->takes_plan)
         attempts[0].plan = TKG_PLAN_FRESH;
     /* Where few attempts will run, the first must vary too. */
     const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->few_routes;

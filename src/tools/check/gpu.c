@@ -58,7 +58,7 @@ static topkgen_status run_attempt(tkg_session *session, tkg_device_problem *devi
     const tkg_route *route = attempt->route.level ? &attempt->route : NULL;
     tkg_session_running(session, of, tkg_attempt_text(session, attempt, how));
     topkgen_status status = tkg_device_solve(device, attempt, random);
-    if (status == TOPKGEN_OK && route && route->level->needs_plan &&
+    if (status == TOPKGEN_OK && route && route->level->takes_plan &&
         attempt->plan == TKG_PLAN_FRESH)
         status = tkg_device_check_plan(device, &fault);
     tkg_session_running(session, of, NULL);

@@ -37,7 +37,7 @@ typedef struct tkg_shared {
     u32 winners[SIMT_MAX_WARPS];     /* a warp's winners, one byte for each vector */
     u32 members[SIMT_MAX_WARPS];     /* the same for a plateau's members */
     tkg_warp_bounds warp_bounds;
-    u32 kept[SIMT_MAX_WARPS]; /* a warp's survivors in this round */
+    u32 warp_sums[SIMT_MAX_WARPS];
     union {
         tkg_found found;
         tkg_tally tally;
@@ -45,9 +45,12 @@ typedef struct tkg_shared {
     /* Worked out by one warp for all: short rows are bound by instruction issue. */
     tkg_range range;
     tkg_destination destination, nearby;
-    u32 length, sample_need;
+    u32 length;
     tkg_tallies tallies;
-    tkg_bounds team_bounds;
+    union {
+        tkg_bounds team_bounds;
+        tkg_bounds fruitful; /* the first and last round of a sieve that had survivors */
+    };
     tkg_job jobs[SIMT_LANES];
     simt_mask listed_jobs, team_jobs; /* a bit for each */
     u32 more_jobs;
@@ -67,7 +70,7 @@ typedef struct tkg_block {
     bool is_pooled;
 } tkg_block;
 
-enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1 };
+enum { TKG_PROBING_WARP = 0, TKG_ADDRESSING_WARP = 1, TKG_SPARE_WARP = 2 };
 
 TKG_DEVICE u32 k_of(const tkg_params *params) {
     return TKG_FIXED_K ? TKG_FIXED_K : params->k;
@@ -86,6 +89,10 @@ TKG_DEVICE u32 block_capacity(const tkg_block *block) {
 
 TKG_DEVICE tkg_shared *shared(void) {
     return (tkg_shared *)simt_shared();
+}
+/* Two arrays of the warps' counts take turns, so that a round needs only one barrier. */
+TKG_DEVICE u32 *counts_of_round(u32 round) {
+    return round % 2 ? shared()->members : shared()->winners;
 }
 /* For each thread, its members of the cut's bin that turned out to win. Zero between rows. */
 TKG_DEVICE u32 *late_marks(void) {
@@ -122,6 +129,23 @@ TKG_DEVICE tkg_bounder bounder_of(const tkg_block *block) {
                                  .of_warps = offsetof(tkg_shared, warp_bounds),
                                  .of_team = offsetof(tkg_shared, team_bounds)};
     return bounder;
+}
+
+/* The usual call takes a second copy of a level, in which its options are constants. That doubles a
+ * unit's compile time, so only those that tables nearly always choose have it. */
+TKG_DEVICE bool is_usual(const tkg_params *params) {
+    return TKG_PDL && TKG_FIXED_K && params->is_usual;
+}
+TKG_DEVICE tkg_params as_usual(const tkg_params *params) {
+    tkg_params usual = *params;
+    usual.dtype = TKG_SCORES_F32;
+    usual.score_shift = 2;
+    usual.regular = usual.starts_on_lines = usual.plain_output = usual.pool_size = 1;
+    usual.pass = TKG_PASS_WHOLE;
+    usual.row_starts = NULL;
+    usual.out_indices = NULL;
+    usual.out_values = NULL;
+    return usual;
 }
 
 TKG_DEVICE void await_call(const tkg_params *params) {

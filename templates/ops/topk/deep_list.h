@@ -27,11 +27,6 @@ TKG_DEVICE void list_sample(const tkg_params *params, const tkg_block *block, co
     }
 }
 
-/* Two arrays of the warps' counts take turns, so that a round needs only one barrier. */
-TKG_DEVICE u32 *counts_of_round(u32 round) {
-    return round % 2 ? shared()->members : shared()->winners;
-}
-
 TKG_DEVICE u32 marks_that_reach(const tkg_params *params, const tkg_block *block,
                                 const tkg_held *keys, u32 origin, u64 cut) {
     const u32 first = params->keep_first + origin, last = first + block_capacity(block) - 1;

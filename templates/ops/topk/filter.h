@@ -150,19 +150,20 @@ TKG_DEVICE void keep_dense(u32 dtype, u32 score_shift, tkg_survivors own) {
     }
 }
 
-/* With the ring filled. Returns how many scores reach the cut; all are kept if that many fit. */
+/* With the ring filled. Returns how many scores reach the cut; all are kept if that many fit. It
+ * ends with a barrier. */
 TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tkg_slice *slice,
                             tkg_filter filter) {
     const u32 lead = params->ring_slots * round_scores(warps_of(block));
     /* A shuffle keeps it in a register, or each store would load the parameter anew. */
     const u32 capacity = simt_shuffle(lane_id() == 0 ? params->kept_capacity : 0, 0);
-    u32 total = 0, slot = 0;
-    u32 *counts = shared()->kept;
+    u32 total = 0, slot = 0, turn = 0;
     TKG_UNROLL_BY(1)
     for (u32 round = slice->first; round < slice->end; round += round_scores(warps_of(block))) {
         const u32 position = round + TKG_LANE_SCORES * simt_thread();
         const u32 mine = ring_slot(ring_of(params, block), slot) +
                          (TKG_LANE_SCORES * simt_thread() << params->score_shift);
+        u32 *counts = counts_of_round(turn++);
         u32 mask = 0;
         await_round(ring_of(params, block), &block->ring_phases, slot);
         if (round + block->warp * TKG_TILE < slice->end)
@@ -172,9 +173,11 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         u32 place = total + simt_scan(count, SIMT_LANES) - count;
         simt_sync_block();
 
-        const u32 of_warp = sum_of_each_warp(warps_of(block), counts);
+        const u32 of_warp = sum_of_each_warp(warps_of(block), counts), added = simt_sum(of_warp);
         place += simt_sum(lane_id() < block->warp ? of_warp : 0);
-        total += simt_sum(of_warp);
+        if ((simt_thread() == 0) & (total == 0)) shared()->fruitful.low = round;
+        if ((simt_thread() == 0) & (added != 0)) shared()->fruitful.high = round;
+        total += added;
         const tkg_survivors own = {(const u8 *)shared_at(mine), total > capacity ? 0 : mask,
                                    position - slice->skew, kept_scores(params) + place, capacity};
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))
@@ -184,14 +187,25 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         else
             keep_sparse(params->dtype == TKG_SCORES_BF16 ? TKG_SCORES_BF16 : TKG_SCORES_F16, own,
                         count);
-        simt_sync_block();
 
-        if (fetches(warps_of(block)) && round + lead < slice->end)
-            fetch_round(ring_of(params, block), slice, round + lead, slot);
-        if (__builtin_expect(slice->peels, 0)) simt_sync_block();
+        if (round + lead < slice->end) {
+            simt_sync_block();
+            if (fetches(warps_of(block)))
+                fetch_round(ring_of(params, block), slice, round + lead, slot);
+            if (__builtin_expect(slice->peels, 0)) simt_sync_block();
+        }
         slot = slot + 1 == params->ring_slots ? 0 : slot + 1;
     }
+    simt_sync_block();
     return total;
+}
+
+/* After more than k survived: the slice's k best lie in the rounds that had survivors. */
+TKG_DEVICE void narrow_slice(const tkg_block *block, tkg_slice *slice) {
+    slice->first = simt_shuffle(shared()->fruitful.low, 0);
+    slice->begin = max_u32(slice->begin, slice->first);
+    slice->end = min_u32(slice->end,
+                         simt_shuffle(shared()->fruitful.high, 0) + round_scores(warps_of(block)));
 }
 
 TKG_DEVICE void hold_survivors(const tkg_block *block, u32 count, tkg_held *held,

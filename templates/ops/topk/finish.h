@@ -110,9 +110,10 @@ TKG_DEVICE void close_row(const tkg_params *params, tkg_block *block, const tkg_
                           u32 valid) {
     if (block->team.rank == 0) valid += write_after_entries(params, block, row, total);
     if (!params->out_counts) return;
-    publish_sum(warps_of(block), shared()->kept, valid);
+    publish_sum(warps_of(block), shared()->warp_sums, valid);
     simt_sync_block();
-    valid = tally_team(block, simt_sum(sum_of_each_warp(warps_of(block), shared()->kept))).total;
+    valid =
+        tally_team(block, simt_sum(sum_of_each_warp(warps_of(block), shared()->warp_sums))).total;
     if (block->team.rank == 0 && simt_thread() == 0) params->out_counts[row->id] = (int32_t)valid;
 }
 

@@ -9,9 +9,10 @@
 #include "blocks/sizes.h"
 
 enum {
-    TKG_EDGE_CAPACITY = 256,       /* members of the cut's bin that are ranked pair by pair */
-    TKG_FIXED_SHARED_BYTES = 7424, /* holds tkg_shared */
-    TKG_PLAN_SEARCHED_ROWS = 2048, /* larger batches fill the GPU without clusters */
+    TKG_EDGE_CAPACITY = 256,            /* members of the cut's bin that are ranked pair by pair */
+    TKG_FIXED_SHARED_BYTES = 7424,      /* holds tkg_shared */
+    TKG_LISTED_ROUNDS = SIMT_LANES / 2, /* of a pool's jobs, at a time */
+    TKG_PLAN_SEARCHED_ROWS = 2048,      /* larger batches fill the GPU without clusters */
     TKG_PLAN_SHARED_BYTES = 4 * (TKG_BINS + TKG_PLAN_SEARCHED_ROWS + 2 * SIMT_MAX_WARPS),
 };
 

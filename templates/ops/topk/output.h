@@ -41,6 +41,24 @@ TKG_DEVICE void write_plain(const tkg_params *params, const tkg_block *block, tk
     }
 }
 
+/* The same for all k winners, four neighbours to a thread, which takes half the instructions. */
+TKG_DEVICE void write_quads(const tkg_params *params, const tkg_block *block, tkg_destination to,
+                            const tkg_winners *winners) {
+    TKG_UNROLL_BY(2)
+    for (u32 done = 0; done < k_of(params); done += 4 * block->threads) {
+        const u32 first = done + 4 * simt_thread();
+        if (first >= k_of(params)) break;
+        const u32x2 slots = *(const u32x2 *)(stage(block) + first);
+        u32x4 tokens;
+        TKG_UNROLL
+        for (u32 at = 0; at < 4; at++)
+            tokens.at[at] =
+                index_in_slot(params, winners, slots.at[at / 2] >> at % 2 * 16 & 0xFFFF);
+        translate(paging_of(params), to, tokens.at, 4, false);
+        *(u32x4 *)(to.out + first) = tokens;
+    }
+}
+
 /* The tokens of a batch of the block's columns. */
 TKG_DEVICE void find_tokens(const tkg_params *params, const tkg_block *block, const tkg_row *row,
                             const tkg_winners *winners, u32 *columns) {
@@ -154,6 +172,10 @@ TKG_DEVICE void write_output_to(const tkg_params *params, tkg_block *block, cons
         winners.count = is_team(block) ? places.total : k_of(params);
         await_pages(block, params->table != NULL);
         stage_marks(block, &places, winners.marks);
+        if (plain && !is_team(block) && ((u32)(uintptr_t)to.out | 4 * k_of(params)) % 16 == 0) {
+            write_quads(params, block, to, &winners);
+            return;
+        }
         if (__builtin_expect(plain, 1)) {
             write_plain(params, block, to, &winners, min_u32(batch, TKG_MAX_BATCH));
             return;

@@ -16,7 +16,8 @@ enum { TKG_LINE_BYTES = 128 };
     X(TOO_FEW, "too few survivors")                                                                \
     X(TOO_MANY, "too many survivors")                                                              \
     X(FULL_COUNT, "full count")                                                                    \
-    X(ORPHAN_ROW, "row missing from the plan")
+    X(ORPHAN_ROW, "row missing from the plan")                                                     \
+    X(FLOOR, "cut in the lowest scores")
 
 #define TKG_RARE_ENUM(name, text) TKG_RARE_##name,
 enum { TKG_RARE_PATHS(TKG_RARE_ENUM) TKG_RARE_COUNT };
@@ -56,11 +57,13 @@ typedef struct tkg_params {
     uint32_t tie_flip;    /* index ^ tie_flip is larger for the index that wins a tie */
     float zero;           /* added to a score: +0 merges the zeros, -0 keeps them apart */
     uint32_t score_shift; /* log2 of the bytes of a score */
+    uint32_t is_usual;    /* see as_usual() */
     uint32_t regular;     /* every window starts on a 16-byte boundary, and so does every row end */
     uint32_t first_columns;  /* of the grid: those that are the first on their SMs */
     uint32_t plain_output;   /* one int32 column a winner, in index order, and nothing else */
     uint32_t releases_early; /* the next kernel, where both have PDL */
     uint32_t rows;
+    uint32_t rows_at_once; /* on the GPU */
 
     int32_t *out;
     int64_t out_pitch;
@@ -84,6 +87,7 @@ typedef struct tkg_params {
     float team_sample_rate;              /* share of a row to sample, when a cluster keeps it */
     float solo_sample_rate;
     float margin;          /* in sigmas */
+    float most_variance;   /* that a sample allows for: see share_aims() */
     int64_t scores_extent; /* elements from the tensor's first to its end */
     const int32_t *plan;
 

@@ -1,11 +1,9 @@
-/* Persistent clusters that work through a plan. */
+/* Persistent clusters that work through a plan, or else share the rows by their lengths. */
 #ifndef TKG_DEVICE_POOL_H
 #define TKG_DEVICE_POOL_H
 
-#include "ops/topk/schedule.h"
+#include "ops/topk/balance.h"
 #include "ops/topk/sieve.h"
-
-enum { TKG_LISTED_ROUNDS = SIMT_LANES / 2 };
 
 /* Finding a row takes a chain of loads. With these in L1, only the first one leaves the SM. A
  * prefetch stops at L2, so they are real loads, whose values go where nothing reads them. */
@@ -47,19 +45,38 @@ TKG_DEVICE void list_jobs(const tkg_params *params, u32 team_rows, u32 first_rou
     shared()->more_jobs = slot <= last;
 }
 
-TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
-    tkg_block block = block_start(threads, vectors, true);
+/* The same without a plan: there are no orphans, and no more rounds. */
+TKG_DEVICE void list_balanced_jobs(const tkg_params *params, const tkg_block *block,
+                                   u32 team_rows) {
+    const u32 job = job_in_round(lane_id() / 2, simt_block_x(), simt_grid_x());
+    const u32 slot = slot_of_job(job, block->team.rank, team_rows, block->team.size);
+    const bool is_listed = slot < params->rows && lane_id() % 2 == 0;
+    if (is_listed) shared()->jobs[lane_id()] = rows_by_slot(block)[slot];
+    const simt_mask listed = simt_ballot(is_listed), by_team = simt_ballot(job < team_rows);
+    if (lane_id() != 0) return;
+    shared()->listed_jobs = listed;
+    shared()->team_jobs = by_team;
+    shared()->more_jobs = false;
+}
+
+TKG_DEVICE void run_pool(const tkg_params *params, tkg_block block) {
     const u32 rank = block.team.rank, blocks = block.team.size;
-    block.is_pooled = true;
-    ring_init(ring_of(params, &block));
-    warm_params(params, &block);
     await_team(&block.team);
     await_call(params);
 
-    const u32 team_rows = clamp_to(params->plan[TKG_PLAN_TEAM_ROWS], params->rows);
-    touch_plan(params, &block);
+    u32 team_rows = 0;
+    if (params->plan) {
+        team_rows = clamp_to(params->plan[TKG_PLAN_TEAM_ROWS], params->rows);
+        touch_plan(params, &block);
+    } else {
+        team_rows = balance_rows(params, &block);
+        simt_sync_block();
+    }
     for (u32 round = 0;; round += TKG_LISTED_ROUNDS) {
-        if (block.warp == TKG_ADDRESSING_WARP) list_jobs(params, team_rows, round, rank, blocks);
+        if (block.warp == TKG_ADDRESSING_WARP && params->plan)
+            list_jobs(params, team_rows, round, rank, blocks);
+        else if (block.warp == TKG_ADDRESSING_WARP)
+            list_balanced_jobs(params, &block, team_rows);
         simt_sync_block();
         for (simt_mask left = shared()->listed_jobs; left != 0; left &= left - 1) {
             const u32 at = simt_top_bit(left & (0 - left));
@@ -75,6 +92,19 @@ TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
         }
         if (!shared()->more_jobs) return;
         simt_sync_block();
+    }
+}
+
+TKG_DEVICE void pool_level(const tkg_params *params, u32 threads, u32 vectors) {
+    tkg_block block = block_start(threads, vectors, true);
+    block.is_pooled = true;
+    ring_init(ring_of(params, &block));
+    warm_params(params, &block);
+    if (is_usual(params)) {
+        const tkg_params usual = as_usual(params);
+        run_pool(&usual, block);
+    } else {
+        run_pool(params, block);
     }
 }
 

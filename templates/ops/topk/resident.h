@@ -38,11 +38,20 @@ TKG_DEVICE void finish_resident_in_full(const tkg_params *params, tkg_block *blo
     write_held(params, block, row, held, winners);
 }
 
+/* With more rows than run at once, asks L2 for the row that will take this block's place. */
+TKG_DEVICE void prefetch_next_row(const tkg_params *params) {
+    const u32 id = simt_block_x() + params->rows_at_once;
+    if (id >= params->rows) return;
+    const tkg_row row = row_at(params, id);
+    const u8 *start = score_address(params, row.offset);
+    const u32 head = (0 - (u32)(uintptr_t)start) % 16;
+    const u32 bytes = minus_or_zero(row.room << params->score_shift, head) / 16 * 16;
+    if (lane_id() == 0 && bytes != 0) simt_prefetch_bytes(start + head, bytes);
+}
+
 /* The width fits the registers of the grid column's blocks. Each owns a fixed slice, so it can
  * request its scores without waiting for the length; those past the live length then leave. */
-TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
-    tkg_block block = block_start(threads, vectors, cluster);
-    warm_params(params, &block);
+TKG_DEVICE void run_resident(const tkg_params *params, tkg_block block, bool cluster) {
     const u32 capacity = block_capacity(&block), origin = block.team.rank * capacity;
     const bool probes = block.warp == TKG_PROBING_WARP;
     if (!cluster) simt_sync_block(); /* the pages' mailbox is used before the next one */
@@ -76,6 +85,8 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
         share_probed_range(params, probe, row.length);
     } else if (block.warp == TKG_ADDRESSING_WARP) {
         request_pages(params, share_destination(params, &row), origin, origin + room);
+    } else if (block.warp == TKG_SPARE_WARP && !cluster) {
+        prefetch_next_row(params);
     }
     simt_sync_block();
 
@@ -89,7 +100,7 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
     const bool ranks = row.length > max_u32(k_of(params), origin);
     if (ranks) {
         if (cluster) block.team.size = (row.length + capacity - 1) / capacity;
-        widen_quads(params->dtype, held.quads, vectors);
+        widen_quads(params->dtype, held.quads, block.vectors);
         held.count = min_u32(row.length - origin, capacity);
         winners.origin = origin;
         select_held(params, &block, &held, range, &winners);
@@ -99,6 +110,17 @@ TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vector
                      cluster ? min_u32(columns_per_thread(&block), 2) : columns_per_thread(&block));
     /* A block must outlive its copy. */
     if (!ranks) await_pages(&block, params->table != NULL);
+}
+
+TKG_DEVICE void resident_level(const tkg_params *params, u32 threads, u32 vectors, bool cluster) {
+    const tkg_block block = block_start(threads, vectors, cluster);
+    warm_params(params, &block);
+    if (is_usual(params)) {
+        const tkg_params usual = as_usual(params);
+        run_resident(&usual, block, cluster);
+    } else {
+        run_resident(params, block, cluster);
+    }
 }
 
 #endif

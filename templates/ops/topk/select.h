@@ -13,7 +13,8 @@ typedef struct tkg_verdict {
 } tkg_verdict;
 
 TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range range, u32 k) {
-    float bins[TKG_MAX_VECTORS][4];
+    /* Left unset, they would hold their registers all through the sieve. */
+    float bins[TKG_MAX_VECTORS][4] = {{0}};
     blank_idle_slots(block, held);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
@@ -28,6 +29,10 @@ TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range 
 
     const tkg_found found = search_bins(search_of(block), &block->team, k);
 
+#ifdef TKG_SAVES_REGISTERS
+    /* After a shuffle the compiler bins the scores anew, and need not keep their bins meanwhile. */
+    range.scale = simt_float(simt_shuffle(simt_bits(range.scale), 0));
+#endif
     /* Two multiply-adds give a score both its bits: 1 wins, 0.5 is on the edge, 0 loses. */
     const float per_step = 0.5F / TKG_BIN_STEP;
     const float bias = per_step * simt_float(TKG_BIN_ZERO_BITS + found.bin + 1);
@@ -38,7 +43,9 @@ TKG_DEVICE tkg_verdict bin_by_value(tkg_block *block, tkg_held *held, tkg_range 
         float packed = 2;
         TKG_UNROLL
         for (u32 element = 0; element < 4; element++) {
-            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the same vectors were binned */
+#ifdef TKG_SAVES_REGISTERS
+            bins[vector][element] = float_bin(range, held_score(held, vector, element));
+#endif
             const float side = simt_saturate(simt_fma(bins[vector][element], -per_step, bias));
             packed = simt_fma(side, (float)(2U << 2 * element) * TKG_BIN_STEP, packed);
         }
@@ -79,7 +86,7 @@ TKG_DEVICE tkg_bounds edge_bounds(tkg_block *block, const tkg_held *keys, u32 ed
 /* Spreads the edge over the bins by its keys, which settles ten more of their 32 bits. */
 TKG_DEVICE void bin_by_key(tkg_block *block, const tkg_held *keys, tkg_bounds bounds,
                            tkg_verdict *verdict) {
-    const u32 shift = minus_or_zero(simt_top_bit(bounds.high - bounds.low), 9);
+    const u32 shift = minus_or_zero(simt_top_bit((bounds.high - bounds.low) | 1), 9);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
         if (!simt_ballot(verdict->edge >> 8 * vector & 0xFF)) continue;
@@ -106,18 +113,35 @@ TKG_DEVICE void bin_by_key(tkg_block *block, const tkg_held *keys, tkg_bounds bo
     verdict->edge &= ~(better | worse);
 }
 
+/* Bounds on the keys of scores, from bounds on their bits. */
+TKG_DEVICE tkg_bounds keys_within(tkg_bounds bits, tkg_order order) {
+    const u32 sign = 0x80000000U;
+    const u32 of_low = key_of_score(simt_float(bits.low), order),
+              of_high = key_of_score(simt_float(bits.high), order);
+    const tkg_bounds alike = {min_u32(of_low, of_high), max_u32(of_low, of_high)},
+                     any = {0, UINT32_MAX};
+    return (bits.low ^ bits.high) < sign && (bits.high | sign) <= TKG_MINUS_INFINITY_BITS ? alike
+                                                                                          : any;
+}
+
 /* Shrinks a crowded edge. False if it stays crowded, because its scores are all equal. */
 TKG_DEVICE bool thin_edge(const tkg_params *params, tkg_block *block, tkg_held *held,
                           tkg_verdict *verdict) {
-    hold_keys(order_of(params), block, held, true);
+    bool holds_keys = false, is_crowded = true;
     do {
-        const tkg_bounds bounds = edge_bounds(block, held, verdict->edge);
-        if (bounds.low == bounds.high) return false;
+        /* Most plateaus have the same bits, and need no keys. */
+        tkg_bounds bounds = edge_bounds(block, held, verdict->edge);
+        if (bounds.low == bounds.high) break;
+        if (!holds_keys) {
+            bounds = keys_within(bounds, order_of(params));
+            hold_keys(order_of(params), block, held, holds_keys = true);
+        }
         count_rare_path(params, TKG_RARE_CROWDED_BIN);
         bin_by_key(block, held, bounds, verdict);
-    } while (verdict->found.population > TKG_EDGE_CAPACITY);
-    hold_keys(order_of(params), block, held, false);
-    return true;
+        is_crowded = verdict->found.population > TKG_EDGE_CAPACITY;
+    } while (is_crowded);
+    if (holds_keys && (TKG_FULL || !is_crowded)) hold_keys(order_of(params), block, held, false);
+    return !is_crowded;
 }
 
 /* The edge's scores are all equal, so its first or last members win. */
@@ -129,12 +153,18 @@ TKG_DEVICE void settle_plateau(const tkg_block *block, tkg_verdict *verdict, u32
     const tkg_places places = places_of(block, shared()->members, verdict->edge);
     TKG_UNROLL
     for (u32 vector = 0; vector < block->vectors; vector++) {
-        u32 place = found.members_before + places.before[vector] - first_winner;
-        TKG_UNROLL
-        for (u32 element = 0; element < 4; element++) {
-            if (!(verdict->edge & mark_of(vector, element))) continue;
-            if (place < found.need) verdict->winners |= mark_of(vector, element);
-            place++;
+        const u32 own = verdict->edge & 0xFFU << 8 * vector;
+        const u32 place = found.members_before + places.before[vector] - first_winner;
+        const u32 last = place + simt_popcount(own) - 1;
+        /* Only one quad of the row has members that win and others that lose. */
+        if (__builtin_expect(((place < found.need) != (last < found.need)) & (own != 0), 0)) {
+            for (u32 at = last, rest = own; rest != 0; at--) {
+                const u32 mark = 1U << simt_top_bit(rest);
+                rest ^= mark;
+                if (at < found.need) verdict->winners |= mark;
+            }
+        } else if (place < found.need) {
+            verdict->winners |= own;
         }
     }
     verdict->winners_before +=
@@ -244,13 +274,13 @@ TKG_DEVICE void settle_edge(const tkg_params *params, tkg_block *block, const tk
  * fewer than k scores; a block that works alone must hold enough. */
 TKG_DEVICE bool select_held(const tkg_params *params, tkg_block *block, tkg_held *held,
                             tkg_range range, tkg_winners *winners) {
+    if (is_blind(range)) range = range_of_all(block, &block->team, held->quads, held->count);
     tkg_verdict verdict = bin_by_value(block, held, range, k_of(params));
     if (is_team(block) && verdict.found.bin == TKG_BINS) return false;
     if (__builtin_expect(verdict.found.population > TKG_EDGE_CAPACITY, 0) &&
         !thin_edge(params, block, held, &verdict)) {
         count_rare_path(params, TKG_RARE_PLATEAU);
         settle_plateau(block, &verdict, params->tie_flip);
-        if (TKG_FULL) hold_keys(order_of(params), block, held, false);
     } else {
         settle_edge(params, block, held, &verdict);
     }

@@ -4,7 +4,7 @@
 #define TKG_DEVICE_SIEVE_H
 
 #include "ops/topk/full_output.h"
-#include "ops/topk/sample.h"
+#include "ops/topk/guess.h"
 
 /* After this many samples, a block counts its whole slice instead. */
 enum { TKG_SAMPLED_ATTEMPTS = 3 };
@@ -15,14 +15,14 @@ enum { TKG_SAMPLED_ATTEMPTS = 3 };
  * k in all. Later attempts keep the k best of the block's own slice, which needs no agreement.
  * They sample by the clock, so that no input can mislead them twice. */
 TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg_row *row,
-                           u32 attempt, tkg_range *range) {
-    const tkg_slice slice = slice_of(params, block, row);
-    const u32 length = slice.end - slice.begin;
-    tkg_sample sample =
-        sample_of(block, slice.skew, slice.skew + row->length,
-                  is_team(block) ? params->team_sample_rate : params->solo_sample_rate);
+                           u32 attempt) {
+    tkg_slice slice = slice_of(params, block, row);
     for (;; attempt++) {
+        const u32 length = slice.end - slice.begin;
         const bool keeps_all = attempt != 0 && length <= params->kept_capacity;
+        tkg_sample sample =
+            sample_of(block, slice.skew, slice.skew + row->length,
+                      is_team(block) ? params->team_sample_rate : params->solo_sample_rate);
         if (__builtin_expect(attempt != 0 && !keeps_all, 0)) {
             const tkg_bounds clock = {0, simt_clock()};
             sample = sample_of(block, slice.begin, slice.end, params->retry_sample_rate);
@@ -30,17 +30,15 @@ TKG_DEVICE u32 sieve_slice(const tkg_params *params, tkg_block *block, const tkg
             sample.is_complete = attempt >= TKG_SAMPLED_ATTEMPTS;
         }
         sample.is_first = attempt == 0;
-        sample.ceiling = range->low + range->span;
-        tkg_guess guess = guess_cut(params, block, row, &slice, sample);
-        if (keeps_all)
-            guess.cut = (u64)(TKG_FULL ? params->ranking.lowest_key : TKG_LOWEST_KEY) << 32;
-        if (attempt == 0 || !is_team(block)) *range = guess.range;
-        const u32 kept = filter_slice(params, block, &slice, filter_at(params, &slice, guess.cut));
+        u64 cut = guess_cut(params, block, row, &slice, sample);
+        if (keeps_all) cut = (u64)(TKG_FULL ? params->ranking.lowest_key : TKG_LOWEST_KEY) << 32;
+        const u32 kept = filter_slice(params, block, &slice, filter_at(params, &slice, cut));
         const bool too_many = kept > params->kept_capacity;
         const bool enough =
             (attempt == 0 && is_team(block)) || kept >= min_u32(k_of(params), length);
         if (__builtin_expect(enough && !too_many, 1)) return kept;
         count_rare_path(params, too_many ? TKG_RARE_TOO_MANY : TKG_RARE_TOO_FEW);
+        if (too_many) narrow_slice(block, &slice);
     }
 }
 
@@ -87,15 +85,19 @@ TKG_DEVICE tkg_range hold_share(const tkg_params *params, const tkg_block *block
 
 /* A full kernel also writes the winners, while it still holds their ranks. It holds a row of at
  * most k too, on one block. */
-TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, tkg_row *row) {
     tkg_winners winners = {true, !is_held(block, row, params->resident_max), 0, 0, 0, 0};
-    tkg_range range = {0, 0, 0, 0};
     if (TKG_FULL && row->length <= k_of(params)) winners = whole_row(row);
     for (u32 attempt = 0;; attempt++) {
+        /* The loop seldom repeats, and whatever is worked out before it costs time and registers.
+         */
+        row->length = simt_opaque(row->length);
         tkg_held held;
+        tkg_range range;
         if (winners.sieved) {
-            hold_survivors(block, sieve_slice(params, block, row, attempt, &range), &held,
+            hold_survivors(block, sieve_slice(params, block, row, attempt), &held,
                            kept_scores(params));
+            range = *survivors_range();
             rank_quads(params, held.quads, block->vectors);
         } else {
             range = hold_share(params, block, row, &winners, &held);
@@ -110,7 +112,7 @@ TKG_DEVICE tkg_winners select_row(const tkg_params *params, tkg_block *block, co
 }
 
 /* Every block of the team calls this with the same row. */
-TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_row *row) {
+TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, tkg_row *row) {
     if (TKG_FULL) {
         if (row->length <= k_of(params)) block->team.size = 1;
         if (block->team.rank < block->team.size) select_row(params, block, row);
@@ -130,10 +132,7 @@ TKG_DEVICE void sieve_row(const tkg_params *params, tkg_block *block, const tkg_
 }
 
 /* One grid column a row, or a piece of one. Blocks that a short row does not need leave. */
-TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
-    tkg_block block = block_start(threads, vectors, true);
-    ring_init(ring_of(params, &block));
-    warm_params(params, &block);
+TKG_DEVICE void run_sieve(const tkg_params *params, tkg_block block) {
     const u32 id = row_of_unit(params, simt_block_x());
     const int32_t *count_at = count_address(params, id);
     await_team(&block.team);
@@ -154,6 +153,18 @@ TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) 
         block.team.size = simt_popcount(simt_ballot(lane_id() * slice < row.length));
     }
     if (block.team.rank < block.team.size) sieve_row(params, &block, &row);
+}
+
+TKG_DEVICE void sieve_level(const tkg_params *params, u32 threads, u32 vectors) {
+    const tkg_block block = block_start(threads, vectors, true);
+    ring_init(ring_of(params, &block));
+    warm_params(params, &block);
+    if (is_usual(params)) {
+        const tkg_params usual = as_usual(params);
+        run_sieve(&usual, block);
+    } else {
+        run_sieve(params, block);
+    }
 }
 
 #endif

@@ -23,7 +23,10 @@ Test(suites, compare_a_variation_with_a_base_of_the_same_shape_and_k) {
         for (const tkg_bench_case *each = cases.at; each < cases.at + cases.count; each++) {
             if (each->comparison == TKG_COMPARE_NOTHING) base = each;
             if (each->comparison != TKG_COMPARE_BASE) continue;
-            cr_expect(each->rows == base->rows && each->width == base->width && each->k == base->k,
+            const bool rounds_up = strcmp(tkg_suites[i].name, "any-k") == 0 && each->k < base->k &&
+                                   2 * each->k > base->k;
+            cr_expect(each->rows == base->rows && each->width == base->width &&
+                          (each->k == base->k || rounds_up),
                       "case %d of %s", (int)(each - cases.at), tkg_suites[i].name);
         }
     }

@@ -76,7 +76,7 @@ void tkg_add_team_cases(tkg_case_list *list, const tkg_limits *limits, bool smal
         done = level;
         if (has_teams) add_sorts(list, route);
         if (level->free_fields & TKG_FREE(pieces)) add_pieces(list, route);
-        if (level->needs_plan && has_teams && !small)
+        if (level->takes_plan && has_teams && !small)
             add_turns(list, team_route(kernel, TKG_LARGEST_CLUSTER));
         add_overflows(list, limits, team_route(kernel, has_teams ? 2 : 1));
     }

@@ -37,4 +37,4 @@ static bool route_by_thresholds(int32_t capacity, const int32_t *at, const tkg_q
 }
 
 const tkg_policy tkg_cluster_policy = {&tkg_topk_cluster, route_by_thresholds, thresholds,
-                                       THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD};
+                                       .own_count = THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD};

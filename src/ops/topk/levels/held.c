@@ -41,7 +41,10 @@ int32_t tkg_held_blocks_per_sm(const tkg_route *route, const tkg_kernel *kernel,
 
 int tkg_held_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const tkg_geometry geometry = geometry_of(call->route, call->kernel, call->shape);
-    const tkg_params params = tkg_start_launch(call, &geometry, launches);
+    tkg_params params = tkg_start_launch(call, &geometry, launches);
+    params.rows_at_once =
+        (uint32_t)(call->limits->sm_count *
+                   tkg_held_blocks_per_sm(call->route, call->kernel, call->shape, call->limits));
     tkg_set_params(launches, &params);
     return 1;
 }

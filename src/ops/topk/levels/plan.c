@@ -17,7 +17,7 @@ tkg_launch tkg_plan_launch(const tkg_route *route, const topkgen_args *args,
                          .shared_bytes = TKG_PLAN_SHARED_BYTES};
     tkg_params params = tkg_window_params(args);
     params.plan_out = plan;
-    if (route->level->needs_plan) {
+    if (route->level->takes_plan) {
         params.pool_clusters = tkg_planned_clusters(route, args->rows, limits);
         params.pool_blocks = (uint32_t)tkg_route_blocks(route);
         params.solo_max = (uint32_t)route->own[TKG_SOLO_MAX];

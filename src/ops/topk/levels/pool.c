@@ -1,7 +1,8 @@
-/* Unequal rows, which persistent clusters share by a plan. */
+/* Unequal rows, which persistent clusters share by a plan or by their lengths. */
 #include "ops/topk/levels/plan.h"
 #include "ops/topk/levels/policies.h"
 #include "ops/topk/levels/streamed.h"
+#include "templates/ops/topk/layout.h"
 
 enum { DEFAULT_ROW_COST = 32768 };
 
@@ -10,10 +11,20 @@ static void set_defaults(tkg_route *route) {
     route->own[TKG_ROW_COST] = DEFAULT_ROW_COST;
 }
 
+/* Without a plan, a block has a thread for each row, and lists all its jobs at once. */
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    const int64_t most_jobs =
+        (int64_t)TKG_LISTED_ROUNDS * tkg_planned_clusters(route, shape->rows, limits);
+    return (shape->planned || (shape->rows <= route->threads && shape->rows <= most_jobs)) &&
+           tkg_streamed_fits(route, kernel, shape, limits);
+}
+
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
     const topkgen_args *args = call->args;
     tkg_params params = tkg_streamed_launch(call, launches);
     params.plan = args->plan;
+    params.row_cost = (uint32_t)call->route->own[TKG_ROW_COST];
     launches->grid_x = tkg_planned_clusters(call->route, args->rows, call->limits);
     tkg_set_params(launches, &params);
     return 1;
@@ -25,8 +36,7 @@ static void offer_ring(tkg_route route, tkg_offers *offers) {
         const int64_t at_once = (int64_t)offers->limits->clusters[blocks] * route.occupancy;
         /* Skip clusters too small to fill the GPU, and those far too large for the batch. */
         if (at_once >= 2 * rows || (blocks > 2 && at_once * 6 < rows)) continue;
-        const tkg_route sized = tkg_with_blocks(route, blocks);
-        tkg_offer(offers, &sized);
+        tkg_offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
     }
 }
 
@@ -37,6 +47,7 @@ static void candidates(const tkg_kernel *kernel, tkg_offers *offers) {
 static double rough_time(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const tkg_costs costs = tkg_streamed_costs(route, 1, shape, limits);
     const double time = tkg_launch_time(route, &costs, limits);
+    if (!shape->planned) return 2 * time;
     /* A plan is given because rows are unequal, which only this level evens out. */
     return 8 * shape->rows > limits->sm_count && !tkg_is_narrow(shape) ? time / 2 : time;
 }
@@ -44,8 +55,9 @@ static double rough_time(const tkg_route *route, const tkg_shape *shape, const t
 const tkg_level tkg_topk_pool = {
     .name = "pool",
     .op = &tkg_topk,
-    .needs_plan = true,
-    .fits = tkg_streamed_fits,
+    .takes_plan = true,
+    .fits = fits,
+    .suits_k = tkg_streamed_suits_k,
     .launches = make_launches,
     .candidates = candidates,
     .blocks_per_sm = tkg_streamed_blocks_per_sm,
@@ -54,13 +66,21 @@ const tkg_level tkg_topk_pool = {
     .free_fields = TKG_STREAMED_FREE_FIELDS | TKG_FREE(row_cost),
 };
 
-enum { SHAPE = TKG_FIRST_OWN_THRESHOLD, MIN_BLOCKS, MAX_BLOCKS, MAX_LOAD, THRESHOLDS_END };
+enum {
+    SHAPE = TKG_FIRST_OWN_THRESHOLD,
+    MIN_BLOCKS,
+    MAX_BLOCKS,
+    MAX_LOAD,
+    EVICT_ABOVE,
+    THRESHOLDS_END
+};
 
 static const tkg_threshold thresholds[] = {
     {"shape", TKG_UNIT_CHOICE, .choices = tkg_ring_shapes},
     {"min_blocks", TKG_UNIT_BLOCKS, .usual = 1},
     {"max_blocks", TKG_UNIT_BLOCKS, .usual = TKG_LARGEST_CLUSTER},
     {"max_load", TKG_UNIT_PERCENT, .usual = 300},
+    {"evict_above", TKG_UNIT_PERCENT, .usual = TKG_NO_BOUND},
 };
 
 static bool route_by_thresholds(int32_t variant, const int32_t *at, const tkg_question *call,
@@ -75,8 +95,12 @@ static bool route_by_thresholds(int32_t variant, const int32_t *at, const tkg_qu
         if (blocks <= at[MAX_BLOCKS] && 100 * call->shape.rows <= at[MAX_LOAD] * at_once) break;
     }
     *route = tkg_with_blocks(*route, blocks);
+    route->evict_first = tkg_outgrows_l2(at[EVICT_ABOVE], call);
     return true;
 }
 
 const tkg_policy tkg_pool_policy = {&tkg_topk_pool, route_by_thresholds, thresholds,
-                                    THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD};
+                                    THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD, .needs_plan = true};
+const tkg_policy tkg_balance_policy = {&tkg_topk_pool, route_by_thresholds, thresholds,
+                                       THRESHOLDS_END - TKG_FIRST_OWN_THRESHOLD,
+                                       .needs_plan = false};

@@ -32,7 +32,7 @@ static void split(const tkg_routed_call *call, tkg_params params, tkg_launch lau
     int32_t *indices = args->workspace;
     void *scores = (char *)args->workspace + winner_bytes(call->route, args->rows, args->k);
     params.pieces = (uint32_t)call->route->pieces;
-    params.regular = params.starts_on_lines = false;
+    params.is_usual = params.regular = params.starts_on_lines = false;
     params.least_piece = LEAST_PIECE;
     tkg_params merge = params;
     launches[1] = launches[0];
@@ -93,20 +93,13 @@ int32_t tkg_smaller_cluster(const tkg_route *route, int32_t blocks, const tkg_sh
     return cluster_up_to(route, blocks * 2 / 3, shape, limits);
 }
 
-static void offer_with_and_without_eviction(tkg_route route, tkg_offers *offers) {
-    if (!tkg_offer(offers, &route)) return;
-    /* Scores that cannot stay in L2 anyway should not push the samples out of it. */
-    route.evict_first = 1;
-    if (tkg_call_bytes(offers->shape) > offers->limits->l2_bytes) tkg_offer(offers, &route);
-}
-
 /* The largest cluster, and for whole rows a clearly smaller one too. */
 static void offer_clusters(tkg_route route, tkg_offers *offers) {
     int32_t blocks = tkg_largest_cluster(&route, offers->shape, offers->limits);
-    offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
+    tkg_offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
     if (blocks == 1 || route.pieces > 1) return;
     blocks = tkg_smaller_cluster(&route, blocks, offers->shape, offers->limits);
-    offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
+    tkg_offer_with_and_without_eviction(tkg_with_blocks(route, blocks), offers);
 }
 
 int32_t tkg_useful_pieces(int32_t blocks, const tkg_shape *shape, const tkg_limits *limits) {
@@ -148,6 +141,7 @@ const tkg_level tkg_topk_sieve = {
     .name = "sieve",
     .op = &tkg_topk,
     .fits = fits,
+    .suits_k = tkg_streamed_suits_k,
     .launches = make_launches,
     .candidates = candidates,
     .blocks_per_sm = tkg_streamed_blocks_per_sm,

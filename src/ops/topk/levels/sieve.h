@@ -2,12 +2,7 @@
 #ifndef TKG_TOPK_LEVELS_SIEVE_H
 #define TKG_TOPK_LEVELS_SIEVE_H
 
-#include "ops/topk/args.h"
 #include "ops/topk/levels/streamed.h"
-
-static inline int64_t tkg_call_bytes(const tkg_shape *shape) {
-    return shape->rows * shape->width * (int64_t)tkg_score_bytes(shape->dtype);
-}
 
 /* The largest cluster with which every row or piece runs at once. */
 int32_t tkg_largest_cluster(const tkg_route *route, const tkg_shape *shape,

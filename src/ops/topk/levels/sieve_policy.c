@@ -2,11 +2,6 @@
 #include "ops/topk/levels/policies.h"
 #include "ops/topk/levels/sieve.h"
 
-static bool outgrows_l2(int32_t percent, const tkg_question *call) {
-    return percent != TKG_NO_BOUND &&
-           tkg_call_bytes(&call->shape) > call->limits->l2_bytes * percent / 100;
-}
-
 enum {
     SHAPE = TKG_FIRST_OWN_THRESHOLD,
     LONG_SLICE,
@@ -52,12 +47,12 @@ static bool route_whole_rows(int32_t variant, const int32_t *at, const tkg_quest
         blocks = tkg_smaller_cluster(route, blocks, shape, limits);
     *route = tkg_with_blocks(*route, blocks);
     route->pdl = shape->width / blocks <= at[MAX_SLICE_WITH_PDL];
-    route->evict_first = outgrows_l2(at[EVICT_ABOVE], call);
+    route->evict_first = tkg_outgrows_l2(at[EVICT_ABOVE], call);
     return percent_filled(route, shape->rows, limits) >= at[MIN_FILL];
 }
 
 const tkg_policy tkg_sieve_policy = {&tkg_topk_sieve, route_whole_rows, sieve_thresholds,
-                                     SIEVE_END - TKG_FIRST_OWN_THRESHOLD};
+                                     .own_count = SIEVE_END - TKG_FIRST_OWN_THRESHOLD};
 
 enum { PIECE_BLOCKS = SHAPE + 1, PIECES_EVICT_ABOVE, SPLIT_END };
 
@@ -75,9 +70,9 @@ static bool route_in_pieces(int32_t variant, const int32_t *at, const tkg_questi
         return false;
     route->pieces = tkg_useful_pieces(at[PIECE_BLOCKS], &call->shape, call->limits);
     *route = tkg_with_blocks(*route, tkg_largest_cluster(route, &call->shape, call->limits));
-    route->evict_first = outgrows_l2(at[PIECES_EVICT_ABOVE], call);
+    route->evict_first = tkg_outgrows_l2(at[PIECES_EVICT_ABOVE], call);
     return route->pieces > 1;
 }
 
 const tkg_policy tkg_split_policy = {&tkg_topk_sieve, route_in_pieces, split_thresholds,
-                                     SPLIT_END - TKG_FIRST_OWN_THRESHOLD};
+                                     .own_count = SPLIT_END - TKG_FIRST_OWN_THRESHOLD};

@@ -1,6 +1,7 @@
 #include "ops/topk/levels/streamed.h"
 
 #include "templates/ops/topk/layout.h"
+#include "templates/ops/topk/pitch.h"
 
 enum {
     DEFAULT_MARGIN = 60,
@@ -123,6 +124,11 @@ tkg_params tkg_streamed_launch(const tkg_routed_call *call, tkg_launch *launch) 
     params.kept_offset = geometry.kept_offset;
     params.kept_capacity = geometry.kept_capacity;
     params.margin = (float)route->own[TKG_MARGIN] / 10;
+    /* In a launch of many waves, a row that needs a second sample holds up no other. */
+    const int64_t at_once =
+        (int64_t)call->limits->clusters[tkg_route_blocks(route)] * route->occupancy;
+    params.most_variance = call->shape->rows > 3 * at_once ? 1 : 4;
+    params.is_usual &= params.starts_on_lines;
     params.solo_sample_rate = sample_rate(route, k, geometry.kept_capacity);
     /* Scores that misled one sample may come in runs. Four times the sample, with twice the margin,
      * aims at as many survivors and allows for that. */
@@ -133,14 +139,38 @@ tkg_params tkg_streamed_launch(const tkg_routed_call *call, tkg_launch *launch) 
     return params;
 }
 
+static bool has_room(const tkg_route *route, int32_t k, int32_t kernel_k,
+                     const tkg_limits *limits) {
+    tkg_geometry geometry;
+    return lay_out(route, k, kernel_k, limits, &geometry) &&
+           sample_rate(route, k, geometry.kept_capacity) * SPARSEST_RATE_NEEDED <= 1;
+}
+
+bool tkg_streamed_suits_k(const tkg_route *route, const tkg_shape *shape,
+                          const tkg_limits *limits) {
+    return has_room(route, shape->k, tkg_route_kernel(route, shape, limits)->k, limits);
+}
+
+static int64_t call_bytes(const tkg_shape *shape) {
+    return shape->rows * shape->width * (int64_t)tkg_score_bytes(shape->dtype);
+}
+
+bool tkg_outgrows_l2(int32_t percent, const tkg_question *call) {
+    return percent != TKG_NO_BOUND &&
+           call_bytes(&call->shape) > call->limits->l2_bytes * percent / 100;
+}
+
+void tkg_offer_with_and_without_eviction(tkg_route route, tkg_offers *offers) {
+    if (!tkg_offer(offers, &route)) return;
+    /* Scores that cannot stay in L2 anyway should not push the samples out of it. */
+    route.evict_first = 1;
+    if (call_bytes(offers->shape) > offers->limits->l2_bytes) tkg_offer(offers, &route);
+}
+
 /* Gives the route the deepest ring that leaves the survivors enough room, if there is one. */
 static bool deepen_ring(tkg_route *route, int32_t k, int32_t kernel_k, const tkg_limits *limits) {
-    for (route->stages = MOST_STAGES; route->stages >= 1; route->stages--) {
-        tkg_geometry geometry;
-        if (lay_out(route, k, kernel_k, limits, &geometry) &&
-            sample_rate(route, k, geometry.kept_capacity) * SPARSEST_RATE_NEEDED <= 1)
-            return true;
-    }
+    for (route->stages = MOST_STAGES; route->stages >= 1; route->stages--)
+        if (has_room(route, k, kernel_k, limits)) return true;
     return false;
 }
 

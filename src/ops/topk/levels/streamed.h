@@ -16,6 +16,7 @@ static inline bool tkg_is_narrow(const tkg_shape *shape) {
 }
 
 void tkg_streamed_defaults(tkg_route *route);
+bool tkg_streamed_suits_k(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits);
 int32_t tkg_streamed_blocks_per_sm(const tkg_route *route, const tkg_kernel *kernel,
                                    const tkg_shape *shape, const tkg_limits *limits);
 bool tkg_streamed_fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
@@ -42,5 +43,9 @@ bool tkg_ring_route(const tkg_level *level, int32_t ring_shape, const tkg_questi
 
 tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_shape *shape,
                              const tkg_limits *limits);
+
+/* Whether the call's scores pass this percent of L2. */
+bool tkg_outgrows_l2(int32_t percent, const tkg_question *call);
+void tkg_offer_with_and_without_eviction(tkg_route route, tkg_offers *offers);
 
 #endif

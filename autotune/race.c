@@ -247,7 +247,7 @@ topkgen_status tkg_race(tkg_track *track, tkg_cell *cell, tkg_batch batch) {
         pick_best(&chosen, cell, scouted_time, finalists);
         pick_each_level(&chosen, cell, scouted_time);
     } else {
-        pick_best(&chosen, cell, tkg_loss, finalists * 3 / 4);
+        pick_best(&chosen, cell, tkg_loss, finalists / 2);
         pick_each_level(&chosen, cell, tkg_loss);
     }
     TKG_TRY(pick_previous(track, &chosen, cell));

@@ -75,6 +75,7 @@ static topkgen_status run_job(sweep *run, const job *next) {
     run->counts->timed++;
     const tkg_batch main_batch = tkg_main_batch(next->kind);
     TKG_TRY(run_batch(run, next, main_batch));
+    if (!next->kind.planned && next->kind.bits != 32) return TOPKGEN_OK;
     for (tkg_batch batch = 0; batch < TKG_BATCH_COUNT; batch++)
         if (batch != main_batch && tkg_batch_counts(batch, next->kind))
             TKG_TRY(run_batch(run, next, batch));

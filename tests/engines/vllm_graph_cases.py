@@ -1,4 +1,4 @@
-"""Plans, and steps in full and in piecewise graphs."""
+"""Steps in full and in piecewise graphs."""
 
 from types import SimpleNamespace
 
@@ -6,21 +6,16 @@ import pytest
 import torch
 from vllm_model import (
     APART,
-    DEVICE,
     FUSED,
     TRANSLATED,
-    K,
     Model,
-    best,
     decoding,
     needs_gpu,
-    padded,
     times,
 )
 
 # isort: split
 from vllm.compilation import breakable_cudagraph
-from vllm.model_executor.layers import indexer_topk
 
 
 def test_a_breakable_graph_replays_the_plugins_indexer(ran, monkeypatch):
@@ -36,21 +31,6 @@ def test_a_breakable_graph_replays_the_plugins_indexer(ran, monkeypatch):
     assert ran() == FUSED
 
 
-@pytest.mark.parametrize(("layers", "planned"), [(4, {"plan": 1, "planned": 4}), (1, {})])
-def test_a_plan_is_made_once_a_step_but_not_for_a_draft(ran, layers, planned):
-    model = Model(layers, width=131072)
-    model.schedule([200, 60, 1, 64] * 16, [1] * 64)
-    logits = torch.randn(64, 131072, device=DEVICE)
-    lengths = model.metadata["0.indexer"].decode.seq_lens
-    for _ in range(2):
-        with model.forward_pass():
-            for _ in range(layers):
-                indexer_topk.get_indexer_topk("auto")(logits, lengths, 1, model.indices[:64], K, 0)
-        assert ran() == {"topk": layers} | planned
-    want = [best(row[:length], K) for row, length in zip(logits, lengths, strict=True)]
-    assert model.indices[:64].tolist() == padded(want, K)
-
-
 @needs_gpu
 @pytest.mark.parametrize("drafts", [0, 1, 2])
 @pytest.mark.parametrize("group_layers", [1, 2])
@@ -63,7 +43,7 @@ def test_cuda_graph_replays_with_other_lengths(ran, drafts, group_layers):
     ran()
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         translated = model.step()
-    assert ran() == times(4, APART if drafts else FUSED) | {"plan": 1, "planned": 4}
+    assert ran() == times(4, APART if drafts else FUSED)
     captured = model.batch, model.q, model.weights
     for lengths in ([1024, 3, 500, 129] + [64] * 60, [4, 60, 9, 300] * 16):
         model.schedule(lengths, queries)

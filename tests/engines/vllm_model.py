@@ -41,7 +41,6 @@ def ran(monkeypatch):
     def watch(owner, name, label):
         def counted(*args, **kwargs):
             counts[label] += 1
-            counts["planned"] += kwargs.get("plan") is not None
             return original(*args, **kwargs)
 
         original = getattr(owner, name)

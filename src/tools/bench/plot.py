@@ -90,6 +90,11 @@ def _draw_speedups(axes: Any, by_suite: dict[str, list[float]]) -> None:
     axes.set_xlabel("a dot for each case; the bar is the geometric mean")
 
 
+def _way_of_calling(bench: list[Line]) -> str:
+    planned = sum(line.get("plan") == "1" for line in bench)
+    return f"with a plan on {planned} of {len(bench)} cases" if planned else "never with a plan"
+
+
 def draw(bench: list[Line], peers: list[Line], output: Path) -> None:
     gpus = sorted({line["gpu"] for line in bench + peers})
     if len(gpus) != 1 or not serving_times(peers, "topkgen"):
@@ -103,7 +108,7 @@ def draw(bench: list[Line], peers: list[Line], output: Path) -> None:
         left, right = plot.subplots(1, 2)
         _draw_serving(left, bench, peers)
         _draw_speedups(right, speedups(bench, peers) or speedups(peers, []))
-        plot.suptitle(f"Exact top-k on one {gpus[0]}", fontweight="bold")
+        plot.suptitle(f"Exact top-k on one {gpus[0]}, {_way_of_calling(bench)}", fontweight="bold")
         image, kind = io.BytesIO(), output.suffix[1:].lower() or "svg"
         plot.savefig(image, format=kind, metadata={"Date": None} if kind == "svg" else None)
     write_output(output, image.getvalue())

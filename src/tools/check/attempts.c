@@ -46,6 +46,7 @@ static bool ask_for_workspace(const listing *list, tkg_attempt *attempt) {
 /* Lists the attempt if its route fits, and says whether it did. */
 static bool offer_forced(listing *list, tkg_attempt attempt) {
     tkg_shape shape = forced_shape(list);
+    if (!shape.planned) attempt.plan = TKG_PLAN_NONE;
     shape.planned = attempt.plan != TKG_PLAN_NONE;
     if (!tkg_route_fits(&attempt.route, &shape, limits_of(list, attempt.view))) return false;
     attempt.forced = true;
@@ -149,8 +150,10 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
         offer_chosen_route(&list, session->options->route);
         return list.count;
     }
-    if (of->has_route && offer_route(&list, 0, of->route) && of->fresh_plan &&
-        of->route.level->takes_plan)
+    if (of->without_plan)
+        offer_forced(&list, (tkg_attempt){.route = of->route});
+    else if (of->has_route && offer_route(&list, 0, of->route) && of->fresh_plan &&
+             of->route.level->takes_plan)
         attempts[0].plan = TKG_PLAN_FRESH;
     /* Where few attempts will run, the first must vary too. */
     const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->few_routes;

@@ -17,7 +17,8 @@ typedef struct tkg_case {
     bool for_table;  /* it was built against the table's route, which always runs */
     bool has_route;  /* it was built against `route`, which always runs */
     tkg_route route;
-    bool fresh_plan; /* for that route, if it needs one; otherwise any kind */
+    bool fresh_plan; /* for that route, if it takes one; otherwise any kind */
+    bool without_plan;
 } tkg_case;
 
 /* A zeroed list is empty. */

@@ -59,10 +59,6 @@ def test_the_quick_sample_has_some_of_every_suite():
     assert {case.suite for case in quick} == set(SUITES) and len(quick) < len(CASES) / 3 + 1
 
 
-def test_only_decode_batches_have_a_plan():
-    assert {case.suite for case in CASES if case.is_planned} == {"reported", "serving", "pools"}
-
-
 def test_the_cases_are_the_standard_suites_and_the_pools():
     assert SUITES == ["grid", "reported", "serving", "prefill", "indexer", "hard", "pools"]
     assert [len(choose_cases([suite])) for suite in SUITES] == [55, 7, 6, 3, 2, 18, 4]
@@ -206,4 +202,5 @@ def test_the_plot_shows_the_files_figures(tmp_path):
 
     pytest.importorskip("matplotlib")
     plot.draw(lines, lines, tmp_path / "plot.svg")
-    assert "serving  1.50x" in (tmp_path / "plot.svg").read_text()
+    drawn = (tmp_path / "plot.svg").read_text()
+    assert "serving  1.50x" in drawn and "never with a plan" in drawn

@@ -42,6 +42,7 @@ static const struct {
     {"team_exchange 1", "callers' collectives keep the lanes together; a GPU also needs the fence"},
     {"sync_team 2", "a lone block has just passed select_in_passes 2 or order_chunks 2"},
     {"thin_list 2", "its one caller passes finish_entries 1 before it reads the list"},
+    {"cut_in_floor 1", "the bounds that would overwrite those just read nearly always differ too"},
     {"filter_slice 3", "the emulator runs no other warp between a fetch and the stores after it"},
 };
 
@@ -55,14 +56,14 @@ static struct {
     const char *name;
     probe by;
 } aimed_at[] = {
-    {"resident_level 1", {TOPK(KERNELS, 2), .gpu = "l40"}},
+    {"run_resident 1", {TOPK(KERNELS, 2), .gpu = "l40"}},
     {"deep_level 1", {TOPK(LARGE_K, 3), LONE_DEEP}},
     {"select_in_passes 1", {TOPK(LARGE_K, 3), LONE_DEEP}},
     {"select_in_passes 2", {TOPK(LARGE_K, 3), LONE_DEEP}},
     {"order_chunks 1", {TOPK(LARGE_K, 4), .gpu = "l40", LONE_DEEP}},
     {"sieve_row 1", {TOPK(STATE, 3), LONG_POOL}},
-    {"pool_level 2", {TOPK(STATE, 3), LONG_POOL}},
-    {"pool_level 3", {TOPK(STATE, 3), LONG_POOL}},
+    {"run_pool 3", {TOPK(STATE, 3), LONG_POOL}},
+    {"run_pool 4", {TOPK(STATE, 3), LONG_POOL}},
 };
 
 typedef struct trial {

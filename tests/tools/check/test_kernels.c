@@ -37,7 +37,8 @@ static void verify_clean(const char *gpu, tkg_verify_options options) {
 }
 
 Test(kernels, every_fault_case_passes_and_every_kernel_runs) {
-    const uint32_t elsewhere = KIND(TABLE) | KIND(SAMPLER) | KIND(TEAMS);
+    const uint32_t elsewhere =
+        KIND(TABLE) | KIND(SAMPLER) | KIND(TEAMS) | KIND(MODEL) | KIND(BALANCE);
     verify_clean("h100",
                  (tkg_verify_options){
                      .seed = 1, .most_scores = MOST_SCORES, .routes = 3, .kinds = ~elsewhere});
@@ -61,6 +62,19 @@ Test(kernels, rows_built_against_the_sampler_take_the_rare_paths) {
         cr_assert_gt(at->rare_counts[TKG_RARE_TOO_MANY], 0, "%s", at->level->name);
     }
     cr_assert_gt(tkg_rare_total(&report, TKG_RARE_FULL_COUNT), 0);
+}
+
+Test(kernels, scores_in_runs_need_no_second_sample_and_zeros_no_search) {
+    verify_clean("h100", (tkg_verify_options){.seed = 2, .routes = 0, .kinds = KIND(MODEL)});
+    cr_assert_gt(of_level(&tkg_topk_sieve)->rare_counts[TKG_RARE_FLOOR], 0);
+    cr_assert_eq(tkg_rare_total(&report, TKG_RARE_TOO_FEW), 0);
+    cr_assert_eq(tkg_rare_total(&report, TKG_RARE_TOO_MANY), 0);
+}
+
+Test(kernels, a_pool_without_a_plan_does_every_row) {
+    setenv("TKG_FAKE_SMS", "96", 1);
+    verify_clean("h100", (tkg_verify_options){.seed = 9, .routes = 0, .kinds = KIND(BALANCE)});
+    cr_assert_geq(of_level(&tkg_topk_pool)->runs, report.cases);
 }
 
 Test(kernels, teams_sort_together_and_overflow_in_any_shared_memory) {

@@ -196,7 +196,6 @@ Test(verify, an_operator_needs_no_plans_workspace_or_rare_paths) {
     cr_assert_eq(tkg_verify(&plain, &options, &report), TOPKGEN_OK, "%s", topkgen_last_error());
     cr_expect(report.failures == 0 && report.skipped == 0);
     cr_expect(report.graph_runs > 0 && report.stream_runs[TKG_STREAM_PDL] > 0);
-    cr_expect_eq(tkg_report_of_level(&report, &tkg_topk_pool)->runs, 0);
     cr_expect_eq(tkg_report_of_level(&report, &tkg_topk_plan)->runs, 0);
     tkg_report_free(&report);
     topkgen_destroy(options.gpu);

@@ -31,7 +31,9 @@
     X(RANKING, "ranking") /* every order of special values, with the cut on each of them */        \
     X(LARGE_K, "large-k")                                                                          \
     X(SHORT_ROWS, "short-rows")                                                                    \
-    X(TEAMS, "teams") /* of blocks, that sort together or overflow */
+    X(TEAMS, "teams")     /* of blocks, that sort together or overflow */                          \
+    X(MODEL, "model")     /* scores like a model's */                                              \
+    X(BALANCE, "balance") /* unequal rows in a pool, with no plan */
 
 #define TKG_KIND_ID(id, name) TKG_KIND_##id,
 enum { TKG_CASE_KINDS(TKG_KIND_ID) TKG_KIND_COUNT };
@@ -110,6 +112,8 @@ void tkg_add_table_cases(tkg_case_list *list, const topkgen_handle *handle);
 void tkg_add_sampler_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
 /* Full calls on teams of this GPU's kernels. */
 void tkg_add_team_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
+/* Scores like a model's, and unequal rows without a plan, on this GPU's kernels. */
+void tkg_add_serving_cases(tkg_case_list *list, const tkg_limits *limits, bool small);
 /* For tkg_checker.add_sharing_cases. */
 void tkg_add_sharing_cases(tkg_case_list *list, tkg_stream_kind kind,
                            const tkg_case_request *request);

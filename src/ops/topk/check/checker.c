@@ -18,6 +18,7 @@ static void add_cases(tkg_case_list *list, const tkg_case_request *request) {
     if (request->gpu) {
         tkg_add_sampler_cases(list, tkg_handle_limits(request->gpu), request->small);
         tkg_add_team_cases(list, tkg_handle_limits(request->gpu), request->small);
+        tkg_add_serving_cases(list, tkg_handle_limits(request->gpu), request->small);
         if (!request->small) tkg_add_table_cases(list, request->gpu);
     }
     tkg_add_random_cases(list, request->seed, request->random_rows, request->most_scores);

@@ -22,10 +22,6 @@ class Case(NamedTuple):
     def pool_size(self) -> int:
         return POOL_SIZE if self.suite == "pools" else 1
 
-    @property
-    def is_planned(self) -> bool:
-        return inputs.wants_plan(self.lengths)
-
     def row_lengths(self) -> list[int]:
         return inputs.row_lengths(self.lengths, self.rows, self.width)
 

@@ -29,7 +29,6 @@ class Call(NamedTuple):
 
 def _topkgen(problem: Problem, k: int) -> Call:
     topkgen, case = import_module("topkgen"), problem.case
-    plan = topkgen.plan(problem.lengths, k=k, width=case.width) if case.is_planned else None
     return Call(
         partial(
             topkgen.topk,
@@ -38,7 +37,6 @@ def _topkgen(problem: Problem, k: int) -> Call:
             page_table=problem.page_table,
             page_size=PAGE_SIZE,
             pool_size=case.pool_size if case.pool_size > 1 else None,
-            plan=plan,
             out=problem.new_out(k),
         )
     )

@@ -20,7 +20,6 @@ typedef void tkg_request_visitor(const char *suite, const char *phase, int32_t h
 TOPKGEN_API void tkg_visit_index_requests(tkg_request_visitor *visit);
 
 /* Each of these returns -1 for a name that does not exist. */
-TOPKGEN_API int tkg_named_wants_plan(const char *lengths);
 TOPKGEN_API int32_t tkg_named_length(const char *lengths, int64_t row, int64_t rows, int32_t width);
 TOPKGEN_API int tkg_named_scores(const char *scores, uint64_t seed, float *row, int32_t length);
 
@@ -51,11 +50,6 @@ void tkg_visit_index_requests(tkg_request_visitor *visit) {
                       each->requests, each->rows, each->keys,
                       tkg_length_pattern_names[each->lengths], tkg_request_keys(each, request));
     }
-}
-
-int tkg_named_wants_plan(const char *lengths) {
-    const int pattern = index_of(lengths, tkg_length_pattern_names);
-    return pattern < 0 ? -1 : tkg_wants_plan((tkg_length_pattern)pattern);
 }
 
 int32_t tkg_named_length(const char *lengths, int64_t row, int64_t rows, int32_t width) {

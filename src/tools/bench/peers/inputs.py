@@ -60,10 +60,6 @@ def index_cases() -> dict[tuple[Any, ...], list[int]]:
     return cases
 
 
-def wants_plan(pattern: str) -> bool:
-    return bool(_known(_library().tkg_named_wants_plan(pattern.encode()), "pattern", pattern))
-
-
 def row_lengths(pattern: str, rows: int, width: int) -> list[int]:
     length_of, name = _library().tkg_named_length, pattern.encode()
     return [_known(length_of(name, row, rows, width), "pattern", pattern) for row in range(rows)]

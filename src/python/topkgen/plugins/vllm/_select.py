@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from topkgen.compat._selection import select
-from topkgen.plugins.vllm import _fold, _plan, _step
+from topkgen.plugins.vllm import _fold, _step
 
 
 def decode(
@@ -25,7 +25,7 @@ def decode(
         options = {"lengths": seq_lens, "out": topk_indices}
     else:
         options = _fold.outputs(step, topk_indices, next_n)
-        options.update(lengths=seq_lens, plan=_plan.plan_for(step, logits, seq_lens, topk_tokens))
+        options["lengths"] = seq_lens
     select(logits, topk_tokens, nan="high", **options)
 
 

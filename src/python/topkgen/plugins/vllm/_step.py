@@ -7,7 +7,7 @@ left over for a later step.
 import functools
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -26,7 +26,6 @@ class Step:
 
     metadata: dict[str, Any]
     layers: dict[str, Any]
-    plans: dict[tuple[object, ...], torch.Tensor | None] = field(default_factory=dict)
     may_defer: bool = False
     folding_for: str | None = None
     selected: Any = None

@@ -153,7 +153,7 @@ int32_t tkg_list_attempts(const tkg_session *session, const tkg_problem *problem
     if (of->without_plan)
         offer_forced(&list, (tkg_attempt){.route = of->route});
     else if (of->has_route && offer_route(&list, 0, of->route) && of->fresh_plan &&
-             of->route.level->takes_plan)
+             of->route.level->takes_plan && session->checker->plans)
         attempts[0].plan = TKG_PLAN_FRESH;
     /* Where few attempts will run, the first must vary too. */
     const bool sampled = session->options->routes != TKG_EVERY_ROUTE || of->few_routes;

@@ -178,6 +178,8 @@ TKG_DEVICE u32 filter_slice(const tkg_params *params, tkg_block *block, const tk
         if ((simt_thread() == 0) & (total == 0)) shared()->fruitful.low = round;
         if ((simt_thread() == 0) & (added != 0)) shared()->fruitful.high = round;
         total += added;
+        /* Where the first of equal scores wins, no tie that comes after k survivors can. */
+        if (total >= k_of(params)) filter.cut.tie_order |= params->tie_flip;
         const tkg_survivors own = {(const u8 *)shared_at(mine), total > capacity ? 0 : mask,
                                    position - slice->skew, kept_scores(params) + place, capacity};
         if (__builtin_expect(simt_ballot(count > TKG_SPARSE_SURVIVORS) != 0, 0))

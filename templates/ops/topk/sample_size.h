@@ -56,29 +56,37 @@ TKG_DEVICE void share_aims(const tkg_params *params, const tkg_block *block, u32
     aims()[lane_id()] = aim;
 }
 
-/* By all warps but the probing one. Each lane compares both ends of its quad with those of a
- * distant one. The low half of the sum counts the first results that are no tie, and the high half
- * those that the second agrees with, less those that it contradicts. */
+/* Three counts share a word, and the last may be negative. */
+enum { TKG_FALLS = 1, TKG_RISES = 1 << 10, TKG_AGREES = 1 << 20 };
+
+/* By all warps but the probing one. Each lane compares the first score of its quad with that of the
+ * warp's next run, and sees whether their last scores agree with that, or contradict it. */
 TKG_DEVICE void publish_likeness(const tkg_block *block, u32x4 quad) {
-    const float zero = 0x1.8p23F; /* its low bits count */
-    float signs[2];
+    const u32 next = lane_id() < SIMT_LANES - 2 ? lane_id() + 2 : lane_id();
+    float falls[2], rises[2];
     TKG_UNROLL
     for (u32 end = 0; end < 2; end++) {
-        const u32 own = quad.at[3 * end], distant = simt_shuffle(own, lane_id() + 2);
-        signs[end] = simt_one_if_above(simt_float(own), simt_float(distant)) -
-                     simt_one_if_above(simt_float(distant), simt_float(own));
+        const float own = simt_float(quad.at[3 * end]);
+        const float later = simt_float(simt_shuffle(quad.at[3 * end], next));
+        falls[end] = simt_one_if_above(own, later);
+        rises[end] = simt_one_if_above(later, own);
     }
-    const float both = simt_fma(signs[0], simt_fma(signs[1], 0x1p16F, signs[0]), zero);
-    publish_sum(warps_of(block), shared()->warp_sums, simt_bits(both) - simt_bits(zero));
+    const float zero = 0x1.8p23F; /* its low bits count */
+    const float agrees = (falls[0] - rises[0]) * (falls[1] - rises[1]);
+    const float counts = simt_fma(
+        agrees, TKG_AGREES, simt_fma(rises[0], TKG_RISES, simt_fma(falls[0], TKG_FALLS, zero)));
+    publish_sum(warps_of(block), shared()->warp_sums, simt_bits(counts) - simt_bits(zero));
 }
 
-/* After a barrier that follows both. */
+/* After a barrier that follows both. A row that only rises, or only falls, is sampled well by its
+ * strata, however alike its neighbours are. */
 TKG_DEVICE tkg_aim aim_for_likeness(const tkg_block *block) {
     const u32 sum = simt_sum(
         lane_id() == TKG_PROBING_WARP ? 0 : sum_of_each_warp(warps_of(block), shared()->warp_sums));
-    const int32_t agreement = (int32_t)sum >> 16, compared = (int32_t)(sum & 0xFFFF);
-    const bool is_passed = (int32_t)(lane_id() + 1) * compared < SIMT_LANES * agreement;
-    return aims()[simt_popcount(simt_ballot(is_passed))];
+    const u32 falls = sum % TKG_RISES, rises = sum % TKG_AGREES / TKG_RISES;
+    const int32_t agrees = (int32_t)sum >> 20;
+    const bool is_passed = (int32_t)((lane_id() + 1) * (falls + rises)) < SIMT_LANES * agrees;
+    return aims()[simt_popcount(simt_ballot(is_passed & (falls != 0) & (rises != 0)))];
 }
 
 #endif

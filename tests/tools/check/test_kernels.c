@@ -72,7 +72,6 @@ Test(kernels, scores_in_runs_need_no_second_sample_and_zeros_no_search) {
 }
 
 Test(kernels, a_pool_without_a_plan_does_every_row) {
-    setenv("TKG_FAKE_SMS", "96", 1);
     verify_clean("h100", (tkg_verify_options){.seed = 9, .routes = 0, .kinds = KIND(BALANCE)});
     cr_assert_geq(of_level(&tkg_topk_pool)->runs, report.cases);
 }

@@ -12,22 +12,20 @@
 static const double untimed_regret = 0.3;
 static const double untimed_without_pdl = 0.04;
 
-/* For an entry that left the race before this heat: its scouted time, scaled, or else the mean of
- * its level's, or the worst. 0 if nothing is known of it. */
+/* For an entry that left the race before this heat: its scouted time, scaled, or else the worst of
+ * its level's, or of any. 0 if nothing is known of it. */
 static double likely_us(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry *best,
                         int heat) {
     if (tkg_heats[heat].batch == tkg_main_batch(cell->calls))
         return best->scout_us > 0 ? best->us[heat] * entry->scout_us / best->scout_us : 0;
-    double sum = 0;
     double worst = 0;
-    int count = 0;
+    double worst_of_level = 0;
     for (const tkg_entry *other = cell->entries; other < cell->entries + cell->count; other++) {
         worst = fmax(worst, other->us[heat]);
-        if (other->us[heat] <= 0 || other->route.level != entry->route.level) continue;
-        sum += other->us[heat];
-        count++;
+        if (other->route.level == entry->route.level)
+            worst_of_level = fmax(worst_of_level, other->us[heat]);
     }
-    return count ? sum / count : worst;
+    return worst_of_level > 0 ? worst_of_level : worst;
 }
 
 double tkg_regret(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry *best) {
@@ -35,7 +33,7 @@ double tkg_regret(const tkg_cell *cell, const tkg_entry *entry, const tkg_entry 
     double weights = 0;
     bool finished = true;
     for (int heat = 0; heat < TKG_HEAT_COUNT; heat++) {
-        const double weight = tkg_heats[heat].weight[cell->calls.planned];
+        const double weight = tkg_weight(cell, heat);
         if (best->us[heat] <= 0 || weight == 0) continue;
         finished &= entry->us[heat] > 0;
         const double us =

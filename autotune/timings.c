@@ -6,6 +6,8 @@
 #include "core/error.h"
 #include "core/handle.h"
 
+enum { PADDED_ABOVE = 128 << 10, MOST_DECODE_ROWS = 1024 };
+
 const tkg_heat tkg_heats[TKG_HEAT_COUNT] = {
 #define HEAT(id, column, batch, cold, unplanned, planned)                                          \
     {column, batch, cold, {unplanned, planned}},
@@ -83,11 +85,20 @@ static bool heat_ran(const tkg_cell *cell, int heat) {
     return false;
 }
 
+/* So wide a decode batch is padded to the longest context, and its rows are seldom full; with a
+ * plan, the caller says as much. */
+double tkg_weight(const tkg_cell *cell, int heat) {
+    const bool is_padded = cell->width > PADDED_ABOVE && cell->rows <= MOST_DECODE_ROWS;
+    const double weight = tkg_heats[heat].weight[cell->calls.planned];
+    if (tkg_heats[heat].batch == TKG_BATCH_FULL || !is_padded) return weight;
+    return weight * (cell->calls.planned ? 8 : 6);
+}
+
 double tkg_loss(const tkg_cell *cell, const tkg_entry *entry) {
     double sum = 0;
     double weights = 0;
     for (int heat = 0; entry && heat < TKG_HEAT_COUNT; heat++) {
-        const double weight = tkg_heats[heat].weight[cell->calls.planned];
+        const double weight = tkg_weight(cell, heat);
         if (weight == 0 || !heat_ran(cell, heat)) continue;
         if (entry->us[heat] <= 0) return INFINITY;
         sum += weight * log(entry->us[heat]);

@@ -22,11 +22,11 @@ typedef enum tkg_batch {
 /* X(id, column, batch, cold, weight without a plan, weight with one) */
 #define TKG_HEATS(X)                                                                               \
     X(FULL_WARM, "full_warm_us", TKG_BATCH_FULL, false, 1, 1)                                      \
-    X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 0.8)                                     \
-    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.25, 0.4)                        \
-    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 0.3)                            \
-    X(MEDIUM_WARM, "medium_warm_us", TKG_BATCH_MEDIUM, false, 0.4, 0.7)                            \
-    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.1, 0.2)
+    X(FULL_COLD, "full_cold_us", TKG_BATCH_FULL, true, 1, 1)                                       \
+    X(UNEQUAL_WARM, "unequal_warm_us", TKG_BATCH_UNEQUAL, false, 0.1, 0.1)                         \
+    X(UNEQUAL_COLD, "unequal_cold_us", TKG_BATCH_UNEQUAL, true, 0, 0.05)                           \
+    X(MEDIUM_WARM, "medium_warm_us", TKG_BATCH_MEDIUM, false, 0.2, 0.2)                            \
+    X(SHORT_WARM, "short_warm_us", TKG_BATCH_SHORT, false, 0.04, 0.04)
 
 #define TKG_HEAT_ID(id, ...) TKG_HEAT_##id,
 enum { TKG_HEATS(TKG_HEAT_ID) TKG_HEAT_COUNT };
@@ -86,6 +86,9 @@ tkg_entry *tkg_find_entry(const tkg_cell *cell, const tkg_route *route);
 topkgen_status tkg_add_cell(tkg_timings *timings, tkg_class calls, int32_t rows, int32_t width,
                             tkg_cell **cell);
 topkgen_status tkg_add_entry(tkg_cell *cell, const tkg_route *route, tkg_entry **entry);
+
+/* A heat's weight in the cell's loss. */
+double tkg_weight(const tkg_cell *cell, int heat);
 
 /* The weighted mean of log(time), so that a difference of 0.01 is 1%. Infinite for NULL, and for an
  * entry that missed a heat which another of its cell ran. */

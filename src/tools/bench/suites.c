@@ -267,8 +267,9 @@ static void list_plateaus(tkg_bench_cases *cases) {
 }
 
 static void list_model(tkg_bench_cases *cases) {
-    const size shapes[] = {{64, 8 * K},   {8, 32 * K},   {8, 128 * K},   {8, M},
-                           {128, 32 * K}, {64, 128 * K}, {1024, 32 * K}, {64, 256 * K}};
+    const size shapes[] = {{64, 8 * K},   {8, 32 * K},    {8, 128 * K},
+                           {8, M},        {128, 32 * K},  {64, 128 * K},
+                           {32, 256 * K}, {1024, 32 * K}, {64, 256 * K}};
     const tkg_distribution kinds[] = {TKG_SCORES_NORMAL, TKG_SCORES_RECENT, TKG_SCORES_ZEROS,
                                       TKG_SCORES_RECENT_RUNS, TKG_SCORES_ZEROS_RUNS};
     for (size_t i = 0; i < COUNT(shapes); i++) {

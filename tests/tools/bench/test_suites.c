@@ -7,7 +7,7 @@
 
 Test(suites, have_their_documented_sizes) {
     const int counts[TKG_SUITE_COUNT] = {55,  7,  6,  3,  2,  18,  6,   21, 16,
-                                         138, 22, 40, 46, 46, 192, 135, 40};
+                                         138, 22, 40, 46, 46, 192, 135, 45};
     for (int i = 0; i < TKG_SUITE_COUNT; i++) {
         tkg_bench_cases cases = {0};
         tkg_suites[i].list(&cases);

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/handle.h"
 
-enum { PADDED_ABOVE = 128 << 10, MOST_DECODE_ROWS = 1024 };
+enum { PADDED_ABOVE = 128 << 10, LONGEST_CONTEXT = 1 << 20, MOST_DECODE_ROWS = 1024 };
 
 const tkg_heat tkg_heats[TKG_HEAT_COUNT] = {
 #define HEAT(id, column, batch, cold, unplanned, planned)                                          \
@@ -88,7 +88,8 @@ static bool heat_ran(const tkg_cell *cell, int heat) {
 /* So wide a decode batch is padded to the longest context, and its rows are seldom full; with a
  * plan, the caller says as much. */
 double tkg_weight(const tkg_cell *cell, int heat) {
-    const bool is_padded = cell->width > PADDED_ABOVE && cell->rows <= MOST_DECODE_ROWS;
+    const bool is_padded = cell->width > PADDED_ABOVE && cell->width <= LONGEST_CONTEXT &&
+                           cell->rows <= MOST_DECODE_ROWS;
     const double weight = tkg_heats[heat].weight[cell->calls.planned];
     if (tkg_heats[heat].batch == TKG_BATCH_FULL || !is_padded) return weight;
     return weight * (cell->calls.planned ? 8 : 6);

@@ -49,8 +49,8 @@ TKG_DEVICE u64 guess_cut(const tkg_params *params, const tkg_block *block, const
         if (magnitude(ceiling) < TKG_ORDINARY)
             range = range_from(range.low, simt_fmax(range.span, ceiling - range.low));
     }
-    const u32 need = bin_sample(params, block, slice, &sample, range, requested, quads);
-    const u32 slack = need / 6 + 4;
+    const tkg_aim aim = bin_sample(params, block, slice, &sample, range, requested, quads);
+    const u32 need = aim.need, slack = aim.slack;
     const tkg_found found = search_solo(search_of(block), need, true);
 
     /* The fewer scores it rests on, the further the row's best may lie above the sample's. */

@@ -52,10 +52,10 @@ TKG_DEVICE void request_sample(const tkg_block *block, const tkg_slice *slice,
         request_steps(block, false, slice->base, sample, step, quads);
 }
 
-/* `quads` holds the first `requested` scores, prepared. They decide the sample's size; returns how
- * many are to reach the cut. */
-TKG_DEVICE u32 bin_sample(const tkg_params *params, const tkg_block *block, const tkg_slice *slice,
-                          tkg_sample *sample, tkg_range range, u32 requested, u32x4 *quads) {
+/* `quads` holds the first `requested` scores, prepared. They decide the sample's size and aim. */
+TKG_DEVICE tkg_aim bin_sample(const tkg_params *params, const tkg_block *block,
+                              const tkg_slice *slice, tkg_sample *sample, tkg_range range,
+                              u32 requested, u32x4 *quads) {
     for (u32 step = 0;;) {
         TKG_UNROLL
         for (u32 at = 0; at < TKG_SAMPLE_BATCH; at++) {
@@ -68,8 +68,7 @@ TKG_DEVICE u32 bin_sample(const tkg_params *params, const tkg_block *block, cons
         const tkg_aim aim = aim_for_likeness(block);
         sample->size = aim.size;
         /* After a ballot or a shuffle, the compiler knows that the warp does not diverge. */
-        if (__builtin_expect(simt_ballot(step * block->threads * 4 < aim.size) == 0, 1))
-            return aim.need;
+        if (__builtin_expect(simt_ballot(step * block->threads * 4 < aim.size) == 0, 1)) return aim;
         requested = sample->size = simt_shuffle(aim.size, 0);
         request_sample(block, slice, sample, step, quads, params->dtype);
         prepare_quads(params, quads, TKG_SAMPLE_BATCH);

@@ -7,9 +7,10 @@
 
 enum { TKG_SAMPLE_BATCH = 4 };
 
-typedef struct __attribute__((aligned(8))) tkg_aim {
-    u32 size; /* scores in the sample */
-    u32 need; /* of those, that are to reach the cut */
+typedef struct __attribute__((aligned(16))) tkg_aim {
+    u32 size;  /* scores in the sample */
+    u32 need;  /* of those, that are to reach the cut */
+    u32 slack; /* how many more may, where they share the cut's bin */
 } tkg_aim;
 
 /* One for each of SIMT_LANES degrees of likeness, where the edge will be. */
@@ -28,11 +29,13 @@ TKG_DEVICE float variance_of(float likeness) {
     return simt_fma(simt_fma(likeness, 3.1F, 0.45F), likeness, 0.45F);
 }
 
-/* Winners that come in runs also bunch in one block of a team. Every block reads the whole sample,
- * so it grows only to a fifth of a slice. */
+/* A sample that is much smaller than usual would keep too many too often, even of independent
+ * scores. Winners that come in runs also bunch in one block of a team. Every block reads the whole
+ * sample, so it grows only to a fifth of a slice. */
 TKG_DEVICE float sample_rate_for(const tkg_params *params, const tkg_block *block, float variance) {
     const float usual = is_team(block) ? params->team_sample_rate : params->solo_sample_rate;
-    const float wanted = variance * (variance < 2 ? usual : params->solo_sample_rate);
+    const float wanted =
+        simt_fmax(variance, 0.75F) * (variance < 2 ? usual : params->solo_sample_rate);
     const float most = simt_fmax(simt_divide(0.2F, (float)block->team.size), usual);
     return wanted < most ? wanted : most;
 }
@@ -49,10 +52,10 @@ TKG_DEVICE void share_aims(const tkg_params *params, const tkg_block *block, u32
         size = max_u32(first_batch(block, size), picks * TKG_SAMPLE_RUN);
     }
     const float expected = simt_divide((float)k_of(params) * (float)size, (float)length);
-    const float need =
-        simt_fma(is_first ? params->margin : params->retry_margin, simt_sqrt(expected * variance),
-                 simt_fma(variance, 6.75F, expected));
-    const tkg_aim aim = {size, min_u32((u32)need, size)};
+    const float need = simt_fma(is_first ? params->margin : params->retry_margin,
+                                simt_sqrt(expected * variance), expected + 3 + variance);
+    const float slack = simt_fma(need, 1.0F / 6, 10 * simt_fmax(variance, 1) - 6);
+    const tkg_aim aim = {size, min_u32((u32)need, size), (u32)slack};
     aims()[lane_id()] = aim;
 }
 
@@ -78,15 +81,17 @@ TKG_DEVICE void publish_likeness(const tkg_block *block, u32x4 quad) {
     publish_sum(warps_of(block), shared()->warp_sums, simt_bits(counts) - simt_bits(zero));
 }
 
-/* After a barrier that follows both. A row that only rises, or only falls, is sampled well by its
- * strata, however alike its neighbours are. */
+/* After a barrier that follows both. A row that rises for every warp and falls for none, or the
+ * reverse, is sampled well by its strata, however alike its neighbours are. */
 TKG_DEVICE tkg_aim aim_for_likeness(const tkg_block *block) {
     const u32 sum = simt_sum(
         lane_id() == TKG_PROBING_WARP ? 0 : sum_of_each_warp(warps_of(block), shared()->warp_sums));
     const u32 falls = sum % TKG_RISES, rises = sum % TKG_AGREES / TKG_RISES;
     const int32_t agrees = (int32_t)sum >> 20;
     const bool is_passed = (int32_t)((lane_id() + 1) * (falls + rises)) < SIMT_LANES * agrees;
-    return aims()[simt_popcount(simt_ballot(is_passed & (falls != 0) & (rises != 0)))];
+    const bool is_sorted =
+        min_u32(falls, rises) == 0 && falls + rises >= 2 * (warp_count(warps_of(block)) - 1);
+    return aims()[simt_popcount(simt_ballot(is_passed & !is_sorted))];
 }
 
 #endif

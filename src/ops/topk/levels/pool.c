@@ -12,12 +12,15 @@ static void set_defaults(tkg_route *route) {
 }
 
 /* Without a plan, a block has a thread for each row, and lists all its jobs at once. */
-static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
-                 const tkg_limits *limits) {
+static bool can_share(const tkg_route *route, const tkg_shape *shape, const tkg_limits *limits) {
     const int64_t most_jobs =
         (int64_t)TKG_LISTED_ROUNDS * tkg_planned_clusters(route, shape->rows, limits);
-    return (shape->planned || (shape->rows <= route->threads && shape->rows <= most_jobs)) &&
-           tkg_streamed_fits(route, kernel, shape, limits);
+    return shape->planned || (shape->rows <= route->threads && shape->rows <= most_jobs);
+}
+
+static bool fits(const tkg_route *route, const tkg_kernel *kernel, const tkg_shape *shape,
+                 const tkg_limits *limits) {
+    return can_share(route, shape, limits) && tkg_streamed_fits(route, kernel, shape, limits);
 }
 
 static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MAX_LAUNCHES]) {
@@ -96,7 +99,7 @@ static bool route_by_thresholds(int32_t variant, const int32_t *at, const tkg_qu
     }
     *route = tkg_with_blocks(*route, blocks);
     route->evict_first = tkg_outgrows_l2(at[EVICT_ABOVE], call);
-    return true;
+    return can_share(route, &call->shape, call->limits);
 }
 
 const tkg_policy tkg_pool_policy = {&tkg_topk_pool, route_by_thresholds, thresholds,

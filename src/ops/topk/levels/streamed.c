@@ -10,6 +10,7 @@ enum {
     MOST_STAGES = 3,
     LEAST_SPARE_SURVIVORS = 64, /* a certain cut still lets a lane's ties through */
     LEAST_KEPT_CAPACITY = 256,
+    TEAM_SPREAD = 3,          /* blocks that a team's survivors are at best assumed to lie in */
     BUNCH = 6,                /* a model's winners mostly lie in the last sixth of a row */
     SPARSEST_RATE_NEEDED = 8, /* a sieve that must sample more than 1 in 8 is no sieve */
     LEAST_PAGES = 512 + TKG_PAGE_OVERHANG,
@@ -54,22 +55,17 @@ static float square_root(float value) {
     return root;
 }
 
-/* A row with too many survivors is read twice. Among many waves of rows that may happen to one in a
- * few hundred; in few waves the whole launch waits for it, so it must be a hundred times rarer. */
-static const float tolerant_overshoot = 0.75F;
-static const float safe_overshoot = 1.15F;
-
 /* The least share of a row to sample so that its survivors seldom pass `capacity`.
- * A sample of 1 in g scores aims at k + z sqrt(k g) + 3 g survivors, and may pass that by
- * `overshoot` z sqrt(aim g). Taking that aim as the mean of k and the capacity leaves a quadratic
- * in sqrt(g). The constants only trade time: any rate gives the same result. */
-static float sample_rate(const tkg_route *route, int32_t k, uint32_t capacity, float overshoot) {
+ * A sample of 1 in g scores aims at k + z sqrt(k g) + 3 g survivors, and overshoots by about
+ * 0.75 z sqrt(aim g). Taking that aim as the mean of k and the capacity leaves a quadratic in
+ * sqrt(g). The constants only trade time: any rate gives the same result. */
+static float sample_rate(const tkg_route *route, int32_t k, uint32_t capacity) {
     const float sparsest = 512;
     const float densest = 4;
     const float z = (float)route->own[TKG_MARGIN] / 10;
     const float root_k = square_root((float)k / 1024) * 32;
     const float root_aim = square_root((float)(k + (int32_t)capacity) / 2048) * 32;
-    const float linear = z * (root_k + overshoot * root_aim);
+    const float linear = z * (root_k + 0.75F * root_aim);
     const float spare = (float)capacity - (float)k;
     const float root_gap = linear * (square_root(1 + 16 * spare / (linear * linear)) - 1) / 8;
     const float gap = root_gap * root_gap;
@@ -77,11 +73,16 @@ static float sample_rate(const tkg_route *route, int32_t k, uint32_t capacity, f
     return 1 / (gap < sparsest ? gap : sparsest);
 }
 
-/* The same for a row's first sample, whose survivors are spread over its blocks. */
-static float team_sample_rate(const tkg_route *route, int32_t k, const tkg_geometry *geometry,
-                              float overshoot) {
-    const uint32_t blocks = route->blocks > BUNCH ? (uint32_t)route->blocks : BUNCH;
-    return sample_rate(route, k, blocks * geometry->kept_capacity / BUNCH, overshoot);
+/* The same for a row's first sample. It allows for survivors that bunch in few of the blocks, as
+ * far as that costs each block under a tenth of its slice. */
+static float team_sample_rate(const tkg_route *route, int32_t k, const tkg_geometry *geometry) {
+    const uint32_t blocks = (uint32_t)tkg_route_blocks(route);
+    const uint32_t room = geometry->kept_capacity;
+    const float bunched = sample_rate(route, k, blocks > BUNCH ? blocks * room / BUNCH : room);
+    const float spread = sample_rate(route, k, blocks < TEAM_SPREAD ? room : TEAM_SPREAD * room);
+    const float affordable = 0.1F / (float)blocks;
+    if (bunched < affordable) return bunched;
+    return spread > affordable ? spread : affordable;
 }
 
 void tkg_streamed_defaults(tkg_route *route) {
@@ -135,16 +136,13 @@ tkg_params tkg_streamed_launch(const tkg_routed_call *call, tkg_launch *launch) 
         (int64_t)call->limits->clusters[tkg_route_blocks(route)] * route->occupancy;
     params.most_variance = call->shape->rows > 3 * at_once ? 1 : 4;
     params.is_usual &= params.starts_on_lines;
-    const float overshoot = call->shape->rows > 6 * at_once ? tolerant_overshoot : safe_overshoot;
-    params.solo_sample_rate = sample_rate(route, k, geometry.kept_capacity, overshoot);
+    params.solo_sample_rate = sample_rate(route, k, geometry.kept_capacity);
     /* Scores that misled one sample may come in runs. Four times the sample, with twice the margin,
      * aims at as many survivors and allows for that. */
-    const float least_rate = sample_rate(route, k, geometry.kept_capacity, tolerant_overshoot);
-    const float growth = least_rate <= 0.125F ? 2.0F : 1.0F;
-    params.retry_sample_rate = least_rate * growth * growth;
+    const float growth = params.solo_sample_rate <= 0.125F ? 2.0F : 1.0F;
+    params.retry_sample_rate = params.solo_sample_rate * growth * growth;
     params.retry_margin = params.margin * growth;
-    if (route->blocks > 1)
-        params.team_sample_rate = team_sample_rate(route, k, &geometry, overshoot);
+    if (route->blocks > 1) params.team_sample_rate = team_sample_rate(route, k, &geometry);
     return params;
 }
 
@@ -152,9 +150,7 @@ static bool has_room(const tkg_route *route, int32_t k, int32_t kernel_k,
                      const tkg_limits *limits) {
     tkg_geometry geometry;
     return lay_out(route, k, kernel_k, limits, &geometry) &&
-           sample_rate(route, k, geometry.kept_capacity, tolerant_overshoot) *
-                   SPARSEST_RATE_NEEDED <=
-               1;
+           sample_rate(route, k, geometry.kept_capacity) * SPARSEST_RATE_NEEDED <= 1;
 }
 
 bool tkg_streamed_suits_k(const tkg_route *route, const tkg_shape *shape,
@@ -225,8 +221,7 @@ tkg_costs tkg_streamed_costs(const tkg_route *route, int32_t pieces, const tkg_s
     const double piece = (double)shape->width / pieces;
     tkg_geometry geometry;
     lay_out(route, shape->k, tkg_route_kernel(route, shape, limits)->k, limits, &geometry);
-    const double sampling =
-        sampled_score * piece * team_sample_rate(route, shape->k, &geometry, tolerant_overshoot);
+    const double sampling = sampled_score * piece * team_sample_rate(route, shape->k, &geometry);
     tkg_costs costs = {.clusters = (double)shape->rows * pieces,
                        .start = 40000,
                        .block_work = piece / tkg_route_blocks(route) + sampling,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "autotune/first_guess.h"
 #include "autotune/fit_exceptions.h"
@@ -10,6 +11,7 @@
 #include "autotune/grid.h"
 #include "autotune/merge.h"
 #include "autotune/no_memory.h"
+#include "ops/topk/levels/policies.h"
 
 enum {
     LEAST_CELLS_FOR_THRESHOLDS = 64,
@@ -45,6 +47,21 @@ static topkgen_status fit_rules_alone(cell_list cells, int32_t sms, tkg_part *pa
     return TOPKGEN_OK;
 }
 
+/* One cluster falls ever further behind on a lone row. So pieces that gained nothing at the widest
+ * width that was timed still serve wider ones. */
+static void split_beyond(int32_t timed_width, tkg_thresholds *thresholds) {
+    const tkg_shape longest = {.rows = 1, .width = TOPKGEN_MAX_WIDTH};
+    const tkg_thresholds usual = tkg_usual_thresholds(&tkg_topk);
+    for (int index = 0; index < tkg_topk.gate_count; index++) {
+        const tkg_gate *gate = &tkg_topk.gates[index];
+        int32_t *at = thresholds->at[index];
+        if (gate->policy != &tkg_split_policy || tkg_gate_admits(gate, at, &longest)) continue;
+        memcpy(at, usual.at[index], TKG_FIRST_OWN_THRESHOLD * sizeof *at);
+        at[TKG_MAX_ROWS] = 2;
+        at[TKG_MIN_WIDTH] = timed_width + timed_width / 4;
+    }
+}
+
 /* A run that was narrowed leaves larger shapes untuned. */
 static void bound_by_what_was_timed(cell_list cells, int32_t sms, tkg_thresholds *thresholds) {
     int32_t rows = 0;
@@ -53,6 +70,7 @@ static void bound_by_what_was_timed(cell_list cells, int32_t sms, tkg_thresholds
         if (cells.at[i]->rows > rows) rows = cells.at[i]->rows;
         if (cells.at[i]->width > width) width = cells.at[i]->width;
     }
+    if (tkg_stands_for_wider(1, width, sms)) split_beyond(width, thresholds);
     for (int gate = 0; gate < tkg_topk.gate_count; gate++) {
         int32_t *at = thresholds->at[gate];
         if (!tkg_stands_for_more_rows(rows, sms) && at[TKG_MAX_ROWS] > rows)

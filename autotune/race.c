@@ -64,7 +64,7 @@ static topkgen_status measure(tkg_track *track, const tkg_cell *cell, const tkg_
     tkg_timing timing = {0};
     const topkgen_status status = tkg_timer_measure(track->timer, &trial, &timing);
     track->timed++;
-    *us = timing.right ? timing.us : 0;
+    *us = timing.right ? tkg_as_saved(timing.us) : 0;
     if (status == TOPKGEN_OK && timing.right) return status;
 
     char text[TKG_ROUTE_TEXT_SIZE];

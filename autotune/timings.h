@@ -101,6 +101,9 @@ static inline bool tkg_needs_workspace(const tkg_route *route) {
 /* The entry of least finite loss, or NULL. */
 const tkg_entry *tkg_best_entry(const tkg_cell *cell, bool allow_workspace);
 
+/* A time to the digits that are saved, so that saved timings give the table that their run did. */
+double tkg_as_saved(double us);
+
 /* CSV, under comment lines that describe the GPU. A failed read leaves `timings` empty. */
 void tkg_timings_write(const tkg_timings *timings, FILE *file);
 topkgen_status tkg_timings_read(const char *path, tkg_timings *timings);

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "autotune/timings_head.h"
 #include "core/error.h"
 #include "core/route_text.h"
@@ -23,8 +25,16 @@ static const char *const column_names[COLUMN_COUNT] = {
     "k", "bits", "planned", "rows", "width", "previous", "scout_us", TKG_HEATS(COLUMN) "route"};
 #undef COLUMN
 
+#define TIME_FORMAT "%.4g"
+
+double tkg_as_saved(double us) {
+    char text[32];
+    (void)snprintf(text, sizeof text, TIME_FORMAT, us);
+    return strtod(text, NULL);
+}
+
 static void write_time(double us, FILE *file) {
-    if (us > 0) fprintf(file, "%.4g", us);
+    if (us > 0) fprintf(file, TIME_FORMAT, us);
     fputc(',', file);
 }
 

@@ -15,6 +15,7 @@ static tkg_workload loaded;
 static int64_t live_scores;
 static tkg_random noise = {1};
 static int32_t broken_threads;
+static double merge_us = 1;
 
 /* Each measurement takes a second. */
 double tkg_seconds_now(void) {
@@ -45,7 +46,7 @@ topkgen_status tkg_timer_measure(tkg_timer *timer, const tkg_trial *trial, tkg_t
                              loaded.dtype, trial->planned, .workspace_bytes = SIZE_MAX};
     if (!tkg_route_fits(route, &shape, tkg_handle_limits(track.handle))) abort();
     const double blocks = fmin((double)loaded.rows * route->blocks * fmax(route->pieces, 1), 132);
-    const double start = 6 + (route->pieces > 1) - route->threads / 1024.0;
+    const double start = 6 + (route->pieces > 1) * merge_us - route->threads / 1024.0;
     const double pdl = route->pdl == (loaded.rows <= 66) ? 1 : 1.2;
     const double eviction = route->evict_first ? 0.9 : 1;
     const double us = (start + (double)live_scores / blocks / 2e4) * pdl * eviction;
@@ -70,7 +71,7 @@ static const tkg_scope everything = {.ks = {512, 1024, 2048, TKG_ANY_K},
                                      .k_count = 4,
                                      .most_rows = INT32_MAX,
                                      .most_width = TOPKGEN_MAX_WIDTH,
-                                     .seconds = 1.3e5};
+                                     .seconds = 1.45e5};
 
 static tkg_table tuned(const tkg_scope *scope) {
     tkg_timings timings = tkg_timings_of(track.handle);
@@ -131,12 +132,29 @@ Test(sweep, a_route_with_wrong_output_is_counted_and_never_chosen) {
     tkg_table_free(&table);
 }
 
+Test(sweep, a_lone_row_longer_than_any_timed_is_split_though_none_of_those_is) {
+    tkg_scope scope = everything;
+    scope.quick = true;
+    scope.most_rows = 8;
+    merge_us = 30;
+    tkg_table table = tuned(&scope);
+    for (int32_t k = 256; k <= 2048; k *= 2) {
+        tkg_shape lone = {.rows = 1, .width = 4 << 20, .k = k, .workspace_bytes = SIZE_MAX};
+        cr_expect_leq(route_for(&table, lone).pieces, 1, "k = %d", k);
+        lone.width = TOPKGEN_MAX_WIDTH;
+        cr_expect_gt(route_for(&table, lone).pieces, 1, "k = %d", k);
+    }
+    tkg_table_free(&table);
+}
+
 Test(sweep, a_short_budget_is_kept_and_spent_on_every_kind_of_call_first) {
     tkg_scope scope = everything;
     scope.seconds /= 4;
     tkg_timings timings = tkg_timings_of(track.handle);
     tkg_sweep_counts counts;
     cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
+    const double us = timings.cells[0]->entries->scout_us;
+    cr_expect(us > 0 && us == tkg_as_saved(us) && tkg_as_saved(12.3456) == 12.35);
     cr_expect(counts.timed < counts.planned && (double)track.timed < 1.05 * scope.seconds);
     for (int kind = 0; kind < 4; kind++)
         cr_expect(

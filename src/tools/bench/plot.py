@@ -61,7 +61,7 @@ def speedups(lines: list[Line], peers: list[Line]) -> dict[str, list[float]]:
 
 def _draw_serving(axes: Any, bench: list[Line], peers: list[Line]) -> None:
     for library, (label, colour) in LIBRARIES.items():
-        times = serving_times(peers, library)
+        times = serving_times(bench, library) or serving_times(peers, library)
         if times:
             axes.plot(list(times), list(times.values()), "o-", label=label, color=colour, ms=4)
     if floor := serving_times(bench, "floor"):

@@ -204,3 +204,18 @@ def test_the_plot_shows_the_files_figures(tmp_path):
     plot.draw(lines, lines, tmp_path / "plot.svg")
     drawn = (tmp_path / "plot.svg").read_text()
     assert "serving  1.50x" in drawn and "never with a plan" in drawn
+
+
+def test_the_plots_halves_show_the_same_run_of_topkgen(tmp_path):
+    figure = pytest.importorskip("matplotlib.figure")
+    with open(tmp_path / "peers.csv", "w") as file:
+        timed(list(TIMES)).write_csv(file)
+    peers = plot.read_lines(tmp_path / "peers.csv")
+    bench = [
+        {name: line[name] for name in ("suite", *plot.CASE_COLUMNS)} | {"topkgen_us": "0.5"}
+        for line in peers
+    ]
+    axes = figure.Figure(layout="constrained").subplots()
+    plot._draw_serving(axes, bench, peers)
+    drawn = {line.get_label(): set(line.get_ydata()) for line in axes.lines}
+    assert (drawn["topkgen"], drawn["SGLang"]) == ({0.5}, {3.0})

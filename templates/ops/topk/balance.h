@@ -40,7 +40,7 @@ TKG_DEVICE u32 team_rows_for(const tkg_params *params, u32 blocks, u32 in_class,
     const simt_mask classes = simt_ballot(in_class != 0);
     const u32 last_class = simt_top_bit(classes);
     const float share = simt_divide(1, (float)blocks), clusters = (float)simt_grid_x();
-    const float solo_cost = (float)(params->row_cost / 64), team_cost = 1.25F * solo_cost;
+    const float solo_cost = (float)(params->row_cost >> 6), team_cost = 1.25F * solo_cost;
     const float longest = (float)simt_max(in_class ? length : 0);
     const float shortest = (float)simt_shuffle(length, last_class);
     const float solo_jobs = (float)(params->rows - longer) * share;

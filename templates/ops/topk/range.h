@@ -76,7 +76,7 @@ TKG_DEVICE void share_range(u32 k, u32x4 quad, bool usable, u32 length, float he
     /* Among masks, or on a plateau, the few lanes that saw more say little about a high cut. */
     const bool saw_little = simt_popcount(simt_ballot(high > keys.low)) < 4;
     tkg_range range = range_of_keys(keys, saw_little ? 12 : headroom + (most_win ? 1.75F : 1),
-                                    most_win ? TKG_BINS / 4.0F : TKG_FEW_BINS);
+                                    most_win ? (float)TKG_BINS / 4 : TKG_FEW_BINS);
     if (saw_little && (!held || 32 * k <= length)) range.scale = 0;
     if (lane_id() == 0) shared()->range = range;
 }

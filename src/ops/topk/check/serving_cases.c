@@ -58,7 +58,7 @@ void tkg_add_serving_cases(tkg_case_list *list, const tkg_limits *limits, bool s
             tkg_route_kernel(&route, &shape, limits) != kernel)
             continue;
         if (kernel->level != done) add_model_rows(list, kernel, team, small);
-        if (kernel->level->takes_plan && (!small || kernel->level != done))
+        if (kernel->level == &tkg_topk_pool && (!small || kernel->level != done))
             add_unequal_rows(list, kernel, team, small);
         done = kernel->level;
     }

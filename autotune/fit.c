@@ -15,7 +15,8 @@
 
 enum {
     LEAST_CELLS_FOR_THRESHOLDS = 64,
-    /* With the headings and the common gates, these keep a table within 150 lines. */
+    MOST_LINES = 150,
+    HEAD_LINES = 13, /* of the file, the part, and its thresholds for a plan */
     MOST_SECTION_GATES = 46,
     MOST_EXCEPTIONS = 22,
 };
@@ -92,6 +93,15 @@ static topkgen_status fit_common(tkg_samples all, tkg_part *part) {
     return tkg_fit_common(planned, &part->common[false], &part->common[true]);
 }
 
+/* At most, before any section's gates and rules. */
+static int common_lines(const tkg_part *part) {
+    int lines = HEAD_LINES + tkg_topk.gate_count + 2 * part->section_count;
+    for (int gate = 0; gate < tkg_topk.gate_count; gate++)
+        lines += memcmp(part->common[true].at[gate], part->common[false].at[gate],
+                        sizeof part->common[true].at[gate]) != 0;
+    return lines;
+}
+
 static topkgen_status fit_differences(tkg_samples all, tkg_samples *by_section, tkg_part *part) {
     if (!by_section) return tkg_no_memory_to_fit();
     tkg_section *section = NULL;
@@ -104,7 +114,8 @@ static topkgen_status fit_differences(tkg_samples all, tkg_samples *by_section, 
     }
     int lines = MOST_SECTION_GATES;
     TKG_TRY(tkg_fit_sections(by_section, &lines, part));
-    return tkg_fit_exceptions(by_section, MOST_EXCEPTIONS, part);
+    const int room = MOST_LINES - common_lines(part) - (MOST_SECTION_GATES - lines);
+    return tkg_fit_exceptions(by_section, room < MOST_EXCEPTIONS ? room : MOST_EXCEPTIONS, part);
 }
 
 static topkgen_status fit_gates(cell_list cells, const tkg_limits *limits, tkg_part *part) {

@@ -17,7 +17,7 @@ def test_every_unit_and_kernel_has_its_own_name():
 @pytest.mark.parametrize("name", ["sm_80", "sm_86", "sm_89"])
 def test_no_clusters_or_pdl_before_hopper(name):
     built = units(ARCHS[name])
-    levels = {"trivial", "warp", "resident", "sieve", "pool", "deep", "plan"}
+    levels = {"trivial", "warp", "resident", "packed", "sieve", "pool", "deep", "plan"}
     assert {unit.level.name for unit in built} == levels
     assert not any(unit.pdl for unit in built)
 

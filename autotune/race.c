@@ -155,15 +155,21 @@ static void pick_best(picks *chosen, const tkg_cell *cell, entry_score *score, i
     }
 }
 
-/* Levels differ most between batches, so each one's best stay in the race unless far behind. */
+/* Levels differ most between batches, so each one's best stay in the race unless far behind. Where
+ * other batches weigh much, so does its best with each size of cluster. */
 static void pick_each_level(picks *chosen, const tkg_cell *cell, entry_score *score) {
     const picks ranked = ranking(cell, score);
     for (int i = 0; i < ranked.count; i++) {
         const tkg_entry *entry = &cell->entries[ranked.at[i]];
         int better = 0;
-        for (int j = 0; j < i; j++)
-            better += cell->entries[ranked.at[j]].route.level == entry->route.level;
-        if (better < FINALISTS_A_LEVEL &&
+        bool leads_its_size = tkg_is_padded(cell) && !tkg_needs_workspace(&entry->route);
+        for (int j = 0; j < i; j++) {
+            const tkg_route *rival = &cell->entries[ranked.at[j]].route;
+            if (rival->level != entry->route.level) continue;
+            better++;
+            if (rival->blocks == entry->route.blocks) leads_its_size = false;
+        }
+        if ((better < FINALISTS_A_LEVEL || leads_its_size) &&
             entry->scout_us < cell->entries[ranked.at[0]].scout_us * hopeless * hopeless)
             pick(chosen, cell, entry);
     }
@@ -208,6 +214,11 @@ static topkgen_status scout_thresholds(tkg_track *track, tkg_cell *cell) {
     return TOPKGEN_OK;
 }
 
+/* A call with a plan is scouted on unequal rows, which may miss the best route for full ones. */
+static const tkg_entry *best_without_plan(const tkg_track *track) {
+    return track->unplanned ? tkg_best_entry(track->unplanned, true) : NULL;
+}
+
 static topkgen_status scout_candidates(tkg_track *track, tkg_cell *cell) {
     const tkg_shape shape = tkg_cell_shape(cell);
     tkg_route candidates[TKG_MAX_CANDIDATES];
@@ -219,6 +230,8 @@ static topkgen_status scout_candidates(tkg_track *track, tkg_cell *cell) {
         TKG_TRY(scout_route(track, cell, &route));
     }
     TKG_TRY(scout_without_pdl(track, cell));
+    if (best_without_plan(track))
+        TKG_TRY(scout_route(track, cell, &best_without_plan(track)->route));
     return track->judging && cell->calls.planned ? scout_thresholds(track, cell) : TOPKGEN_OK;
 }
 
@@ -251,6 +264,8 @@ topkgen_status tkg_race(tkg_track *track, tkg_cell *cell, tkg_batch batch) {
         pick_each_level(&chosen, cell, tkg_loss);
     }
     TKG_TRY(pick_previous(track, &chosen, cell));
+    if (best_without_plan(track))
+        TKG_TRY(pick_route(track, &chosen, cell, &best_without_plan(track)->route));
     for (int i = 0; i < chosen.count; i++)
         TKG_TRY(tkg_race_entry(track, cell, &cell->entries[chosen.at[i]], batch));
     return TOPKGEN_OK;

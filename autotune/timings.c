@@ -85,13 +85,15 @@ static bool heat_ran(const tkg_cell *cell, int heat) {
     return false;
 }
 
-/* So wide a decode batch is padded to the longest context, and its rows are seldom full; with a
- * plan, the caller says as much. */
+bool tkg_is_padded(const tkg_cell *cell) {
+    return cell->width > PADDED_ABOVE && cell->width <= LONGEST_CONTEXT &&
+           cell->rows <= MOST_DECODE_ROWS;
+}
+
 double tkg_weight(const tkg_cell *cell, int heat) {
-    const bool is_padded = cell->width > PADDED_ABOVE && cell->width <= LONGEST_CONTEXT &&
-                           cell->rows <= MOST_DECODE_ROWS;
     const double weight = tkg_heats[heat].weight[cell->calls.planned];
-    if (tkg_heats[heat].batch == TKG_BATCH_FULL || !is_padded) return weight;
+    if (tkg_heats[heat].batch == TKG_BATCH_FULL || !tkg_is_padded(cell)) return weight;
+    /* With a plan, the caller says that rows are unequal. */
     return weight * (cell->calls.planned ? 8 : 6);
 }
 

@@ -87,6 +87,9 @@ topkgen_status tkg_add_cell(tkg_timings *timings, tkg_class calls, int32_t rows,
                             tkg_cell **cell);
 topkgen_status tkg_add_entry(tkg_cell *cell, const tkg_route *route, tkg_entry **entry);
 
+/* So wide a decode batch is padded to the longest context, and its rows are seldom full. */
+bool tkg_is_padded(const tkg_cell *cell);
+
 /* A heat's weight in the cell's loss. */
 double tkg_weight(const tkg_cell *cell, int heat);
 

@@ -4,7 +4,7 @@ from gen.variants import Level, Operator, Pdl, shapes
 
 OPERATOR = Operator(
     "topk",
-    epoch=1,
+    epoch=2,
     ks=(512, 1024, 2048),
     max_k=4096,
     levels=(

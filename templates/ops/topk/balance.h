@@ -45,14 +45,15 @@ TKG_DEVICE u32 team_rows_for(const tkg_params *params, u32 blocks, u32 in_class,
     const float shortest = (float)simt_shuffle(length, last_class);
     const float solo_jobs = (float)(params->rows - longer) * share;
     const float jobs = solo_jobs + (float)longer;
-    const float work = (float)simt_sum(in_class * length) * share + (float)longer * team_cost +
-                       solo_jobs * solo_cost;
+    const float scores = (float)simt_sum(in_class * length);
+    const float work = scores * share + (float)longer * team_cost + solo_jobs * solo_cost;
     const float rounds = simt_divide(jobs, clusters), gaps = (float)(u32)(rounds + 0.999F) - rounds;
     const bool all_by_teams = lane_id() > last_class;
     float finish = simt_divide(1.1F * work, clusters) +
                    gaps * (all_by_teams ? shortest * share + team_cost : shortest + solo_cost);
     if (!all_by_teams) finish = simt_fmax(finish, (float)length + solo_cost);
     if (longer != 0) finish = simt_fmax(finish, longest * share + team_cost);
+    finish += crowding(params, scores, longer, blocks, simt_grid_x());
     const bool is_choice = longer == 0 || length_of_class(lane_id() - 1) > params->solo_max / 64;
     /* The low bits of the earliest finish carry its choice. */
     return simt_min(is_choice ? (simt_bits(finish) & ~0x3FFU) | longer : UINT32_MAX) & 0x3FF;

@@ -41,7 +41,7 @@ TKG_DEVICE void sort_rows(const tkg_params *params, tkg_plan_shared *state) {
 }
 
 /* A warp estimates when the busiest cluster would finish, in units of 256 scores. */
-TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *state, u32 team_rows) {
+TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *state, u32 scores, u32 team_rows) {
     u32 latest = 0;
     for (u32 cluster = lane_id(); cluster < params->pool_clusters; cluster += SIMT_LANES) {
         u32 time = 0;
@@ -58,17 +58,22 @@ TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *stat
         }
         latest = max_u32(latest, time);
     }
-    return simt_max(latest);
+    return simt_max(latest) + (u32)crowding(params, (float)scores, team_rows, params->pool_blocks,
+                                            params->pool_clusters);
 }
 
 TKG_DEVICE u32 choose_team_rows(const tkg_params *params, tkg_plan_shared *state) {
     const u32 step = (params->rows + TKG_PLAN_CHOICES - 2) / (TKG_PLAN_CHOICES - 1);
+    u32 scores = 0;
+    for (u32 slot = lane_id(); slot < params->rows; slot += SIMT_LANES)
+        scores += state->lengths[slot] / 256;
+    scores = simt_sum(scores);
     u32 best = UINT32_MAX; /* the time, then the choice */
     for (u32 choice = warp_id(); choice < TKG_PLAN_CHOICES; choice += TKG_PLAN_WARPS) {
         const u32 team_rows = min_u32(choice * step, params->rows);
         if (team_rows != 0 && state->lengths[team_rows - 1] <= params->solo_max) break;
         const u32 time =
-            min_u32(finish_time(params, state, team_rows), UINT32_MAX / TKG_PLAN_CHOICES);
+            min_u32(finish_time(params, state, scores, team_rows), UINT32_MAX / TKG_PLAN_CHOICES);
         best = min_u32(best, time * TKG_PLAN_CHOICES + choice);
     }
     if (lane_id() == 0) state->warp_choices[warp_id()] = best;

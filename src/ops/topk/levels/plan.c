@@ -3,9 +3,20 @@
 #include "ops/topk/launch.h"
 #include "templates/ops/topk/layout.h"
 
+enum { SATURATING_THREADS_AN_SM = 256 }; /* their rings keep memory busy */
+
 uint32_t tkg_planned_clusters(const tkg_route *route, int64_t rows, const tkg_limits *limits) {
     const int64_t fit = (int64_t)limits->clusters[tkg_route_blocks(route)] * route->occupancy;
     return (uint32_t)(rows < fit ? rows : fit);
+}
+
+void tkg_set_schedule(tkg_params *params, const tkg_route *route, const tkg_limits *limits) {
+    params->pool_clusters = tkg_planned_clusters(route, params->rows, limits);
+    params->pool_blocks = (uint32_t)tkg_route_blocks(route);
+    params->solo_max = (uint32_t)route->own[TKG_SOLO_MAX];
+    params->row_cost = (uint32_t)route->own[TKG_ROW_COST];
+    params->saturated_share =
+        (float)route->threads / (float)(SATURATING_THREADS_AN_SM * limits->sm_count);
 }
 
 tkg_launch tkg_plan_launch(const tkg_route *route, const topkgen_args *args,
@@ -17,12 +28,7 @@ tkg_launch tkg_plan_launch(const tkg_route *route, const topkgen_args *args,
                          .shared_bytes = TKG_PLAN_SHARED_BYTES};
     tkg_params params = tkg_window_params(args);
     params.plan_out = plan;
-    if (route->level->takes_plan) {
-        params.pool_clusters = tkg_planned_clusters(route, args->rows, limits);
-        params.pool_blocks = (uint32_t)tkg_route_blocks(route);
-        params.solo_max = (uint32_t)route->own[TKG_SOLO_MAX];
-        params.row_cost = (uint32_t)route->own[TKG_ROW_COST];
-    }
+    if (route->level->takes_plan) tkg_set_schedule(&params, route, limits);
     tkg_set_params(&launch, &params);
     return launch;
 }

@@ -27,8 +27,8 @@ static int make_launches(const tkg_routed_call *call, tkg_launch launches[TKG_MA
     const topkgen_args *args = call->args;
     tkg_params params = tkg_streamed_launch(call, launches);
     params.plan = args->plan;
-    params.row_cost = (uint32_t)call->route->own[TKG_ROW_COST];
-    launches->grid_x = tkg_planned_clusters(call->route, args->rows, call->limits);
+    tkg_set_schedule(&params, call->route, call->limits);
+    launches->grid_x = params.pool_clusters;
     tkg_set_params(launches, &params);
     return 1;
 }

@@ -38,11 +38,14 @@ tkg_edges tkg_row_edges(const tkg_limits *limits, tkg_detail detail, int32_t mos
         {TKG_COARSE, 8},
         {TKG_FINE, 16},
         {TKG_COARSE, 32},
+        /* Engines' batches; a few rows more can take clusters of another size. */
+        {TKG_FINE, 64},
+        {TKG_FINE, 128},
+        {TKG_FINE, 256},
         {TKG_FINE, clusters_at_once(limits, 16)},
         {TKG_FINE, clusters_at_once(limits, 4)},
         {TKG_COARSE, clusters_at_once(limits, 2)},
         {TKG_COARSE, sms},
-        {TKG_FINE, 256}, /* the most that a pool of small blocks shares without a plan */
         {TKG_COARSE, sms * 2},
         {TKG_FINE, sms * 4},
         {TKG_COARSE, sms * 8},

@@ -164,7 +164,7 @@ Test(sweep, a_short_budget_is_kept_and_spent_on_every_kind_of_call_first) {
 
 Test(sweep, row_edges_follow_the_gpu) {
     tkg_limits limits = {.sm_count = 132, .clusters = {[2] = 66, [4] = 30, [16] = 7}};
-    const int32_t wanted[] = {1, 7, 8, 16, 30, 32, 66, 132, 256, 264, 528};
+    const int32_t wanted[] = {1, 7, 8, 16, 30, 32, 64, 66, 128, 132, 256, 264, 528};
     tkg_edges edges = tkg_row_edges(&limits, TKG_FINE, INT32_MAX);
     int found = 0;
     for (int i = 0; i < edges.count && found < TKG_COUNT_OF(wanted); i++)

@@ -51,6 +51,7 @@ tkg_edges tkg_row_edges(const tkg_limits *limits, tkg_detail detail, int32_t mos
         {TKG_COARSE, sms * 8},
         {TKG_FINE, sms * 16},
     };
+    _Static_assert(sizeof known / sizeof *known <= TKG_MAX_EDGES, "each may be an edge");
     tkg_edges edges = {0};
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (detail >= known[i].from) add_edge(&edges, known[i].rows, most_rows);

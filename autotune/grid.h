@@ -6,7 +6,7 @@
 
 typedef enum tkg_detail { TKG_COARSE, TKG_FINE } tkg_detail;
 
-enum { TKG_MAX_EDGES = 16 };
+enum { TKG_MAX_EDGES = 20 };
 
 /* The upper bounds of cells, ascending. */
 typedef struct tkg_edges {

@@ -106,7 +106,7 @@ typedef struct tkg_params {
     /* Planning. */
     int32_t *plan_out;
     uint32_t pool_clusters, pool_blocks, row_cost;
-    float saturated_share; /* 1 / the blocks that saturate memory */
+    float saturated_share; /* 1 / the blocks that saturate memory; 0 ignores crowding */
 
     /* Only full kernels read the rest. For them, k leaves out the kept ends, and out_pitch counts
      * 32-bit words. */

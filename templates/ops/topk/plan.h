@@ -41,7 +41,8 @@ TKG_DEVICE void sort_rows(const tkg_params *params, tkg_plan_shared *state) {
 }
 
 /* A warp estimates when the busiest cluster would finish, in units of 256 scores. */
-TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *state, u32 scores, u32 team_rows) {
+TKG_DEVICE u32 finish_time(const tkg_params *params, const tkg_plan_shared *state, u32 scores,
+                           u32 team_rows) {
     u32 latest = 0;
     for (u32 cluster = lane_id(); cluster < params->pool_clusters; cluster += SIMT_LANES) {
         u32 time = 0;

@@ -15,8 +15,10 @@ void tkg_set_schedule(tkg_params *params, const tkg_route *route, const tkg_limi
     params->pool_blocks = (uint32_t)tkg_route_blocks(route);
     params->solo_max = (uint32_t)route->own[TKG_SOLO_MAX];
     params->row_cost = (uint32_t)route->own[TKG_ROW_COST];
-    params->saturated_share =
-        (float)route->threads / (float)(SATURATING_THREADS_AN_SM * limits->sm_count);
+    /* With more rows than that, no schedule avoids crowding. */
+    const int64_t saturating =
+        (int64_t)limits->sm_count * SATURATING_THREADS_AN_SM / route->threads;
+    params->saturated_share = params->rows <= saturating ? 1 / (float)saturating : 0;
 }
 
 tkg_launch tkg_plan_launch(const tkg_route *route, const topkgen_args *args,

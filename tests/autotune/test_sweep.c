@@ -162,6 +162,31 @@ Test(sweep, a_short_budget_is_kept_and_spent_on_every_kind_of_call_first) {
     tkg_timings_free(&timings);
 }
 
+Test(sweep, a_padded_batch_races_each_size_of_pool_and_with_a_plan_the_best_route_without) {
+    tkg_scope scope = everything;
+    scope.quick = true;
+    scope.k_count = 1;
+    tkg_timings timings = tkg_timings_of(track.handle);
+    tkg_sweep_counts counts;
+    cr_assert_eq(tkg_sweep(&track, &scope, &timings, &counts), TOPKGEN_OK);
+    const tkg_cell *padded = tkg_find_cell(&timings, (tkg_class){512, 32, false}, 132, 1 << 18);
+    uint32_t sizes = 0;
+    for (const tkg_entry *entry = padded->entries; entry < padded->entries + padded->count; entry++)
+        if (entry->route.level == &tkg_topk_pool && isfinite(tkg_loss(padded, entry)))
+            sizes |= (uint32_t)entry->route.blocks;
+    cr_expect_eq(sizes, 1 | 2 | 4 | 8);
+
+    for (int32_t i = 0; i < timings.count; i++) {
+        const tkg_cell *cell = timings.cells[i];
+        if (cell->calls.planned) continue;
+        const tkg_cell *planned = tkg_find_cell(&timings, (tkg_class){512, cell->calls.bits, true},
+                                                cell->rows, cell->width);
+        const tkg_entry *same = tkg_find_entry(planned, &tkg_best_entry(cell, true)->route);
+        cr_expect(isfinite(tkg_loss(planned, same)), "%d x %d", cell->rows, cell->width);
+    }
+    tkg_timings_free(&timings);
+}
+
 Test(sweep, row_edges_follow_the_gpu) {
     tkg_limits limits = {.sm_count = 132, .clusters = {[2] = 66, [4] = 30, [16] = 7}};
     const int32_t wanted[] = {1, 7, 8, 16, 30, 32, 64, 66, 128, 132, 256, 264, 528};

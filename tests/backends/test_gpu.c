@@ -5,8 +5,10 @@
 
 #include "backends/cuda/gpu.h"
 #include "core/handle.h"
+#include "core/route_text.h"
 #include "ops/topk/check/problem.h"
 #include "support/table_text.h"
+#include "templates/ops/topk/params.h"
 #include "tools/common/random.h"
 
 static topkgen_handle *create(const char *table_path, int32_t pdl, const tkg_mask *mask) {
@@ -50,6 +52,28 @@ Test(gpu, the_table_routes_calls_and_pdl_can_be_overridden) {
     topkgen_destroy(tuned);
     topkgen_destroy(off);
     topkgen_destroy(on);
+}
+
+static int32_t team_rows_of_equal_rows(topkgen_handle *handle, int32_t rows) {
+    enum { MOST_ROWS = 144 };
+    const char *text = "pool threads=256 vectors=4 blocks=4 stages=2 occupancy=2 row_cost=32768";
+    tkg_scan scan = {text, text + strlen(text)};
+    tkg_route route;
+    cr_assert_eq(tkg_scan_route(&scan, &tkg_topk, &route), TOPKGEN_OK);
+    const topkgen_args args = {.size = sizeof args, .rows = rows, .width = 1 << 20, .k = 512};
+    int32_t plan[2 * (MOST_ROWS + 1)];
+    cr_assert_eq(tkg_plan_route(handle, &args, &route, plan, NULL), TOPKGEN_OK, "%s",
+                 topkgen_last_error());
+    return plan[TKG_PLAN_TEAM_ROWS];
+}
+
+/* 60 clusters run at once, and 132 blocks saturate memory. */
+Test(gpu, a_plan_gives_rows_a_block_each_only_where_those_just_saturate_memory) {
+    topkgen_handle *handle = create(NULL, TOPKGEN_PDL_TUNED, NULL);
+    cr_expect_eq(team_rows_of_equal_rows(handle, 56), 56);
+    cr_expect_eq(team_rows_of_equal_rows(handle, 128), 0);
+    cr_expect_gt(team_rows_of_equal_rows(handle, 144), 120);
+    topkgen_destroy(handle);
 }
 
 Test(gpu, routes_that_a_smaller_gpu_cannot_run_give_way) {

@@ -24,7 +24,7 @@ class Timings(NamedTuple):
 
 
 TIMINGS = {
-    "topk": Timings(("--operator", "topk"), "timings", ".csv.xz", 240),
+    "topk": Timings(("--operator", "topk"), "timings", ".csv.xz", 300),
     "shared-gpu": Timings(("--shared-gpu",), "timings", ".shared.csv.xz", 120),
     "indexer": Timings(("--operator", "indexer"), "index-timings", ".indexer.csv.xz", 60),
 }

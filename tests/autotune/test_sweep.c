@@ -71,7 +71,7 @@ static const tkg_scope everything = {.ks = {512, 1024, 2048, TKG_ANY_K},
                                      .k_count = 4,
                                      .most_rows = INT32_MAX,
                                      .most_width = TOPKGEN_MAX_WIDTH,
-                                     .seconds = 1.45e5};
+                                     .seconds = 1.7e5};
 
 static tkg_table tuned(const tkg_scope *scope) {
     tkg_timings timings = tkg_timings_of(track.handle);

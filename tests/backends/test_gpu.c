@@ -57,9 +57,8 @@ Test(gpu, the_table_routes_calls_and_pdl_can_be_overridden) {
 static int32_t team_rows_of_equal_rows(topkgen_handle *handle, int32_t rows) {
     enum { MOST_ROWS = 144 };
     const char *text = "pool threads=256 vectors=4 blocks=4 stages=2 occupancy=2 row_cost=32768";
-    tkg_scan scan = {text, text + strlen(text)};
     tkg_route route;
-    cr_assert_eq(tkg_scan_route(&scan, &tkg_topk, &route), TOPKGEN_OK);
+    cr_assert_eq(tkg_route_parse(text, &tkg_topk, &route), TOPKGEN_OK);
     const topkgen_args args = {.size = sizeof args, .rows = rows, .width = 1 << 20, .k = 512};
     int32_t plan[2 * (MOST_ROWS + 1)];
     cr_assert_eq(tkg_plan_route(handle, &args, &route, plan, NULL), TOPKGEN_OK, "%s",

@@ -6,7 +6,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/options.h"
 
-enum { FULL_SECONDS = 280, QUICK_SECONDS = 20, CHECK_SECONDS = 20, INDEX_SECONDS = 30 };
+enum { FULL_SECONDS = 200, QUICK_SECONDS = 20, CHECK_SECONDS = 20, INDEX_SECONDS = 30 };
 enum { ALL_OPERATORS = TKG_TUNED_OPERATORS, ABSENT = -1 };
 
 /* Of --seconds, where both operators are timed. */
@@ -107,7 +107,7 @@ bool tkg_parse_tune_request(int argc, char **argv, tkg_tune_request *asked, int 
         {"--max-width", "N", "leave wider scores untuned", .integer = &asked->most_width,
          .least = 2, .most = TOPKGEN_MAX_WIDTH},
         {"--seconds", "S",
-         "the most time to take (default 280, or 20 if quick or to check; and 30 more for the "
+         "the most time to take (default 200, or 20 if quick or to check; and 30 more for the "
          "indexer)",
          .real = &seconds, .least = 1, .most = 86400},
         {"--save-timings", "FILE", "also write every timing of top-k, as CSV",
